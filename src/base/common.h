@@ -1,0 +1,28 @@
+/* Small things that every folder uses. */
+#ifndef KEEL_BASE_COMMON_H
+#define KEEL_BASE_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+static inline int64_t min_i64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t ceil_div(int64_t count, int64_t size) {
+    return (count + size - 1) / size;
+}
+
+static inline int64_t round_up(int64_t count, int64_t multiple) {
+    return ceil_div(count, multiple) * multiple;
+}
+
+#endif

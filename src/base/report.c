@@ -1,0 +1,30 @@
+#include "base/report.h"
+
+#include "base/strbuf.h"
+
+void report_event(reporter *r, const keel_event *event) {
+    if (r->listener && !r->listener(r->context, event)) r->stop_wanted = true;
+}
+
+PRINTF_LIKE(3, 0)
+static void report_line(reporter *r, keel_event_kind kind, const char *format, va_list arguments) {
+    strbuf line = {0};
+    strbuf_format_list(&line, format, arguments);
+    const char *text = line.failed ? "a message was lost for lack of memory" : strbuf_text(&line);
+    report_event(r, &(keel_event){.kind = kind, .text = text});
+    strbuf_free(&line);
+}
+
+void report_notice(reporter *r, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report_line(r, KEEL_EVENT_NOTICE, format, arguments);
+    va_end(arguments);
+}
+
+void report_warning(reporter *r, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report_line(r, KEEL_EVENT_WARNING, format, arguments);
+    va_end(arguments);
+}

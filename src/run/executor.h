@@ -1,0 +1,85 @@
+/* Runs a graph against a store, one group at a time. A training step is the group program for
+ * each group, the gradient tree, then the update program. Programs are compiled at first use and
+ * kept, so after executor_plan() and executor_reserve() a step allocates nothing. */
+#ifndef KEEL_RUN_EXECUTOR_H
+#define KEEL_RUN_EXECUTOR_H
+
+#include "base/error.h"
+#include "keel/run.h"
+
+typedef struct keel_run executor;
+
+enum { MAX_TALLIES = 4 };
+
+typedef struct executor_options {
+    keel_run_options run;
+    /* Tensors whose elements a training step adds up over the batch, such as a count of correct
+     * answers. They travel through the gradient tree, so they do not depend on who ran a group. */
+    keel_tensor *tallies[MAX_TALLIES];
+    size_t tally_count;
+    bool no_fusion; /* for tests, which check that fusion changes no bit */
+} executor_options;
+
+/* Declares the graph's state in the store, and allocates no device memory. */
+keel_status executor_create(keel_store *store, const keel_graph *g, const executor_options *options,
+                            executor **e, keel_error *error);
+void executor_destroy(executor *e);
+
+/* Fills data[i] with samples [first, first + count) of the batch's input i. Must give the same
+ * bytes when asked again, since a failed step is replayed. */
+typedef keel_status (*group_loader)(void *context, int64_t first, int64_t count, void *const *data,
+                                    keel_error *error);
+
+/* A batch, as the executor asks for it. */
+typedef struct batch_source {
+    int64_t samples;
+    keel_tensor *const *inputs;
+    size_t input_count;
+    group_loader load;
+    void *context;
+    const keel_fetch *fetches;
+    size_t fetch_count;
+} batch_source;
+
+typedef enum run_mode { RUN_EVALUATE, RUN_TRAIN } run_mode;
+
+/* Bytes by kind, for the store and all its executors. */
+typedef struct engine_memory {
+    uint64_t weights;     /* with running statistics */
+    uint64_t slots;       /* the optimizer's */
+    uint64_t gradients;   /* the gradient tree's stack */
+    uint64_t activations; /* the scratch area that all programs share */
+    uint64_t feeds;       /* one group's inputs and fetches */
+    uint64_t kernels;     /* the device's own working memory, and the programs themselves */
+    uint64_t total;
+} engine_memory;
+
+/* Compiles what batches like this one need, and counts it in the store's memory. Reads only the
+ * batch's size, inputs and fetched tensors. Call it for each kind of batch that will come. */
+keel_status executor_plan(executor *e, run_mode mode, const batch_source *batch, keel_error *error);
+engine_memory executor_memory(const executor *e);
+/* Allocates all that has been planned, or fails with KEEL_EMEMORY. */
+keel_status executor_reserve(executor *e, keel_error *error);
+
+typedef struct step_result {
+    double loss_sum, loss_divisor; /* the loss is their quotient */
+    double tallies[MAX_TALLIES];
+    /* After KEEL_ENONFINITE: the samples of the batch that the fault was traced to, if any. */
+    int64_t fault_first, fault_count;
+} step_result;
+
+/* On KEEL_ENONFINITE the message is like "step 2: layer fc2 (dense) gave an infinity in the
+ * forward pass", and store_check_sound() tells whether the weights were spared. */
+keel_status executor_train(executor *e, const batch_source *batch, double learning_rate,
+                           step_result *result, keel_error *error);
+/* Non-finite fetches are delivered like any others. */
+keel_status executor_evaluate(executor *e, const batch_source *batch, keel_error *error);
+/* Replays an evaluation with a check after each kernel. Returns KEEL_ENONFINITE, with the layer in
+ * the message and the samples in `result`, or KEEL_OK if every value is finite. */
+keel_status executor_find_fault(executor *e, const batch_source *batch, step_result *result,
+                                keel_error *error);
+
+/* The size of the smallest group of a batch. */
+int64_t smallest_group(int64_t samples, int64_t group);
+
+#endif
