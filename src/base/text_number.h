@@ -1,0 +1,11 @@
+/* Decimal numbers, read without the locale and rounded correctly. */
+#ifndef KEEL_BASE_TEXT_NUMBER_H
+#define KEEL_BASE_TEXT_NUMBER_H
+
+#include "base/common.h"
+
+/* Reads all `length` bytes as a sign, digits with at most one `mark` ('.' or ','), and an exponent.
+ * Blanks, hexadecimal, "inf" and "nan" are not numbers. One too large gives an infinity. */
+bool parse_number(const char *text, size_t length, char mark, double *value);
+
+#endif

@@ -1,0 +1,45 @@
+/* Labelled samples in memory, from a table or from IDX images. Everything that was guessed goes to
+ * the reporter, and all that is wrong with the files comes back in one error. */
+#ifndef KEEL_DATA_DATASET_H
+#define KEEL_DATA_DATASET_H
+
+#include "base/report.h"
+#include "data/options.h"
+
+typedef struct sample_set {
+    size_t count;
+    const char *path;
+    const int64_t *class_counts; /* one for each class of the schema */
+    /* The rest is for the functions below. */
+    const struct sample_rows *rows;
+    const uint32_t *members; /* which rows, in file order */
+} sample_set;
+
+typedef struct dataset {
+    data_schema schema;
+    sample_set train, val; /* val.count is 0 when there is no validation */
+    /* Of the samples as they are fed, and their split: not of paths, or of how a file is spelled.
+     */
+    uint64_t hash;
+    uint64_t bytes, peak_bytes; /* held now, and at most while loading */
+} dataset;
+
+/* Loads for training. With `schema` NULL, it is learned from the training rows; otherwise the data
+ * must fit that one, which is copied. KEEL_ESTOPPED if the reporter's listener asks to stop. */
+keel_status dataset_load(const data_options *options, const data_schema *schema, reporter *r,
+                         dataset **loaded, keel_error *error);
+/* Loads for scoring: all samples go to `val`. Of a folder with a split of its own, that is the
+ * validation part. */
+keel_status dataset_load_for_eval(const char *path, table_spelling spelling,
+                                  const data_schema *schema, reporter *r, dataset **loaded,
+                                  keel_error *error);
+void dataset_destroy(dataset *d);
+
+/* Writes the listed samples (each below set->count), standardised: schema_features() floats for
+ * each, and in `targets` one int32_t class or one float. Any number of threads may call it. */
+void samples_gather(const sample_set *set, const uint32_t *samples, size_t count, float *features,
+                    void *targets);
+/* Where a sample is in set->path, from 1: a table's line, or an image's position. */
+int64_t samples_line(const sample_set *set, uint32_t sample);
+
+#endif

@@ -1,0 +1,38 @@
+/* Where the data is and how to read it. {0} with `data` set guesses all the rest. */
+#ifndef KEEL_DATA_OPTIONS_H
+#define KEEL_DATA_OPTIONS_H
+
+#include "data/schema.h"
+
+typedef enum data_header { DATA_HEADER_AUTO, DATA_HEADER_YES, DATA_HEADER_NO } data_header;
+typedef enum data_decimal {
+    DATA_DECIMAL_AUTO,
+    DATA_DECIMAL_POINT,
+    DATA_DECIMAL_COMMA
+} data_decimal;
+
+/* How a table is written: --header auto|yes|no and --decimal auto|point|comma. It belongs to a
+ * file and not to a model, so `eval` and `predict` take it too. */
+typedef struct table_spelling {
+    data_header header;
+    data_decimal decimal;
+} table_spelling;
+
+/* Each is a name, or a number from 1. */
+typedef struct column_list {
+    const char *const *items;
+    size_t count;
+} column_list;
+
+typedef struct data_options {
+    const char *data;
+    const char *val; /* a path, a share such as "0.2" or "20%", "none", or NULL for the default */
+    table_spelling spelling;
+    /* These shape the schema, so they are not read when one is given. */
+    const char *label; /* NULL for the last column */
+    data_task task;
+    column_list drop, categorical;
+    const char *classes; /* a file with one name a line, or NULL */
+} data_options;
+
+#endif

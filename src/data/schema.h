@@ -1,0 +1,62 @@
+/* What a model knows about its data: the task, the classes, and how raw values become features.
+ * It is learned from the training rows and saved with the weights, so that evaluation and
+ * prediction prepare their inputs exactly as training did. */
+#ifndef KEEL_DATA_SCHEMA_H
+#define KEEL_DATA_SCHEMA_H
+
+#include <jansson.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "keel/graph.h"
+
+enum {
+    DATA_MAX_COLUMNS = 100000,
+    DATA_MAX_FEATURES = 1 << 24, /* of one sample */
+    DATA_MAX_CLASSES = 100000,
+    DATA_MAX_CATEGORIES = 100, /* of one column; rarer values share one more feature */
+};
+
+/* A schema never holds DATA_TASK_AUTO. */
+typedef enum data_task { DATA_TASK_AUTO, DATA_TASK_CLASSIFY, DATA_TASK_REGRESS } data_task;
+
+/* A value x is fed as (x - mean) / scale. */
+typedef struct scaling {
+    double mean, scale;
+} scaling;
+
+typedef enum column_role {
+    COLUMN_NUMBER,
+    COLUMN_CATEGORY,
+    COLUMN_LABEL,
+    COLUMN_DROPPED
+} column_role;
+
+typedef struct schema_column {
+    const char *name; /* "" in a table with no header */
+    column_role role;
+    scaling scaling;     /* COLUMN_NUMBER; a missing cell takes the mean */
+    const char **values; /* COLUMN_CATEGORY: a feature for each, then one for all others */
+    size_t value_count;  /* the commonest is first, and a missing cell takes it */
+} schema_column;
+
+typedef struct data_schema {
+    data_task task;
+    keel_shape shape; /* of one sample: [features] for a table, [H, W, C] for images */
+    const char **classes;
+    size_t class_count; /* 0 in regression */
+    scaling target;     /* regression: the user's value is output * scale + mean */
+    schema_column *columns;
+    size_t column_count; /* 0 for images */
+    scaling *channels;   /* images: C of them, for pixels from 0 to 255 */
+} data_schema;
+
+/* A new reference, or NULL when memory runs out. Dump it at Jansson's default precision. */
+json_t *schema_to_json(const data_schema *schema);
+/* Checks everything: the JSON may come from a damaged file. The schema lives in the arena. */
+keel_status schema_from_json(arena *a, const json_t *json, data_schema *schema, keel_error *error);
+
+/* The floats in one sample. */
+size_t schema_features(const data_schema *schema);
+
+#endif
