@@ -1,0 +1,40 @@
+"""Fixtures of the end-to-end tests, which run the built command as a user would."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, Keel
+
+
+@pytest.fixture(scope="session")
+def keel_path():
+    """The command named by KEEL, by default the one that `make` builds."""
+    path = Path(os.environ.get("KEEL", ROOT / "build" / "keel")).resolve()
+    if not path.is_file():
+        pytest.fail(f"{path} does not exist: run `make`, or set KEEL", pytrace=False)
+    return path
+
+
+@pytest.fixture
+def keel(keel_path, tmp_path):
+    """The command, run in the test's tmp_path."""
+    return Keel([str(keel_path)], tmp_path)
+
+
+@pytest.fixture(scope="session")
+def keel_data():
+    """The folder of real data sets named by KEEL_DATA."""
+    if not os.environ.get("KEEL_DATA"):
+        pytest.skip("KEEL_DATA does not name a folder of real data (see docs/development.md)")
+    return Path(os.environ["KEEL_DATA"]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def fashion_mnist():
+    """The folder that Debian's package fills."""
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    if not folder.is_dir():
+        pytest.skip("the package dataset-fashion-mnist is not installed")
+    return folder
