@@ -1,0 +1,31 @@
+/* A network, less the sizes that come from the data. The built-in models and a recipe's own
+ * `layers` are the same thing here. All memory belongs to the arena that made the model. */
+#ifndef KEEL_MODELS_MODEL_H
+#define KEEL_MODELS_MODEL_H
+
+#include <jansson.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "keel/graph.h"
+#include "models/layers.h"
+
+typedef struct model {
+    const char *name;  /* "mlp", "cnn" or "custom" */
+    layer_list layers; /* all named; the last is the head, a dense layer sized by the data */
+} model;
+
+/* Builds the network on `input`, [N, features] or [N, H, W, C]. The result is [N, outputs], with
+ * no softmax. If shapes do not fit, the error names the layer. */
+keel_status model_build(const model *m, keel_graph *g, keel_tensor *input, int64_t outputs,
+                        keel_tensor **result, keel_error *error);
+/* Like "fc3": its parameters are the only ones whose shapes depend on `outputs`. */
+const char *model_head_name(const model *m);
+
+/* Equal models give equal JSON. A new reference, or NULL when memory runs out. */
+json_t *model_to_json(const model *m);
+/* Checks everything, as `json` comes from a file; `source` names that file in messages. */
+keel_status model_from_json(arena *a, const json_t *json, const char *source, model *m,
+                            keel_error *error);
+
+#endif

@@ -1,0 +1,48 @@
+/* A parsed command line. */
+#ifndef KEEL_TRAIN_OPTIONS_H
+#define KEEL_TRAIN_OPTIONS_H
+
+#include "train/recipe.h"
+
+typedef enum verb {
+    VERB_NONE, /* only with `help` or `version` */
+    VERB_TRAIN,
+    VERB_PLAN,
+    VERB_EVAL,
+    VERB_PREDICT,
+    VERB_RECIPE,
+} verb;
+
+/* What was not given is zero or NULL. Texts last as long as the arguments and the arena. */
+typedef struct options {
+    verb verb;
+    bool help, version;
+
+    /* train, plan, recipe: the arguments of recipe_read() */
+    const char *recipe_path;
+    LIST(recipe_override) overrides;
+
+    /* eval, predict */
+    const char *run;           /* a weights file or a run's folder; never NULL */
+    const char *data;          /* eval; never NULL */
+    LIST(const char *) inputs; /* predict; at least one */
+    int64_t top;               /* predict: how many classes to list */
+    LIST(const char *) keep;   /* predict: columns to copy to the output */
+
+    /* None of these changes a result. */
+    const char *device;
+    int64_t threads;
+    uint64_t memory; /* bytes */
+    int64_t steps;   /* stop once this many updates are done in all; at least 1 if given */
+    const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file */
+    bool resume;
+    int64_t save_every; /* epochs */
+    int64_t log_every;  /* steps */
+    bool json;
+} options;
+
+/* `arguments` starts with the verb. */
+keel_status options_parse(arena *a, const char *const *arguments, size_t count, options *o,
+                          keel_error *error);
+
+#endif

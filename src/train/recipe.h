@@ -1,0 +1,68 @@
+/* All that decides the result of a run, besides the data's content.
+ *
+ *     recipe r = {0};
+ *     recipe_read(&r, path, overrides, count, error);    what the user said
+ *     recipe_resolve(&r, NULL, reporter, error);         the rest, from the model's defaults
+ *     recipe_free(&r);                                   also after a failure
+ */
+#ifndef KEEL_TRAIN_RECIPE_H
+#define KEEL_TRAIN_RECIPE_H
+
+#include "base/report.h"
+#include "base/strbuf.h"
+#include "data/options.h"
+#include "keel/run.h"
+#include "models/model.h"
+#include "train/schedule.h"
+
+/* A key set on the command line: by its own option, or by --set. */
+typedef struct recipe_override {
+    const char *option; /* like "--lr", for messages */
+    const char *key, *value;
+} recipe_override;
+
+typedef struct recipe {
+    arena memory;
+    uint64_t given; /* a bit for each key that the user set: see recipe_gave() */
+
+    /* Valid after recipe_read(). Paths can be opened as they are. */
+    data_options data;
+    const char *weights; /* a file or a run to start from, or NULL */
+    bool balance;
+    uint64_t seed;
+
+    /* Valid after recipe_resolve(). */
+    model model;
+    int64_t batch, group;
+    keel_optimizer optimizer;
+    schedule schedule;                    /* with the rate and the number of epochs */
+    const keel_rate_factor *rate_factors; /* frozen layers included, at 0 */
+    size_t rate_factor_count;
+} recipe;
+
+/* Reads a YAML file, unless `path` is NULL, then the overrides. Reports all problems together. */
+keel_status recipe_read(recipe *r, const char *path, const recipe_override *overrides, size_t count,
+                        keel_error *error);
+bool recipe_gave(const recipe *r, const char *key);
+/* Whether the user chose a network, by `model` or by `layers`. */
+bool recipe_names_model(const recipe *r);
+
+/* Fills in defaults, checks keys against each other, and warns of those that have no effect.
+ * `inherited`, which may be NULL, is the model in the file that `weights` names: it serves when
+ * the recipe names none, and is copied. Fails when there is no model or no data. */
+keel_status recipe_resolve(recipe *r, const model *inherited, reporter *report, keel_error *error);
+
+/* Brings the wishes of a --resume command (read; it need not be resolved) into the run's own
+ * recipe (resolved), after `step` updates. Paths are taken over, since data is known by content
+ * and may have moved. More epochs extend the schedule. Any other key that `asked` gives must be
+ * as it was: the error names the first that is not, with both values. `changed` tells whether
+ * the recipe needs to be written again. */
+keel_status recipe_resume(recipe *run, const recipe *asked, int64_t step, bool *changed,
+                          keel_error *error);
+
+/* Appends a resolved recipe as YAML that reproduces the run exactly, from any directory. */
+keel_status recipe_write(const recipe *r, strbuf *yaml, keel_error *error);
+
+void recipe_free(recipe *r);
+
+#endif
