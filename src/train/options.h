@@ -28,6 +28,7 @@ typedef struct options {
     LIST(const char *) inputs; /* predict; at least one */
     int64_t top;               /* predict: how many classes to list */
     LIST(const char *) keep;   /* predict: columns to copy to the output */
+    table_spelling spelling;
 
     /* None of these changes a result. */
     const char *device;
