@@ -1,55 +1,84 @@
 cmake_minimum_required(VERSION 3.18)
 project(keel VERSION 0.1.0 LANGUAGES C)
 
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_STANDARD_REQUIRED ON)
-set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
-set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+option(KEEL_WERROR "Treat warnings as errors" OFF)
+set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
-# Equal bits need every fma written out, and no other.
-add_compile_options(-ffp-contract=off -fno-math-errno)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -Wformat=2
-                    -Wstrict-prototypes -Wmissing-prototypes)
-add_compile_definitions(_GNU_SOURCE KEEL_VERSION="${PROJECT_VERSION}")
+include(cmake/compiler.cmake)
+include(cmake/sealed_archive.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson zlib libxxhash)
 
+# All that a user of the library sees.
+add_library(keel_interface INTERFACE)
+target_include_directories(keel_interface INTERFACE include)
+target_link_libraries(keel_interface INTERFACE PkgConfig::LIBRARIES Threads::Threads m)
+
+# The library is compiled once, and linked three ways.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/")
-add_library(keel_internal STATIC ${sources})
-target_include_directories(keel_internal PUBLIC include src)
-target_link_libraries(keel_internal PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
+file(GLOB front CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM sources "" ${front})
+add_library(keel_objects OBJECT ${sources})
+target_include_directories(keel_objects PRIVATE src)
+target_link_libraries(keel_objects PRIVATE keel_interface)
+
+# Only these files may use instructions that a CPU can lack; they are chosen at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(src/device/cpu/isa_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-  set_source_files_properties(src/device/cpu/isa_avx512.c
-                              PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mfma")
+  set_property(SOURCE src/device/cpu/isa_avx2.c PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  set_property(SOURCE src/device/cpu/isa_avx512.c
+               PROPERTY COMPILE_OPTIONS -mavx512f -mavx512dq -mfma)
 endif()
 
-file(GLOB front CONFIGURE_DEPENDS src/cli/*.c)
+add_library(keel_shared SHARED $<TARGET_OBJECTS:keel_objects>)
+add_sealed_archive(keel_static keel_objects)
+foreach(library keel_shared keel_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME keel)
+  target_link_libraries(${library} PUBLIC keel_interface)
+endforeach()
+
+# For tests and measurements, which reach behind the public API.
+add_library(keel_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:keel_objects>)
+target_include_directories(keel_internal PUBLIC src)
+target_link_libraries(keel_internal PUBLIC keel_interface)
+
+# Everything but the tests.
+add_custom_target(product DEPENDS keel_shared keel_static)
+
 if(front)
   add_executable(keel ${front})
-  target_link_libraries(keel PRIVATE keel_internal)
+  target_link_libraries(keel PRIVATE keel_static)
+  add_dependencies(product keel)
 endif()
 
+add_executable(fma_ceiling EXCLUDE_FROM_ALL bench/fma_ceiling.c)
+target_link_libraries(fma_ceiling PRIVATE keel_internal)
+
 enable_testing()
-file(GLOB_RECURSE support CONFIGURE_DEPENDS tests/support/*.c)
-file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/test_*.c)
-if(support)
-  add_library(test_support STATIC ${support})
-  target_include_directories(test_support PUBLIC tests)
-  target_link_libraries(test_support PUBLIC keel_internal cmocka)
-endif()
-foreach(source ${tests})
+
+file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
+foreach(source ${examples})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:test_support> keel_internal cmocka)
+  target_link_libraries(${name} PRIVATE keel_shared)
+  add_dependencies(product ${name})
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS example)
 endforeach()
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
+  file(GLOB_RECURSE support CONFIGURE_DEPENDS tests/support/*.c)
+  add_library(test_support STATIC ${support})
+  target_include_directories(test_support PUBLIC tests)
+  target_link_libraries(test_support PUBLIC keel_internal PkgConfig::CMOCKA)
+
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/test_*.c)
+  foreach(source ${tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()

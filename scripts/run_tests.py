@@ -1,0 +1,133 @@
+"""Runs a build's test programs and examples, and the end-to-end tests, side by side.
+
+CTest counts programs and pytest counts only its own, so this gives the one tally of cases. Its last
+line is "N passed, N failed".
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+END_TO_END = Path(__file__).resolve().parents[1] / "tests" / "e2e"
+HANG_SECONDS = 600
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    failed: int = 0
+    skipped: list[str] = field(default_factory=list)  # a reason for each case
+
+    def __str__(self) -> str:
+        return f"{self.passed} passed, {self.failed} failed"
+
+
+def count_cmocka(output: str, _folder: Path) -> Tally:
+    """Reads TAP. A case that was announced and never reported has failed."""
+    announced = sum(int(count) for count in re.findall(r"^1\.\.(\d+)$", output, re.MULTILINE))
+    passed = len(re.findall(r"^ok \d+ - ", output, re.MULTILINE))
+    skipped = re.findall(r"^(?:not )?ok \d+ # SKIP (.*)", output, re.MULTILINE)
+    return Tally(passed, announced - passed - len(skipped), skipped)
+
+
+def count_pytest(_output: str, folder: Path) -> Tally:
+    tally = Tally()
+    report = folder / "report.xml"
+    for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
+        if case.find("failure") is not None or case.find("error") is not None:
+            tally.failed += 1
+        elif (skip := case.find("skipped")) is not None:
+            tally.skipped.append(skip.get("message", ""))
+        else:
+            tally.passed += 1
+    return tally
+
+
+@dataclass
+class Suite:
+    name: str
+    command: list[str]
+    count: Callable[[str, Path], Tally] | None  # None: one case, judged by the exit code
+
+
+def programs(build: Path) -> list[Suite]:
+    listing = subprocess.check_output(["ctest", "--show-only=json-v1"], cwd=build)
+    suites = []
+    for test in json.loads(listing)["tests"]:
+        is_example = {"name": "LABELS", "value": ["example"]} in test["properties"]
+        command = test.get("command", [str(build / test["name"])])  # absent until it is built
+        suites.append(Suite(test["name"], command, None if is_example else count_cmocka))
+    return suites
+
+
+def pytest_files() -> list[Suite]:
+    pytest = [sys.executable, "-m", "pytest", "-q", "--junitxml=report.xml", "--basetemp=files"]
+    files = sorted(END_TO_END.glob("test_*.py"))
+    return [Suite(file.name, [*pytest, str(file)], count_pytest) for file in files]
+
+
+def run_suite(suite: Suite, build: Path) -> tuple[Tally, str]:
+    """Runs a suite in an empty folder. Returns its tally, and what to print about it."""
+    start = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="keel-") as folder:
+        result = subprocess.run(
+            ["timeout", "--foreground", "--verbose", "-sKILL", str(HANG_SECONDS), *suite.command],
+            cwd=folder,
+            env=os.environ | {"KEEL": str(build / "keel"), "CMOCKA_MESSAGE_OUTPUT": "TAP"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+        code = result.returncode
+        tally = suite.count(result.stdout, Path(folder)) if suite.count else Tally(int(code == 0))
+    if not tally.failed and (code != 0 or tally == Tally()):
+        tally.failed = 1  # it crashed or leaked outside its cases, or had none
+    cases = tally.passed + tally.failed
+    summary = f"{suite.name:32} {tally.passed:4} of {cases:<4} {time.monotonic() - start:6.1f} s"
+    if tally.failed:
+        return tally, f"{result.stdout}\nFAIL {summary}, exit code {code}"
+    return tally, f"{'ok  ' if cases else 'skip'} {summary}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("only", nargs="?", default="", help="a pattern for the suites' names")
+    arguments = parser.parse_args()
+    build = arguments.build.resolve()
+    suites = [s for s in pytest_files() + programs(build) if re.search(arguments.only, s.name)]
+    if not suites:
+        parser.error(f"no suite matches {arguments.only}")
+
+    total = Tally()
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        for job in as_completed(pool.submit(run_suite, suite, build) for suite in suites):
+            tally, text = job.result()
+            print(text, flush=True)
+            total.passed += tally.passed
+            total.failed += tally.failed
+            total.skipped += tally.skipped
+    finally:
+        pool.shutdown(cancel_futures=True)
+    for reason, count in sorted(Counter(total.skipped).items()):
+        print(f"{count} skipped: {reason}")
+    print(total)
+    return 1 if total.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
