@@ -15,15 +15,18 @@
 
 enum { PASSES = 20000000, TRIALS = 20 };
 
+#define UNROLL _Pragma("GCC unroll 32")
+
 /* The body of a function that runs `chains` chains in registers and returns the operations done.
  * There are enough to fill every FMA unit's pipeline. The empty asm keeps each step in the code. */
 #define BURN(vector, splat, fma, chains, registers)                                                \
     vector x[chains], half = splat(0.5f);                                                          \
-    for (int i = 0; i < (chains); i++) x[i] = splat((float)i);                                     \
+    UNROLL for (int i = 0; i < (chains); i++) x[i] = splat((float)i);                              \
     for (int pass = 0; pass < PASSES; pass++) {                                                    \
-        _Pragma("GCC unroll 32") for (int i = 0; i < (chains); i++) {                              \
-            x[i] = fma(x[i], half, half);                                                          \
-            __asm__ volatile("" : "+" registers(x[i]));                                            \
+        UNROLL for (int i = 0; i < (chains); i++) {                                                \
+            vector next = fma(x[i], half, half);                                                   \
+            __asm__ volatile("" : "+" registers(next));                                            \
+            x[i] = next;                                                                           \
         }                                                                                          \
     }                                                                                              \
     return 2.0 * PASSES * (chains) * sizeof(vector) / sizeof(float)

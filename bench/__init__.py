@@ -1,0 +1,1 @@
+"""Keel against its peers. docs/performance.md has the method."""
