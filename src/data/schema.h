@@ -35,9 +35,11 @@ typedef enum column_role {
 typedef struct schema_column {
     const char *name; /* "" in a table with no header */
     column_role role;
-    scaling scaling;     /* COLUMN_NUMBER; a missing cell takes the mean */
-    const char **values; /* COLUMN_CATEGORY: a feature for each, then one for all others */
-    size_t value_count;  /* the commonest is first, and a missing cell takes it */
+    scaling scaling; /* COLUMN_NUMBER; a missing cell takes the mean */
+    /* COLUMN_CATEGORY: a feature for each, then one for all others. The commonest is first, and a
+     * missing cell takes it. COLUMN_LABEL: none, or the number that stands for each class. */
+    const char **values;
+    size_t value_count;
 } schema_column;
 
 typedef struct data_schema {
@@ -58,5 +60,11 @@ keel_status schema_from_json(arena *a, const json_t *json, data_schema *schema, 
 
 /* The floats in one sample. */
 size_t schema_features(const data_schema *schema);
+size_t column_features(const schema_column *column);
+size_t schema_label_column(const data_schema *schema);
+
+static inline float standardise(double value, scaling s) {
+    return (float)((value - s.mean) / s.scale);
+}
 
 #endif

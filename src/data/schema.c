@@ -1,0 +1,182 @@
+#include "data/schema.h"
+
+#include <string.h>
+
+static const char *const task_names[] = {
+    [DATA_TASK_CLASSIFY] = "classify", [DATA_TASK_REGRESS] = "regress"};
+static const char *const role_names[] = {[COLUMN_NUMBER] = "number",
+                                         [COLUMN_CATEGORY] = "category",
+                                         [COLUMN_LABEL] = "label",
+                                         [COLUMN_DROPPED] = "dropped"};
+
+size_t schema_features(const data_schema *schema) {
+    size_t features = 1;
+    for (int i = 0; i < schema->shape.rank; i++) features *= (size_t)schema->shape.dim[i];
+    return features;
+}
+
+size_t column_features(const schema_column *column) {
+    if (column->role == COLUMN_CATEGORY) return column->value_count + 1;
+    return column->role == COLUMN_NUMBER;
+}
+
+size_t schema_label_column(const data_schema *schema) {
+    size_t i = 0;
+    while (i < schema->column_count && schema->columns[i].role != COLUMN_LABEL) i++;
+    return i;
+}
+
+/* ---- Writing. Each function takes its arguments' references, and passes a NULL on. ---- */
+
+static json_t *append(json_t *array, json_t *item) {
+    if (json_array_append_new(array, item) == 0) return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *put(json_t *object, const char *key, json_t *value) {
+    if (json_object_set_new(object, key, value) == 0) return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *put_scaling(json_t *object, scaling s) {
+    return put(put(object, "mean", json_real(s.mean)), "scale", json_real(s.scale));
+}
+
+static json_t *texts_to_json(const char *const *texts, size_t count) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++) array = append(array, json_string(texts[i]));
+    return array;
+}
+
+static json_t *column_to_json(const schema_column *c) {
+    json_t *json = json_pack("{s:s, s:s}", "name", c->name, "role", role_names[c->role]);
+    if (c->role == COLUMN_NUMBER) return put_scaling(json, c->scaling);
+    if (c->value_count == 0) return json;
+    return put(json, "values", texts_to_json(c->values, c->value_count));
+}
+
+json_t *schema_to_json(const data_schema *schema) {
+    json_t *shape = json_array(), *parts = json_array();
+    for (int i = 0; i < schema->shape.rank; i++)
+        shape = append(shape, json_integer(schema->shape.dim[i]));
+    json_t *json = put(json_pack("{s:s}", "task", task_names[schema->task]), "shape", shape);
+    if (schema->task == DATA_TASK_CLASSIFY)
+        json = put(json, "classes", texts_to_json(schema->classes, schema->class_count));
+    else
+        json = put(json, "target", put_scaling(json_object(), schema->target));
+    for (size_t i = 0; i < schema->column_count; i++)
+        parts = append(parts, column_to_json(&schema->columns[i]));
+    for (int64_t i = 0; schema->channels && i < schema->shape.dim[2]; i++)
+        parts = append(parts, put_scaling(json_object(), schema->channels[i]));
+    return put(json, schema->channels ? "channels" : "columns", parts);
+}
+
+/* ---- Reading. Each function is false for bad JSON, and when the arena fails. ---- */
+
+static bool read_choice(const json_t *json, const char *const *names, int count, int *choice) {
+    const char *text = json_string_value(json);
+    for (*choice = 0; text && *choice < count; ++*choice)
+        if (names[*choice] && strcmp(text, names[*choice]) == 0) return true;
+    return false;
+}
+
+static bool read_text(arena *a, const json_t *json, const char **text) {
+    *text = json_is_string(json) ? arena_text(a, json_string_value(json)) : NULL;
+    return *text != NULL;
+}
+
+static bool read_texts(arena *a, const json_t *json, size_t most, const char ***texts,
+                       size_t *count) {
+    *count = json_array_size(json);
+    *texts = *count > 0 && *count <= most ? ARENA_NEW(a, const char *, *count) : NULL;
+    bool ok = *texts != NULL;
+    for (size_t i = 0; ok && i < *count; i++)
+        ok = read_text(a, json_array_get(json, i), &(*texts)[i]);
+    return ok;
+}
+
+static bool read_scaling(const json_t *json, scaling *s) {
+    const json_t *mean = json_object_get(json, "mean");
+    *s = (scaling){json_number_value(mean), json_number_value(json_object_get(json, "scale"))};
+    return json_is_number(mean) && s->scale > 0;
+}
+
+static bool read_shape(const json_t *json, keel_shape *shape) {
+    size_t rank = json_array_size(json);
+    if (rank != 1 && rank != 3) return false;
+    shape->rank = (int)rank;
+    int64_t features = 1;
+    for (size_t i = 0; i < rank; i++) {
+        shape->dim[i] = json_integer_value(json_array_get(json, i));
+        if (shape->dim[i] < 1 || shape->dim[i] > DATA_MAX_FEATURES / features) return false;
+        features *= shape->dim[i];
+    }
+    return true;
+}
+
+static bool read_column(arena *a, const json_t *json, size_t class_count, schema_column *c) {
+    int role;
+    if (!read_text(a, json_object_get(json, "name"), &c->name) ||
+        !read_choice(json_object_get(json, "role"), role_names, COUNT(role_names), &role))
+        return false;
+    c->role = (column_role)role;
+    const json_t *values = json_object_get(json, "values");
+    if (c->role == COLUMN_NUMBER) return read_scaling(json, &c->scaling);
+    if (c->role == COLUMN_CATEGORY)
+        return read_texts(a, values, DATA_MAX_CATEGORIES, &c->values, &c->value_count);
+    if (c->role == COLUMN_DROPPED || !values) return true;
+    return read_texts(a, values, class_count, &c->values, &c->value_count) &&
+           c->value_count == class_count;
+}
+
+static bool read_columns(arena *a, const json_t *json, data_schema *s) {
+    s->column_count = json_array_size(json);
+    if (s->column_count > DATA_MAX_COLUMNS) return false;
+    s->columns = ARENA_NEW(a, schema_column, s->column_count);
+    if (!s->columns) return false;
+    size_t features = 0, labels = 0;
+    for (size_t i = 0; i < s->column_count; i++) {
+        if (!read_column(a, json_array_get(json, i), s->class_count, &s->columns[i])) return false;
+        features += column_features(&s->columns[i]);
+        labels += s->columns[i].role == COLUMN_LABEL;
+    }
+    return labels == 1 && features == schema_features(s);
+}
+
+static bool read_channels(arena *a, const json_t *json, data_schema *s) {
+    size_t count = json_array_size(json);
+    if (count != (size_t)s->shape.dim[2] || s->task != DATA_TASK_CLASSIFY) return false;
+    s->channels = ARENA_NEW(a, scaling, count);
+    bool ok = s->channels != NULL;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = read_scaling(json_array_get(json, i), &s->channels[i]);
+    return ok;
+}
+
+/* The key that is wrong, or NULL. */
+static const char *read_schema(arena *a, const json_t *json, data_schema *s) {
+    int task;
+    if (!read_choice(json_object_get(json, "task"), task_names, COUNT(task_names), &task))
+        return "task";
+    s->task = (data_task)task;
+    if (!read_shape(json_object_get(json, "shape"), &s->shape)) return "shape";
+    if (s->task == DATA_TASK_REGRESS) {
+        if (!read_scaling(json_object_get(json, "target"), &s->target)) return "target";
+    } else if (!read_texts(a, json_object_get(json, "classes"), DATA_MAX_CLASSES, &s->classes,
+                           &s->class_count)) {
+        return "classes";
+    }
+    if (s->shape.rank == 1)
+        return read_columns(a, json_object_get(json, "columns"), s) ? NULL : "columns";
+    return read_channels(a, json_object_get(json, "channels"), s) ? NULL : "channels";
+}
+
+keel_status schema_from_json(arena *a, const json_t *json, data_schema *schema, keel_error *error) {
+    *schema = (data_schema){0};
+    const char *key = read_schema(a, json, schema);
+    if (!key) return KEEL_OK;
+    if (a->failed) return fail_memory(error);
+    return fail(error, KEEL_EINPUT, "the description of the data has no valid \"%s\"", key);
+}
