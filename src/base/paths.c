@@ -1,0 +1,34 @@
+#include "base/paths.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+
+/* The length of the folder part, with its slash. */
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+char *path_as_meant(arena *a, const char *path, const char *holder) {
+    const char *home = getenv("HOME");
+    if (home && strncmp(path, "~/", 2) == 0) return path_join(a, home, path + 2);
+    if (!holder || path[0] == '/') return arena_text(a, path);
+    char *beside = arena_format(a, "%.*s%s", folder_length(holder), holder, path);
+    if (beside && path_kind_of(beside) == PATH_MISSING && path_kind_of(path) != PATH_MISSING)
+        return arena_text(a, path);
+    return beside;
+}
+
+char *path_absolute(arena *a, const char *path) {
+    if (path[0] == '/') return arena_text(a, path);
+    int length = folder_length(path);
+    const char *folder = arena_format(a, "%.*s.", length, path);
+    if (!folder) return NULL;
+    char place[PATH_MAX];
+    if (realpath(folder, place)) return path_join(a, place, path + length);
+    return getcwd(place, sizeof place) ? path_join(a, place, path) : arena_text(a, path);
+}

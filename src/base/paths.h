@@ -1,0 +1,14 @@
+/* Paths as people write them in files. Each function returns NULL when memory runs out. */
+#ifndef KEEL_BASE_PATHS_H
+#define KEEL_BASE_PATHS_H
+
+#include "base/arena.h"
+
+/* Where `path` leads when it is written in the file `holder` (NULL for the command line). "~/" is
+ * the home folder. A relative path starts beside the holder, unless it exists only from the
+ * current folder. */
+char *path_as_meant(arena *a, const char *path, const char *holder);
+/* The same place from any folder. A link at its end is kept. */
+char *path_absolute(arena *a, const char *path);
+
+#endif
