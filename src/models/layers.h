@@ -2,7 +2,8 @@
 #ifndef KEEL_MODELS_LAYERS_H
 #define KEEL_MODELS_LAYERS_H
 
-#include "base/common.h"
+#include "base/field.h"
+#include "keel/graph.h"
 
 typedef struct layer_kind layer_kind;
 
@@ -22,7 +23,29 @@ typedef struct layer_list {
     size_t count;
 } layer_list;
 
-/* Whether the layer owns tensors named NAME.weight and the like. */
-bool layer_has_weights(const layer *l);
+struct layer_kind {
+    const char *name;
+    const char *prefix;  /* of the names that its layers get */
+    const field *fields; /* a bare value, as in `dense: 128`, sets the first */
+    bool has_weights, needs_images;
+    /* Unless NULL, fills in the settings that depend on others, and returns what is missing. */
+    const char *(*complete)(layer *l);
+    /* One of the two builds it. */
+    keel_tensor *(*build)(keel_graph *g, const layer *l, keel_tensor *x);
+    keel_tensor *(*apply)(keel_graph *g, keel_tensor *x);
+};
+
+enum { MAX_LAYERS = 1000, MAX_UNITS = 1 << 24 };
+
+/* Ends with {0}. */
+extern const layer_kind layer_kinds[];
+
+/* A layer_list. Reading it adds the head, unless the last layer is a dense one without units, and
+ * names every layer. */
+extern const field_type field_layers;
+
+bool layer_is_dense(const layer *l);
+/* Whether `name` is `prefix`, or starts with it and a dot: "body" covers "body.0.weight". */
+bool name_covers(const char *prefix, const char *name);
 
 #endif
