@@ -13,6 +13,10 @@ typedef enum verb {
     VERB_RECIPE,
 } verb;
 
+enum { VERB_COUNT = VERB_RECIPE + 1 };
+
+typedef LIST(const char *) word_list;
+
 /* What was not given is zero or NULL. Texts last as long as the arguments and the arena. */
 typedef struct options {
     verb verb;
@@ -23,11 +27,11 @@ typedef struct options {
     LIST(recipe_override) overrides;
 
     /* eval, predict */
-    const char *run;           /* a weights file or a run's folder; never NULL */
-    const char *data;          /* eval; never NULL */
-    LIST(const char *) inputs; /* predict; at least one */
-    int64_t top;               /* predict: how many classes to list */
-    LIST(const char *) keep;   /* predict: columns to copy to the output */
+    const char *run;  /* a weights file or a run's folder; never NULL */
+    const char *data; /* eval; never NULL */
+    word_list inputs; /* predict; at least one */
+    int64_t top;      /* predict: how many classes to list */
+    word_list keep;   /* predict: columns to copy to the output */
     table_spelling spelling;
 
     /* None of these changes a result. */
@@ -45,5 +49,8 @@ typedef struct options {
 /* `arguments` starts with the verb. */
 keel_status options_parse(arena *a, const char *const *arguments, size_t count, options *o,
                           keel_error *error);
+
+/* Appends the help for a verb, or for VERB_NONE that of the whole command. */
+void options_help(verb v, strbuf *text);
 
 #endif

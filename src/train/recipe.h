@@ -12,7 +12,7 @@
 #include "base/strbuf.h"
 #include "data/options.h"
 #include "keel/run.h"
-#include "models/model.h"
+#include "models/builtin.h"
 #include "train/schedule.h"
 
 /* A key set on the command line: by its own option, or by --set. */
@@ -21,9 +21,25 @@ typedef struct recipe_override {
     const char *key, *value;
 } recipe_override;
 
+typedef struct factor_list {
+    keel_rate_factor *items;
+    size_t count;
+} factor_list;
+
+/* The keys that count only through what recipe_resolve() makes of them. */
+typedef struct recipe_wording {
+    const builtin_model *model;
+    integer_list hidden;
+    layer_list layers;
+    text_list freeze;
+    factor_list lr_factors;
+    double momentum, beta1, beta2, rho;
+} recipe_wording;
+
 typedef struct recipe {
     arena memory;
     uint64_t given; /* a bit for each key that the user set: see recipe_gave() */
+    recipe_wording said;
 
     /* Valid after recipe_read(). Paths can be opened as they are. */
     data_options data;
@@ -52,6 +68,9 @@ bool recipe_names_model(const recipe *r);
  * the recipe names none, and is copied. Fails when there is no model or no data. */
 keel_status recipe_resolve(recipe *r, const model *inherited, reporter *report, keel_error *error);
 
+/* The same with no need for data, for a recipe that is only to be shown. */
+keel_status recipe_complete(recipe *r, reporter *report, keel_error *error);
+
 /* Brings the wishes of a --resume command (read; it need not be resolved) into the run's own
  * recipe (resolved), after `step` updates. Paths are taken over, since data is known by content
  * and may have moved. More epochs extend the schedule. Any other key that `asked` gives must be
@@ -62,6 +81,8 @@ keel_status recipe_resume(recipe *run, const recipe *asked, int64_t step, bool *
 
 /* Appends a resolved recipe as YAML that reproduces the run exactly, from any directory. */
 keel_status recipe_write(const recipe *r, strbuf *yaml, keel_error *error);
+/* The same keys and values, as a new object. */
+keel_status recipe_to_json(const recipe *r, json_t **json, keel_error *error);
 
 void recipe_free(recipe *r);
 

@@ -2,7 +2,7 @@
 #ifndef KEEL_TRAIN_SCHEDULE_H
 #define KEEL_TRAIN_SCHEDULE_H
 
-#include "base/common.h"
+#include "base/field.h"
 
 typedef enum schedule_kind {
     SCHEDULE_CONSTANT,
@@ -10,11 +10,6 @@ typedef enum schedule_kind {
     SCHEDULE_EXPONENTIAL,
     SCHEDULE_COSINE,
 } schedule_kind;
-
-typedef struct real_list {
-    double *items;
-    size_t count;
-} real_list;
 
 /* Before `step`, a run that was later made longer was laid out for `epochs`. */
 typedef struct extension {

@@ -1,0 +1,132 @@
+#include "train/options_table.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text_number.h"
+#include "train/recipe_keys.h"
+
+enum { MAX_THREADS = 1024 };
+
+const verb_spec verb_specs[VERB_COUNT] = {
+    [VERB_TRAIN] = {"train", "[RECIPE.yaml] [options]", "train a model on data",
+                    "A model and data are enough. Options override the recipe.",
+                    "keel train --model mlp --data flowers.csv --label species",
+                    .takes_recipe = true},
+    [VERB_PLAN] = {"plan", "[RECIPE.yaml] [options]",
+                   "show the layers and the memory that training would take",
+                   "It takes the command of `keel train`, and trains and writes nothing.",
+                   "keel plan --model cnn --data digits/ --batch 256", .takes_recipe = true},
+    [VERB_EVAL] = {"eval", "RUN --data PATH [options]", "score trained weights on labelled data",
+                   "RUN is a weights file, or a run's folder: its best weights, else its latest.",
+                   "keel eval runs/1 --data test.csv"},
+    [VERB_PREDICT] =
+        {"predict", "RUN INPUT... [options]", "write a prediction for each input",
+         "RUN is a weights file, or a run's folder: its best weights, else its latest.",
+         "keel predict runs/1 new.csv --keep id --out predictions.csv"},
+    [VERB_RECIPE] = {"recipe", "[RECIPE.yaml] [options]",
+                     "print a recipe with every key, its default and a comment",
+                     "Edit the output, and give it to `keel train`.",
+                     "keel recipe --model mlp --data flowers.csv > flowers.yaml",
+                     .takes_recipe = true},
+};
+
+/* Like "900M", "1.5G" or "2GiB"; the units are binary. */
+static bool read_size(setting_reader *r, const field *f, const setting *s, void *value) {
+    static const char units[] = "KkMmGgTt";
+    size_t digits = strspn(s->text, "0123456789.");
+    const char *rest = s->text + digits + strspn(s->text + digits, " ");
+    const char *unit = *rest ? strchr(units, *rest) : NULL;
+    double bytes = 0;
+    bool is_number = parse_number(s->text, digits, '.', &bytes);
+    if (unit) {
+        bytes *= (double)(UINT64_C(1) << (10 * ((unit - units) / 2 + 1)));
+        rest += rest[1] == 'i' ? 2 : 1;
+    }
+    if (!is_number || (*rest && strcasecmp(rest, "B") != 0) || bytes < 1 || bytes >= 0x1p63)
+        return field_reject(r, f, s, "a size like 900M or 2G");
+    *(uint64_t *)value = (uint64_t)bytes;
+    return true;
+}
+
+/* Each use of the option adds to the list. */
+static bool read_kept(setting_reader *r, const field *f, const setting *s, void *value) {
+    text_list names;
+    if (!field_texts.read(r, f, s, &names)) return false;
+    for (size_t i = 0; i < names.count; i++)
+        if (!LIST_PUSH(r->memory, (word_list *)value, names.items[i])) return false;
+    return true;
+}
+
+/* Options are never written. */
+static const field_type field_size = {.size = sizeof(uint64_t), .read = read_size};
+static const field_type field_kept = {.size = sizeof(word_list), .read = read_kept};
+
+#define OPTION(key, kind, member)                                                                  \
+    .name = (key), .type = &(kind), .offset = offsetof(options, member)
+
+enum {
+    TRAINING = 1U << VERB_TRAIN | 1U << VERB_PLAN,
+    EVAL = 1U << VERB_EVAL,
+    PREDICT = 1U << VERB_PREDICT,
+    RECIPE = 1U << VERB_RECIPE,
+    COMPUTING = TRAINING | EVAL | PREDICT,
+};
+
+const option_spec option_specs[] = {
+    {{OPTION("data", field_text, data)},
+     "PATH",
+     "labelled data, with the columns of training",
+     EVAL},
+    {{OPTION("top", field_integer, top), .range = {.min = 1, .max = DATA_MAX_CLASSES}},
+     "K",
+     "list the K likeliest classes",
+     PREDICT},
+    {{OPTION("keep", field_kept, keep)}, "COLUMNS", "copy these columns to the output", PREDICT},
+    {{OPTION("out", field_text, out), .also_known_as = "output"},
+     "FILE",
+     "write there, not to stdout",
+     PREDICT},
+    {{OPTION("header", field_choice, spelling.header), .choices = header_names},
+     "CHOICE",
+     "whether a table names its columns: auto, yes or no",
+     EVAL | PREDICT},
+    {{OPTION("decimal", field_choice, spelling.decimal), .choices = decimal_names},
+     "MARK",
+     "a table's decimal mark: auto, point or comma",
+     EVAL | PREDICT},
+    {{OPTION("out", field_text, out), .also_known_as = "output"},
+     "DIR",
+     "the run's folder (default: a new one under runs/)",
+     TRAINING},
+    {{OPTION("resume", field_bool, resume)},
+     "",
+     "go on with the run in --out, to the same bits",
+     TRAINING},
+    {{OPTION("steps", field_integer, steps), .range = {.min = 1}},
+     "N",
+     "stop once N updates are done in all",
+     TRAINING},
+    {{OPTION("save-every", field_integer, save_every), .range = {.min = 1}},
+     "N",
+     "also keep numbered weights every N epochs",
+     TRAINING},
+    {{OPTION("log-every", field_integer, log_every), .range = {.min = 1}},
+     "N",
+     "also print the loss every N steps",
+     TRAINING},
+    {{OPTION("device", field_text, device)},
+     "NAME",
+     "auto, cpu, or ref for the plain, slow loops",
+     COMPUTING},
+    {{OPTION("threads", field_integer, threads), .range = {.min = 1, .max = MAX_THREADS}},
+     "N",
+     "default: the cores that Keel may use",
+     COMPUTING},
+    {{OPTION("memory", field_size, memory)},
+     "SIZE",
+     "a cap like 900M or 2G (default: what is free)",
+     COMPUTING},
+    {{OPTION("json", field_bool, json)}, "", "print the result as JSON", COMPUTING | RECIPE},
+    {{0}, .comment = NULL},
+};

@@ -1,0 +1,102 @@
+/* Reading what the user said: a file, then the command line. */
+#include "train/recipe.h"
+
+#include <string.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "train/recipe_keys.h"
+
+enum { MAX_RECIPE_BYTES = 1 << 20 };
+
+static const recipe_key *find_key(setting_reader *reader, const setting *s) {
+    const recipe_key *found = recipe_key_find(s->key);
+    if (found) return found;
+    suggestion nearest = {.word = s->key};
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        field_suggest(&nearest, &key->field);
+    short_text name = show_text(s->key);
+    if (nearest.best)
+        setting_reject(reader, s, "unknown key '%s'; did you mean '%s'?", name.text, nearest.best);
+    else
+        setting_reject(reader, s, "unknown key '%s'; `keel recipe --model mlp` lists the keys",
+                       name.text);
+    return NULL;
+}
+
+/* `file` is where the setting was written, or NULL. A null value takes the key back. */
+static void set_key(setting_reader *reader, recipe *r, const setting *s, const char *file) {
+    const recipe_key *key = find_key(reader, s);
+    if (!key || !field_read(reader, &key->field, s, r)) return;
+    r->given &= ~recipe_key_bit(key);
+    if (s->kind != SETTING_NULL) r->given |= recipe_key_bit(key);
+    const char *path = recipe_key_path(key, r);
+    if (path) recipe_key_set_path(key, r, path_as_meant(&r->memory, path, file));
+}
+
+static void forget(setting_reader *reader, recipe *r, const char *key) {
+    set_key(reader, r, &(setting){.kind = SETTING_NULL, .key = key}, NULL);
+}
+
+static void read_document(setting_reader *reader, recipe *r, const char *text, const char *path) {
+    setting root;
+    if (!setting_from_yaml(reader, text, path, true, &root) || root.kind == SETTING_NULL) return;
+    if (root.kind != SETTING_MAP) {
+        setting_reject(reader, &root,
+                       "a recipe is lines like `model: mlp`, and this is not; "
+                       "if the file is data, give it with --data");
+        return;
+    }
+    for (size_t i = 0; i < root.count; i++) set_key(reader, r, &root.items[i], path);
+}
+
+/* An option's own value is plain text. That of --set is YAML if it looks like more than a word. */
+static bool parse_override(setting_reader *reader, const recipe_override *o, setting *s) {
+    *s = (setting){.kind = SETTING_TEXT, .source = o->option, .text = o->value};
+    if (!text_is_utf8(o->value, strlen(o->value)))
+        return setting_reject(reader, s, "'%s' is not UTF-8, so a recipe cannot record it",
+                              show_text(o->value).text);
+    bool looks_like_yaml = strchr("[{\"'", o->value[0]) || strcmp(o->value, "null") == 0;
+    if (strcmp(o->option, "--set") == 0 && looks_like_yaml &&
+        !setting_from_yaml(reader, o->value, o->option, false, s))
+        return false;
+    s->key = o->key;
+    return true;
+}
+
+/* An option also displaces what cannot stand beside it. */
+static void apply_override(setting_reader *reader, recipe *r, const recipe_override *o) {
+    setting s;
+    if (!parse_override(reader, o, &s)) return;
+    int64_t epochs = r->schedule.epochs;
+    set_key(reader, r, &s, NULL);
+    if (strcmp(o->key, "model") == 0 && r->said.model) forget(reader, r, "layers");
+    if (strcmp(o->key, "layers") == 0 && r->said.layers.count > 0) forget(reader, r, "model");
+    if (r->schedule.epochs != epochs) forget(reader, r, "extensions");
+}
+
+keel_status recipe_read(recipe *r, const char *path, const recipe_override *overrides, size_t count,
+                        keel_error *error) {
+    char *text = NULL;
+    if (path) TRY(text_read_file(&r->memory, path, MAX_RECIPE_BYTES, &text, error));
+    setting_reader reader = {.memory = &r->memory};
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        field_read(&reader, &key->field, NULL, r);
+    if (text) read_document(&reader, r, text, path);
+    for (size_t i = 0; i < count; i++) apply_override(&reader, r, &overrides[i]);
+    return setting_reader_finish(&reader, error);
+}
+
+bool recipe_gave(const recipe *r, const char *key) {
+    const recipe_key *found = recipe_key_find(key);
+    return found && (r->given & recipe_key_bit(found)) != 0;
+}
+
+bool recipe_names_model(const recipe *r) {
+    return r->said.model || r->said.layers.count > 0;
+}
+
+void recipe_free(recipe *r) {
+    arena_free(&r->memory);
+    *r = (recipe){0};
+}

@@ -1,0 +1,165 @@
+/* From what the user said to all that a run needs: defaults, the model, and checks across keys. */
+#include <string.h>
+
+#include "train/recipe_factors.h"
+#include "train/recipe_keys.h"
+
+static const double default_rates[] = {
+    [KEEL_SGD] = 0.1,     [KEEL_MOMENTUM] = 0.01, [KEEL_NESTEROV] = 0.01, [KEEL_ADAM] = 0.001,
+    [KEEL_ADAMW] = 0.001, [KEEL_ADAMAX] = 0.002,  [KEEL_RMSPROP] = 0.001,
+};
+
+/* Words the recipe as if the user had asked for the model of the weights. */
+static keel_status inherit_model(recipe *r, const model *inherited, keel_error *error) {
+    r->said.model = builtin_find(inherited->name);
+    if (r->said.model) {
+        if (recipe_gave(r, "hidden")) return KEEL_OK;
+        r->given |= recipe_key_bit(recipe_key_find("hidden"));
+        return model_hidden_widths(&r->memory, inherited, &r->said.hidden) ? KEEL_OK
+                                                                           : fail_memory(error);
+    }
+    json_t *json = model_to_json(inherited);
+    if (!json) return fail_memory(error);
+    model copy = {0};
+    keel_status status =
+        model_from_json(&r->memory, json, r->weights ? r->weights : "weights", &copy, error);
+    json_decref(json);
+    r->said.layers = copy.layers;
+    r->given |= recipe_key_bit(recipe_key_find("layers"));
+    return status;
+}
+
+/* What every key would be, had the user chosen only this model and this optimizer. */
+static void find_defaults(setting_reader *reader, const recipe *r, recipe *d) {
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        field_read(reader, &key->field, NULL, d);
+    const builtin_model *b = r->said.model;
+    if (b) {
+        setting hidden = {.kind = SETTING_TEXT, .source = b->name, .text = b->hidden};
+        field_read(reader, &recipe_key_find("hidden")->field, &hidden, d);
+        d->said.model = b;
+        d->optimizer.method = b->method;
+        d->schedule.epochs = b->epochs;
+    }
+    keel_method method = recipe_gave(r, "optimizer") ? r->optimizer.method : d->optimizer.method;
+    keel_optimizer adam = keel_optimizer_defaults(KEEL_ADAM);
+    keel_optimizer rmsprop = keel_optimizer_defaults(KEEL_RMSPROP);
+    bool is_rmsprop = method == KEEL_RMSPROP;
+    d->schedule.rate = default_rates[method];
+    d->optimizer = keel_optimizer_defaults(method);
+    d->optimizer.epsilon = is_rmsprop ? rmsprop.epsilon : adam.epsilon;
+    d->said.momentum =
+        is_rmsprop ? rmsprop.momentum : keel_optimizer_defaults(KEEL_MOMENTUM).momentum;
+    d->said.beta1 = adam.momentum;
+    d->said.beta2 = adam.beta2;
+    d->said.rho = rmsprop.beta2;
+}
+
+static void take_defaults(recipe *r, const recipe *defaults) {
+    for (const recipe_key *key = recipe_keys; key->field.name; key++) {
+        const field *f = &key->field;
+        if (r->given & recipe_key_bit(key)) continue;
+        memcpy((char *)r + f->offset, (const char *)defaults + f->offset, f->type->size);
+    }
+}
+
+static bool is_among(unsigned bits, unsigned choice) {
+    return bits == 0 || (bits >> choice & 1U) != 0;
+}
+
+static bool method_reads(const recipe *r, const char *key) {
+    return is_among(recipe_key_find(key)->methods, r->optimizer.method);
+}
+
+static void settle_optimizer(recipe *r) {
+    keel_optimizer *o = &r->optimizer;
+    if (method_reads(r, "momentum")) o->momentum = r->said.momentum;
+    if (method_reads(r, "beta1")) o->momentum = r->said.beta1;
+    if (method_reads(r, "beta2")) o->beta2 = r->said.beta2;
+    if (method_reads(r, "rho")) o->beta2 = r->said.rho;
+}
+
+static bool settle_model(setting_reader *reader, recipe *r) {
+    if (!recipe_names_model(r))
+        return setting_reject(reader, NULL,
+                              "no model is chosen: give --model mlp or --model cnn, "
+                              "or a recipe with layers");
+    if (r->said.model && r->said.layers.count > 0)
+        return setting_reject(reader, &(setting){.source = r->said.layers.items->origin},
+                              "layers cannot stand beside `model: %s`; remove one of the two",
+                              r->said.model->name);
+    if (r->said.model) return builtin_describe(reader, r->said.model, r->said.hidden, &r->model);
+    r->model = (model){.name = "custom", .layers = r->said.layers};
+    return true;
+}
+
+static void check_schedule(setting_reader *reader, const schedule *s) {
+    if (s->kind == SCHEDULE_PIECEWISE && s->milestones.count == 0)
+        setting_reject(reader, NULL, "the piecewise schedule needs milestones, like [30, 60]");
+    else if (s->kind == SCHEDULE_PIECEWISE && s->factors.count > 0 &&
+             s->factors.count != s->milestones.count)
+        setting_reject(reader, NULL,
+                       "milestone_factors needs one item for each of the %zu "
+                       "milestones, and has %zu",
+                       s->milestones.count, s->factors.count);
+    for (size_t i = 0; i < s->extensions.count; i++) {
+        const extension *e = &s->extensions.items[i];
+        extension next = i + 1 < s->extensions.count ? e[1] : (extension){INT64_MAX, s->epochs};
+        if (e->step < next.step && e->epochs < next.epochs) continue;
+        setting_reject(reader, NULL,
+                       "extensions must rise in step and in epochs, and stay below "
+                       "epochs (%lld); for a new run, remove them",
+                       (long long)s->epochs);
+        return;
+    }
+}
+
+/* A key that was changed from its default and is never read is most likely a mistake. */
+static keel_status warn_of_idle_keys(const recipe *r, const recipe *defaults, reporter *report,
+                                     keel_error *error) {
+    for (const recipe_key *key = recipe_keys; key->field.name; key++) {
+        bool by_method = !is_among(key->methods, r->optimizer.method);
+        if (!by_method && is_among(key->schedules, r->schedule.kind)) continue;
+        bool is_default = false;
+        TRY(recipe_key_equal(key, r, defaults, &is_default, error));
+        if (is_default) continue;
+        report_warning(report, "%s has no effect with the %s %s", key->field.name,
+                       by_method ? method_names[r->optimizer.method]
+                                 : schedule_names[r->schedule.kind],
+                       by_method ? "optimizer" : "schedule");
+    }
+    if (!r->said.model && r->said.hidden.count > 0)
+        report_warning(report, "hidden has no effect beside layers");
+    if (r->said.freeze.count > 0 && !r->weights)
+        report_warning(report,
+                       "frozen layers keep their random values, since no --weights are given");
+    if (r->schedule.warmup >= (double)r->schedule.epochs)
+        report_warning(report,
+                       "warmup is %g epochs and the run only %lld, so the rate never reaches lr",
+                       r->schedule.warmup, (long long)r->schedule.epochs);
+    return KEEL_OK;
+}
+
+static keel_status resolve(recipe *r, const model *inherited, bool needs_data, reporter *report,
+                           keel_error *error) {
+    if (inherited && !recipe_names_model(r)) TRY(inherit_model(r, inherited, error));
+    setting_reader reader = {.memory = &r->memory};
+    recipe defaults = {0};
+    find_defaults(&reader, r, &defaults);
+    take_defaults(r, &defaults);
+    settle_optimizer(r);
+    if (settle_model(&reader, r)) recipe_settle_factors(&reader, r);
+    if (needs_data && !r->data.data)
+        setting_reject(&reader, NULL, "no data is given: add --data PATH");
+    check_schedule(&reader, &r->schedule);
+    TRY(setting_reader_finish(&reader, error));
+    return warn_of_idle_keys(r, &defaults, report, error);
+}
+
+keel_status recipe_resolve(recipe *r, const model *inherited, reporter *report, keel_error *error) {
+    return resolve(r, inherited, true, report, error);
+}
+
+keel_status recipe_complete(recipe *r, reporter *report, keel_error *error) {
+    return resolve(r, NULL, false, report, error);
+}
