@@ -8,6 +8,8 @@ static const char *const role_names[] = {[COLUMN_NUMBER] = "number",
                                          [COLUMN_CATEGORY] = "category",
                                          [COLUMN_LABEL] = "label",
                                          [COLUMN_DROPPED] = "dropped"};
+static const char *const numbering_names[] = {
+    [CLASSES_NAMED] = "names", [CLASSES_FROM_0] = "from 0", [CLASSES_FROM_1] = "from 1"};
 
 size_t schema_features(const data_schema *schema) {
     size_t features = 1;
@@ -53,7 +55,7 @@ static json_t *texts_to_json(const char *const *texts, size_t count) {
 static json_t *column_to_json(const schema_column *c) {
     json_t *json = json_pack("{s:s, s:s}", "name", c->name, "role", role_names[c->role]);
     if (c->role == COLUMN_NUMBER) return put_scaling(json, c->scaling);
-    if (c->value_count == 0) return json;
+    if (c->role != COLUMN_CATEGORY) return json;
     return put(json, "values", texts_to_json(c->values, c->value_count));
 }
 
@@ -62,10 +64,12 @@ json_t *schema_to_json(const data_schema *schema) {
     for (int i = 0; i < schema->shape.rank; i++)
         shape = append(shape, json_integer(schema->shape.dim[i]));
     json_t *json = put(json_pack("{s:s}", "task", task_names[schema->task]), "shape", shape);
-    if (schema->task == DATA_TASK_CLASSIFY)
+    if (schema->task == DATA_TASK_CLASSIFY) {
         json = put(json, "classes", texts_to_json(schema->classes, schema->class_count));
-    else
+        json = put(json, "labels", json_string(numbering_names[schema->numbering]));
+    } else {
         json = put(json, "target", put_scaling(json_object(), schema->target));
+    }
     for (size_t i = 0; i < schema->column_count; i++)
         parts = append(parts, column_to_json(&schema->columns[i]));
     for (int64_t i = 0; schema->channels && i < schema->shape.dim[2]; i++)
@@ -116,19 +120,16 @@ static bool read_shape(const json_t *json, keel_shape *shape) {
     return true;
 }
 
-static bool read_column(arena *a, const json_t *json, size_t class_count, schema_column *c) {
+static bool read_column(arena *a, const json_t *json, schema_column *c) {
     int role;
     if (!read_text(a, json_object_get(json, "name"), &c->name) ||
         !read_choice(json_object_get(json, "role"), role_names, COUNT(role_names), &role))
         return false;
     c->role = (column_role)role;
-    const json_t *values = json_object_get(json, "values");
     if (c->role == COLUMN_NUMBER) return read_scaling(json, &c->scaling);
-    if (c->role == COLUMN_CATEGORY)
-        return read_texts(a, values, DATA_MAX_CATEGORIES, &c->values, &c->value_count);
-    if (c->role == COLUMN_DROPPED || !values) return true;
-    return read_texts(a, values, class_count, &c->values, &c->value_count) &&
-           c->value_count == class_count;
+    return c->role != COLUMN_CATEGORY ||
+           read_texts(a, json_object_get(json, "values"), DATA_MAX_CATEGORIES, &c->values,
+                      &c->value_count);
 }
 
 static bool read_columns(arena *a, const json_t *json, data_schema *s) {
@@ -138,7 +139,7 @@ static bool read_columns(arena *a, const json_t *json, data_schema *s) {
     if (!s->columns) return false;
     size_t features = 0, labels = 0;
     for (size_t i = 0; i < s->column_count; i++) {
-        if (!read_column(a, json_array_get(json, i), s->class_count, &s->columns[i])) return false;
+        if (!read_column(a, json_array_get(json, i), &s->columns[i])) return false;
         features += column_features(&s->columns[i]);
         labels += s->columns[i].role == COLUMN_LABEL;
     }
@@ -155,6 +156,16 @@ static bool read_channels(arena *a, const json_t *json, data_schema *s) {
     return ok;
 }
 
+static bool read_classes(arena *a, const json_t *json, data_schema *s) {
+    int numbering;
+    if (!read_choice(json_object_get(json, "labels"), numbering_names, COUNT(numbering_names),
+                     &numbering))
+        return false;
+    s->numbering = (class_numbering)numbering;
+    return read_texts(a, json_object_get(json, "classes"), DATA_MAX_CLASSES, &s->classes,
+                      &s->class_count);
+}
+
 /* The key that is wrong, or NULL. */
 static const char *read_schema(arena *a, const json_t *json, data_schema *s) {
     int task;
@@ -164,8 +175,7 @@ static const char *read_schema(arena *a, const json_t *json, data_schema *s) {
     if (!read_shape(json_object_get(json, "shape"), &s->shape)) return "shape";
     if (s->task == DATA_TASK_REGRESS) {
         if (!read_scaling(json_object_get(json, "target"), &s->target)) return "target";
-    } else if (!read_texts(a, json_object_get(json, "classes"), DATA_MAX_CLASSES, &s->classes,
-                           &s->class_count)) {
+    } else if (!read_classes(a, json, s)) {
         return "classes";
     }
     if (s->shape.rank == 1)

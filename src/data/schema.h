@@ -37,17 +37,21 @@ typedef struct schema_column {
     column_role role;
     scaling scaling; /* COLUMN_NUMBER; a missing cell takes the mean */
     /* COLUMN_CATEGORY: a feature for each, then one for all others. The commonest is first, and a
-     * missing cell takes it. COLUMN_LABEL: none, or the number that stands for each class. */
+     * missing cell takes it. */
     const char **values;
     size_t value_count;
 } schema_column;
+
+/* Whether a label that is a number is the name of a class, or its position in their list. */
+typedef enum class_numbering { CLASSES_NAMED, CLASSES_FROM_0, CLASSES_FROM_1 } class_numbering;
 
 typedef struct data_schema {
     data_task task;
     keel_shape shape; /* of one sample: [features] for a table, [H, W, C] for images */
     const char **classes;
     size_t class_count; /* 0 in regression */
-    scaling target;     /* regression: the user's value is output * scale + mean */
+    class_numbering numbering;
+    scaling target; /* regression: the user's value is output * scale + mean */
     schema_column *columns;
     size_t column_count; /* 0 for images */
     scaling *channels;   /* images: C of them, for pixels from 0 to 255 */

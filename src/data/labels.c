@@ -1,0 +1,220 @@
+/* From the labels in a file to a task and its classes. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/text_number.h"
+#include "data/cells.h"
+#include "data/loading.h"
+
+enum {
+    CLASSES_FILE_BYTES = 16 << 20,
+    FEW_CLASSES = 20,
+    MOST_NUMBERED_CLASSES = 1000, /* when they count from 0 or 1 with no gap */
+};
+
+/* ---- The --classes file ---- */
+
+static keel_status list_class(scan *s, const char *path, size_t line, char *text,
+                              keel_error *error) {
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length > 0 && strchr(" \t", text[length - 1])) text[--length] = '\0';
+    if (length == 0) return KEEL_OK;
+    number_name room;
+    const char *name = cell_name((cell){text, (uint32_t)length, false}, (number_style){0}, &room);
+    if (dictionary_find(&s->listed_classes, name) != NO_ENTRY)
+        return fail(error, KEEL_EINPUT, "%s:%zu: the class \"%s\" is listed twice", path, line,
+                    show_text(name).text);
+    return dictionary_add(&s->listed_classes, name) == NO_ENTRY ? fail_memory(error) : KEEL_OK;
+}
+
+static keel_status read_classes_file(scan *s, const char *path, keel_error *error) {
+    arena scratch = {0};
+    char *text = NULL;
+    keel_status status = text_read_file(&scratch, path, CLASSES_FILE_BYTES, &text, error);
+    for (size_t line = 1; status == KEEL_OK && text; line++)
+        status = list_class(s, path, line, strsep(&text, "\n"), error);
+    arena_free(&scratch);
+    if (status != KEEL_OK || s->listed_classes.count >= 2) return status;
+    return fail(error, KEEL_EINPUT, "%s must list two classes or more, one on each line", path);
+}
+
+keel_status labels_read_classes(loader *l, scan *s, keel_error *error) {
+    if (l->learning && l->options->classes) {
+        if (l->options->task == DATA_TASK_REGRESS)
+            return fail(error, KEEL_EINPUT, "--classes does not go with --task regress");
+        return read_classes_file(s, l->options->classes, error);
+    }
+    for (size_t i = 0; i < l->schema->class_count; i++)
+        dictionary_add(&s->listed_classes, l->schema->classes[i]);
+    return s->listed_classes.failed ? fail_memory(error) : KEEL_OK;
+}
+
+/* ---- The task ---- */
+
+/* Names the labels as classes if they are whole numbers with few values. */
+static keel_status try_numbers_as_classes(scan *s, bool *are_classes, keel_error *error) {
+    const sample_rows *rows = s->rows;
+    double least = s->label_numbers[0], most = least;
+    *are_classes = false;
+    for (size_t i = 0; i < rows->count; i++) {
+        double label = s->label_numbers[i];
+        if (label != floor(label) || s->label_names.count > MOST_NUMBERED_CLASSES) return KEEL_OK;
+        least = fmin(least, label);
+        most = fmax(most, label);
+        uint32_t name = dictionary_add(&s->label_names, name_of_number(label).text);
+        if (name == NO_ENTRY) return fail_memory(error);
+        rows->targets[i].class_index = (int32_t)name;
+    }
+    size_t distinct = s->label_names.count;
+    bool numbered = (least == 0 || least == 1) && most - least + 1 == (double)distinct;
+    if (distinct <= FEW_CLASSES)
+        *are_classes = distinct <= 2 || 2 * distinct <= rows->count;
+    else
+        *are_classes = numbered && distinct <= MOST_NUMBERED_CLASSES && 5 * distinct <= rows->count;
+    return KEEL_OK;
+}
+
+static keel_status choose_task(loader *l, scan *s, keel_error *error) {
+    bool classify = s->label_numbers == NULL;
+    if (!classify && l->options->task == DATA_TASK_AUTO) {
+        TRY(try_numbers_as_classes(s, &classify, error));
+        if (classify)
+            report_notice(l->reporter,
+                          "classifying: the labels are %u whole numbers (--task regress)",
+                          s->label_names.count);
+        else
+            report_notice(l->reporter, "regressing: the labels are quantities (--task classify)");
+    }
+    l->schema->task = classify ? DATA_TASK_CLASSIFY : DATA_TASK_REGRESS;
+    return KEEL_OK;
+}
+
+/* ---- The classes ---- */
+
+static bool name_is_number(const char *name, double *value) {
+    return parse_number(name, strlen(name), '.', value);
+}
+
+/* Numbers by value, then the other names by their bytes. */
+static int compare_classes(const void *a, const void *b) {
+    const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+    double x, y;
+    bool first_is_number = name_is_number(first, &x), second_is_number = name_is_number(second, &y);
+    if (first_is_number != second_is_number) return first_is_number ? -1 : 1;
+    if (first_is_number && x != y) return x < y ? -1 : 1;
+    return strcmp(dictionary_key(first), dictionary_key(second));
+}
+
+static keel_status take_classes(loader *l, const dictionary *names, const char *path,
+                                keel_error *error) {
+    if (names->count > DATA_MAX_CLASSES)
+        return fail(error, KEEL_EINPUT, "%s has %u classes, and the limit is %d", path,
+                    names->count, DATA_MAX_CLASSES);
+    const char **classes = ARENA_NEW(l->memory, const char *, names->count);
+    for (uint32_t i = 0; classes && i < names->count; i++)
+        classes[i] = arena_text(l->memory, dictionary_text(names, i));
+    if (l->memory->failed) return fail_memory(error);
+    l->schema->classes = classes;
+    l->schema->class_count = names->count;
+    return KEEL_OK;
+}
+
+static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
+    const dictionary *names = &s->label_names;
+    const char *path = s->rows->path;
+    if (names->count < 2)
+        return fail(error, KEEL_EINPUT, "%s: every label is \"%s\", and two classes are needed",
+                    path, show_text(dictionary_text(names, 0)).text);
+    if (l->options->task == DATA_TASK_AUTO && names->count > FEW_CLASSES &&
+        10 * (size_t)names->count > 9 * s->rows->count)
+        return fail(error, KEEL_EINPUT,
+                    "%s: %zu samples have %u different labels, as ids would; choose the column "
+                    "with --label, or insist with --task classify",
+                    path, s->rows->count, names->count);
+    TRY(take_classes(l, names, path, error));
+    qsort(l->schema->classes, names->count, sizeof *l->schema->classes, compare_classes);
+    if (!s->label_numbers && l->options->task == DATA_TASK_AUTO && l->schema->columns)
+        report_notice(l->reporter, "classifying: the labels are %u names", names->count);
+    return KEEL_OK;
+}
+
+/* With --classes, labels are the listed names, or else they count along the list from 0 or 1. */
+static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *error) {
+    TRY(take_classes(l, &s->listed_classes, l->options->classes, error));
+    bool all_listed = true, all_numbers = true, has_zero = false, has_count = false;
+    for (uint32_t i = 0; i < s->label_names.count; i++) {
+        const char *name = dictionary_text(&s->label_names, i);
+        double value = NAN;
+        all_listed &= dictionary_find(&s->listed_classes, name) != NO_ENTRY;
+        all_numbers &= name_is_number(name, &value);
+        has_zero |= value == 0;
+        has_count |= value == (double)l->schema->class_count;
+    }
+    bool lists_numbers = true;
+    for (size_t i = 0; i < l->schema->class_count; i++)
+        lists_numbers &= name_is_number(l->schema->classes[i], &(double){0});
+    if (all_listed || !all_numbers || lists_numbers) return KEEL_OK;
+    l->schema->numbering = has_count && !has_zero ? CLASSES_FROM_1 : CLASSES_FROM_0;
+    report_notice(l->reporter, "the labels are positions in %s, counted from %d",
+                  l->options->classes, l->schema->numbering == CLASSES_FROM_1);
+    return KEEL_OK;
+}
+
+/* ---- Each sample's class ---- */
+
+static uint32_t class_of(const data_schema *schema, const dictionary *classes, const char *label) {
+    double value;
+    if (schema->numbering == CLASSES_NAMED || !name_is_number(label, &value))
+        return dictionary_find(classes, label);
+    value -= schema->numbering == CLASSES_FROM_1;
+    bool in_range = value == floor(value) && value >= 0 && value < (double)schema->class_count;
+    return in_range ? (uint32_t)value : NO_ENTRY;
+}
+
+static void add_unknown_class(loader *l, const scan *s, size_t sample, const char *label) {
+    const sample_rows *rows = s->rows;
+    if (l->learning)
+        problem_add(&l->problems, rows->path, rows->lines[sample],
+                    "the label \"%s\" is not one of the %zu classes in %s", show_text(label).text,
+                    l->schema->class_count, l->options->classes);
+    else
+        problem_add(&l->problems, rows->path, rows->lines[sample],
+                    "the class \"%s\" is not in the training data", show_text(label).text);
+}
+
+/* Names are numbered as they first come, so each is looked up, and reported, at its first row. */
+static keel_status assign_classes(loader *l, const scan *s, keel_error *error) {
+    dictionary classes = {0};
+    for (size_t i = 0; i < l->schema->class_count; i++)
+        dictionary_add(&classes, l->schema->classes[i]);
+    int32_t *map = classes.failed ? NULL : calloc(s->label_names.count, sizeof *map);
+    uint32_t mapped = 0;
+    for (size_t i = 0; map && i < s->rows->count; i++) {
+        int32_t *target = &s->rows->targets[i].class_index;
+        if ((uint32_t)*target == mapped) {
+            const char *label = dictionary_text(&s->label_names, mapped);
+            uint32_t found = class_of(l->schema, &classes, label);
+            if (found == NO_ENTRY) add_unknown_class(l, s, i, label);
+            map[mapped++] = found == NO_ENTRY ? 0 : (int32_t)found;
+        }
+        *target = map[*target];
+    }
+    keel_status status = map ? KEEL_OK : fail_memory(error);
+    free(map);
+    dictionary_free(&classes);
+    return status;
+}
+
+keel_status labels_settle(loader *l, scan *s, keel_error *error) {
+    if (l->learning) TRY(choose_task(l, s, error));
+    s->scratch_bytes += 2 * dictionary_bytes(&s->label_names);
+    if (l->schema->task == DATA_TASK_REGRESS) return KEEL_OK;
+    if (l->learning && l->options->classes)
+        TRY(adopt_listed_classes(l, s, error));
+    else if (l->learning)
+        TRY(learn_classes(l, s, error));
+    return assign_classes(l, s, error);
+}

@@ -1,0 +1,66 @@
+/* The steps that bring one file into a dataset, in their order:
+ *
+ *     scan -> settle the labels -> (split) -> learn from the training rows -> prepare
+ *
+ * A scan stores raw values, the same ones whether the schema is given or being learned. So a run
+ * that is resumed with its saved schema gets the split, and the bits, that it had before. */
+#ifndef KEEL_DATA_LOADING_H
+#define KEEL_DATA_LOADING_H
+
+#include "base/report.h"
+#include "base/text_source.h"
+#include "data/dictionary.h"
+#include "data/options.h"
+#include "data/problems.h"
+#include "data/samples.h"
+
+typedef struct loader {
+    const data_options *options;
+    arena *memory; /* the dataset's */
+    data_schema *schema;
+    bool learning; /* the schema is still being made */
+    reporter *reporter;
+    problem_list problems; /* they do not end a step, so that all are found in one go */
+} loader;
+
+/* A column that gives features. */
+typedef struct scanned_column {
+    size_t index;     /* in the schema */
+    size_t place;     /* in the file's rows */
+    bool undecided;   /* all its cells so far were missing */
+    bool guessed;     /* that it holds categories; it may yet turn out to hold ids */
+    size_t missing;   /* cells */
+    dictionary names; /* a raw category is a number in here */
+} scanned_column;
+
+/* Start from {0} with `rows` set; needs scan_free(). */
+typedef struct scan {
+    sample_rows *rows;
+    scanned_column *columns;
+    size_t column_count;
+    /* Labels are `label_numbers`, or else a target's class_index is a number in `label_names`. */
+    double *label_numbers;
+    dictionary label_names;
+    dictionary listed_classes; /* of --classes, or of a given schema */
+    size_t scratch_bytes;      /* that the scan took beyond the samples */
+} scan;
+
+/* Reports progress now and then, and is KEEL_ESTOPPED if the listener wants that. */
+keel_status scan_progress(loader *l, const scan *s, keel_error *error);
+void scan_free(scan *s);
+
+keel_status scan_table(loader *l, byte_source *source, scan *s, keel_error *error);
+keel_status scan_images(loader *l, byte_source *source, scan *s, keel_error *error);
+
+/* Fills `listed_classes`; before the scan. */
+keel_status labels_read_classes(loader *l, scan *s, keel_error *error);
+/* Decides the task and the classes if they are not known, and gives each sample its class. */
+keel_status labels_settle(loader *l, scan *s, keel_error *error);
+
+/* Completes the schema from the listed samples. */
+keel_status learn_preprocessing(loader *l, const scan *s, const uint32_t *members, size_t count,
+                                keel_error *error);
+/* Standardises, fills and codes all samples in place, as the schema says. */
+keel_status prepare_samples(loader *l, const scan *s, keel_error *error);
+
+#endif
