@@ -125,13 +125,18 @@ keel_status state_file_open(safetensors *file, const char *path, keel_error *err
     return status;
 }
 
+keel_status state_file_check_shape(const safetensors *file, const stored_tensor *tensor,
+                                   const state_spec *spec, keel_error *error) {
+    if (shape_equal(tensor->shape, spec->shape)) return KEEL_OK;
+    return fail(error, KEEL_EINPUT, "%s: %s is %s, and the model needs %s", file->path, spec->name,
+                show_shape(tensor->shape).text, show_shape(spec->shape).text);
+}
+
 static keel_status read_checked(safetensors *file, const state_spec *spec, float *values,
                                 keel_error *error) {
     const stored_tensor *tensor = safetensors_find(file, spec->name);
     if (!tensor) return fail(error, KEEL_EINPUT, "%s lacks %s", file->path, spec->name);
-    if (!shape_equal(tensor->shape, spec->shape))
-        return fail(error, KEEL_EINPUT, "%s: %s is %s, and the model needs %s", file->path,
-                    spec->name, show_shape(tensor->shape).text, show_shape(spec->shape).text);
+    TRY(state_file_check_shape(file, tensor, spec, error));
     TRY(safetensors_read(file, tensor, values, error));
     if (all_finite(spec, values)) return KEEL_OK;
     return fail(error, KEEL_EINPUT, "%s: %s holds a NaN or an infinity", file->path, spec->name);

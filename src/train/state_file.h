@@ -20,6 +20,10 @@ keel_status state_file_check_version(const safetensors *file, keel_error *error)
 /* safetensors_open(), then that check. */
 keel_status state_file_open(safetensors *file, const char *path, keel_error *error);
 
+/* The error has both shapes. */
+keel_status state_file_check_shape(const safetensors *file, const stored_tensor *tensor,
+                                   const state_spec *spec, keel_error *error);
+
 /* Each load reads and checks all that it needs before it changes the store. */
 
 /* Loads every weight and statistic. The slots and the step count only make sense together: they

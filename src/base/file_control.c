@@ -1,0 +1,46 @@
+#include "base/file_control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+keel_status folder_lock_take(folder_lock *lock, const char *folder, keel_error *error) {
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return fail_errno(error, KEEL_ESYSTEM, "cannot open %s", folder);
+    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        (void)close(descriptor);
+        return fail(error, KEEL_EINPUT, "%s is in use by another run", folder);
+    }
+    *lock = (folder_lock){.held = true, .descriptor = descriptor};
+    return KEEL_OK;
+}
+
+void folder_lock_release(folder_lock *lock) {
+    if (lock->held) (void)close(lock->descriptor);
+    *lock = (folder_lock){0};
+}
+
+bool paths_are_same(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool path_is_replaceable(const char *path) {
+    struct stat facts;
+    return lstat(path, &facts) != 0 || S_ISREG(facts.st_mode);
+}
+
+keel_status file_open_in_place(const char *path, const char *mode, FILE **file, keel_error *error) {
+    *file = fopen(path, mode);
+    if (*file) return KEEL_OK;
+    keel_status status = errno == EISDIR ? KEEL_EINPUT : KEEL_ESYSTEM;
+    return fail_errno(error, status, "cannot write %s", path);
+}
+
+keel_status file_remove(const char *path, keel_error *error) {
+    if (unlink(path) == 0 || errno == ENOENT) return KEEL_OK;
+    return fail_errno(error, KEEL_ESYSTEM, "cannot remove %s", path);
+}

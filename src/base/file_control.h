@@ -1,0 +1,30 @@
+/* Locking, comparing and removing files, and writing those that cannot be replaced whole. */
+#ifndef KEEL_BASE_FILE_CONTROL_H
+#define KEEL_BASE_FILE_CONTROL_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Keeps other lockers out of a folder, in this process or another. It leaves nothing on disk and
+ * ends with the process, however that ends. {0} is not held. */
+typedef struct folder_lock {
+    bool held;
+    int descriptor;
+} folder_lock;
+
+/* Does not wait. On a file system with no locks, it succeeds. */
+keel_status folder_lock_take(folder_lock *lock, const char *folder, keel_error *error);
+void folder_lock_release(folder_lock *lock);
+
+/* Whether both exist and are one file or folder. */
+bool paths_are_same(const char *a, const char *b);
+/* False for a link, a pipe or a device, which a rename would destroy. */
+bool path_is_replaceable(const char *path);
+
+/* Opens a file for writing where it is. `mode` is as for fopen(). */
+keel_status file_open_in_place(const char *path, const char *mode, FILE **file, keel_error *error);
+/* A file that is not there counts as removed. */
+keel_status file_remove(const char *path, keel_error *error);
+
+#endif

@@ -1,0 +1,50 @@
+#include "train/advice.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static void append_path(keel_error *error, const char *path) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
+    error_append(error, "%s", *path == '-' ? " ./" : " ");
+    if (path[strspn(path, plain)] == '\0') {
+        error_append(error, "%s", path);
+        return;
+    }
+    error_append(error, "'");
+    for (const char *at = path; *at; at++) {
+        if (*at == '\'')
+            error_append(error, "'\\''");
+        else
+            error_append(error, "%c", *at);
+    }
+    error_append(error, "'");
+}
+
+void advise_resuming(const run_folder *folder, keel_error *error) {
+    error_append(error, "\nto go on:\n  keel train --resume --out");
+    append_path(error, folder->path);
+}
+
+/* A tenth of an absurd rate is still absurd, so it is capped at a usual one. */
+static double lower_rate(const recipe *r) {
+    keel_method method = r->optimizer.method;
+    bool is_adaptive = method != KEEL_SGD && method != KEEL_MOMENTUM && method != KEEL_NESTEROV;
+    return fmin(r->schedule.rate / 10, is_adaptive ? 0.001 : 0.01);
+}
+
+void advise_lower_rate(const recipe *r, run_folder *folder, const progress *done,
+                       keel_error *error) {
+    const char *path;
+    if (run_folder_file(folder, RUN_RECIPE, &path, NULL) != KEEL_OK) return;
+    error_append(error,
+                 "\nthe weights on disk are finite; to go on from the last good ones "
+                 "(step %" PRId64 ") at a lower rate:\n  keel train",
+                 done->good_step);
+    append_path(error, path);
+    if (run_folder_checkpoint(folder, done->good_step, &path, NULL) != KEEL_OK) return;
+    error_append(error, " --weights");
+    append_path(error, path);
+    error_append(error, " --lr %g", lower_rate(r));
+}

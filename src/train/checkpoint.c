@@ -1,0 +1,182 @@
+#include "train/checkpoint.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define PROGRESS_KEY "keel.progress"
+#define SETTINGS_KEY "keel.settings"
+
+/* Jansson writes 17 digits, so each double comes back exactly. */
+#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:[fff], s:[fff], s:I, s:f, s:I, s:s}"
+
+/* The recipe, less the paths, which a resume may change, and the history of its length. */
+static keel_status settings_of(const recipe *r, json_t **settings, keel_error *error) {
+    static const char *const left_out[] = {"data", "val", "classes", "weights", "extensions"};
+    TRY(recipe_to_json(r, settings, error));
+    for (size_t i = 0; i < COUNT(left_out); i++) (void)json_object_del(*settings, left_out[i]);
+    return KEEL_OK;
+}
+
+static json_t *progress_to_json(const job *j, const progress *p) {
+    char hash[17];
+    (void)snprintf(hash, sizeof hash, "%016" PRIx64, j->data->hash);
+    // clang-format off
+    return json_pack(PROGRESS_FORMAT,
+                     "steps", (json_int_t)p->steps,
+                     "epochs", (json_int_t)p->epochs,
+                     "train", p->train.loss, p->train.tally, p->train.count,
+                     "val", p->val.loss, p->val.tally, p->val.count,
+                     "best", p->best.loss, p->best.tally, p->best.count,
+                     "best_epoch", (json_int_t)p->best_epoch,
+                     "first_loss", p->first_loss,
+                     "good_step", (json_int_t)p->good_step,
+                     "data_hash", hash);
+    // clang-format on
+}
+
+static bool progress_from_json(json_t *json, checkpoint *saved) {
+    progress *p = &saved->done;
+    json_int_t steps, epochs, best_epoch, good_step;
+    const char *hash;
+    // clang-format off
+    int failed = json_unpack(json, PROGRESS_FORMAT,
+                             "steps", &steps,
+                             "epochs", &epochs,
+                             "train", &p->train.loss, &p->train.tally, &p->train.count,
+                             "val", &p->val.loss, &p->val.tally, &p->val.count,
+                             "best", &p->best.loss, &p->best.tally, &p->best.count,
+                             "best_epoch", &best_epoch,
+                             "first_loss", &p->first_loss,
+                             "good_step", &good_step,
+                             "data_hash", &hash);
+    // clang-format on
+    if (failed) return false;
+    p->steps = steps;
+    p->epochs = epochs;
+    p->best_epoch = best_epoch;
+    p->good_step = good_step;
+    saved->data_hash = strtoull(hash, NULL, 16);
+    return epochs >= 0 && steps >= epochs;
+}
+
+keel_status checkpoint_write(const job *j, const progress *done, const char *path,
+                             keel_error *error) {
+    json_t *settings = NULL;
+    TRY(settings_of(&j->recipe, &settings, error));
+    arena scratch = {0};
+    metadata_entry notes[2 + DESCRIPTION_NOTES] = {
+        {SETTINGS_KEY, note_from_json(&scratch, settings)},
+        {PROGRESS_KEY, note_from_json(&scratch, progress_to_json(j, done))}};
+    memcpy(notes + 2, j->description, sizeof j->description);
+    keel_status status =
+        notes[0].value && notes[1].value
+            ? state_file_save(j->net.store, SCOPE_TRAINING, path, notes, COUNT(notes), error)
+            : fail_memory(error);
+    arena_free(&scratch);
+    return status;
+}
+
+static keel_status read_notes(checkpoint *saved, keel_error *error) {
+    const safetensors *file = &saved->file.tensors;
+    json_t *json = NULL;
+    TRY(note_to_json(file, SETTINGS_KEY, &saved->settings, error));
+    TRY(note_to_json(file, PROGRESS_KEY, &json, error));
+    bool is_whole = progress_from_json(json, saved) && saved->file.described;
+    json_decref(json);
+    return is_whole ? KEEL_OK : fail(error, KEEL_EINPUT, "%s is not a checkpoint", file->path);
+}
+
+/* KEEL_EINPUT means damage. */
+static keel_status open_whole(safetensors *file, const char *path, keel_error *error) {
+    TRY(safetensors_open(file, path, error));
+    if (file->checksummed) return KEEL_OK;
+    safetensors_close(file);
+    return fail(error, KEEL_EINPUT, "%s is damaged: it has no checksum", path);
+}
+
+static keel_status find_whole(safetensors *file, run_folder *folder, keel_error *error) {
+    keel_error damage;
+    const step_list *steps = &folder->checkpoints;
+    for (size_t i = 0; i < steps->count; i++) {
+        const char *path;
+        TRY(run_folder_checkpoint(folder, steps->items[i], &path, error));
+        keel_status status = open_whole(file, path, &damage);
+        if (status == KEEL_OK) return KEEL_OK;
+        if (status != KEEL_EINPUT) return fail(error, status, "%s", damage.message);
+        report_notice(&folder->report, "%s%s", damage.message,
+                      i + 1 < steps->count ? "; using the checkpoint before it" : "");
+    }
+    return fail(error, KEEL_EINPUT,
+                "every checkpoint in %s is damaged; a new run can still start from its weights, "
+                "with --weights",
+                folder->path);
+}
+
+keel_status checkpoint_open_newest(checkpoint *saved, run_folder *folder, keel_error *error) {
+    *saved = (checkpoint){0};
+    TRY(find_whole(&saved->file.tensors, folder, error));
+    TRY(state_file_check_version(&saved->file.tensors, error));
+    TRY(weights_file_read_description(&saved->file, error));
+    return read_notes(saved, error);
+}
+
+void checkpoint_close(checkpoint *saved) {
+    weights_file_close(&saved->file);
+    json_decref(saved->settings);
+    saved->settings = NULL;
+}
+
+static bool was_planned_for(const schedule *s, int64_t epochs) {
+    for (size_t i = 0; i < s->extensions.count; i++)
+        if (s->extensions.items[i].epochs == epochs) return true;
+    return s->epochs == epochs;
+}
+
+/* NULL if there is none. Keys that a later release added do not count. */
+static const char *first_changed_key(const checkpoint *saved, const recipe *r, const json_t *now) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(saved->settings, key, value) {
+        bool holds =
+            strcmp(key, "epochs") == 0
+                ? saved->done.steps == 0 || was_planned_for(&r->schedule, json_integer_value(value))
+                : json_equal(value, json_object_get(now, key));
+        if (!holds) return key;
+    }
+    return NULL;
+}
+
+static short_text show_json(const json_t *value) {
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    short_text shown = show_text(text ? text : "unknown");
+    free(text);
+    return shown;
+}
+
+keel_status checkpoint_check_recipe(const checkpoint *saved, const recipe *r, keel_error *error) {
+    json_t *now = NULL;
+    TRY(settings_of(r, &now, error));
+    const char *key = first_changed_key(saved, r, now);
+    if (key)
+        error_set(
+            error, KEEL_EINPUT,
+            "cannot resume with another %s: the run's is %s, and its " RUN_RECIPE " now says %s\n"
+            "restore that; --epochs makes a run longer, and --weights starts a new one from it",
+            key, show_json(json_object_get(saved->settings, key)).text,
+            show_json(json_object_get(now, key)).text);
+    json_decref(now);
+    return key ? KEEL_EINPUT : KEEL_OK;
+}
+
+keel_status checkpoint_check_data(const checkpoint *saved, const dataset *data, keel_error *error) {
+    if (data->hash == saved->data_hash) return KEEL_OK;
+    bool two_files = data->val.count > 0 && strcmp(data->val.path, data->train.path) != 0;
+    return fail(error, KEEL_EINPUT,
+                "the data has changed: the samples in %s%s%s, or their split, are not those that "
+                "the run began with\n"
+                "give the original with --data and --val, or start a new run with --weights",
+                data->train.path, two_files ? " and " : "", two_files ? data->val.path : "");
+}

@@ -1,0 +1,109 @@
+#include "train/job.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { FEWEST_FOR_BATCH_NORM = 4 };
+
+keel_status job_read_recipe(job *j, keel_error *error) {
+    const options *o = j->options;
+    return recipe_read(&j->recipe, o->recipe_path, o->overrides.items, o->overrides.count, error);
+}
+
+static keel_status open_start(job *j, keel_error *error) {
+    if (!j->recipe.weights || j->start.tensors.path) return KEEL_OK;
+    return weights_file_open(&j->start, j->recipe.weights, error);
+}
+
+keel_status job_resolve(job *j, keel_error *error) {
+    TRY(open_start(j, error));
+    const model *inherited = j->start.described ? &j->start.model : NULL;
+    return recipe_resolve(&j->recipe, inherited, j->report, error);
+}
+
+keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) {
+    const recipe *r = &j->recipe;
+    if (schema) return dataset_load(&r->data, schema, j->report, &j->data, error);
+    TRY(open_start(j, error));
+    return warm_start_load_data(&j->start, &r->data, j->report, &j->data, error);
+}
+
+int64_t job_steps_per_epoch(const job *j) {
+    return ceil_div((int64_t)j->data->train.count, j->recipe.batch);
+}
+
+int64_t job_parameters(const job *j) {
+    int64_t parameters = 0;
+    for (size_t i = 0; i < j->layers.count; i++) parameters += j->layers.items[i].parameters;
+    return parameters;
+}
+
+static bool has_batch_norm(const job *j) {
+    for (size_t i = 0; i < j->layers.count; i++)
+        if (strcmp(j->layers.items[i].kind, "batch_norm") == 0) return true;
+    return false;
+}
+
+static void warn_of_small_groups(const job *j) {
+    if (!has_batch_norm(j)) return;
+    const recipe *r = &j->recipe;
+    int64_t samples = (int64_t)j->data->train.count, rest = samples % r->batch;
+    int64_t usual = smallest_group(min_i64(samples, r->batch), r->group);
+    int64_t last = rest > 0 ? smallest_group(rest, r->group) : usual;
+    bool always = usual < FEWEST_FOR_BATCH_NORM;
+    if (!always && last >= FEWEST_FOR_BATCH_NORM) return;
+    report_warning(j->report,
+                   "batch norm over fewer than %d samples is unreliable, and %s has a group of "
+                   "%" PRId64 "; %s",
+                   FEWEST_FOR_BATCH_NORM, always ? "every batch" : "each epoch's last batch",
+                   always ? usual : last,
+                   always ? "raise --batch and --group" : "another --batch avoids that");
+}
+
+static keel_status build_network(job *j, keel_error *error) {
+    const recipe *r = &j->recipe;
+    const data_schema *schema = &j->data->schema;
+    if (r->balance && schema->class_count == 0)
+        return fail(error, KEEL_EINPUT, "--balance weighs classes, and a regression has none");
+    TRY(network_create(&j->net, &r->model, schema, r, j->options, error));
+    TRY(graph_summarize(&j->memory, j->net.graph, &j->layers, error));
+    if (!j->start.tensors.path) return KEEL_OK;
+    return warm_start_match(&j->memory, &j->start, j->net.store, &r->model, schema, j->report,
+                            &j->start_tensors, error);
+}
+
+keel_status job_plan(job *j, keel_error *error) {
+    const dataset *data = j->data;
+    TRY(build_network(j, error));
+    warn_of_small_groups(j);
+    TRY(network_plan_training(&j->net, (int64_t)data->train.count, j->recipe.batch, error));
+    TRY(network_plan_inference(&j->net, (int64_t)data->val.count, error));
+    TRY(describe_weights(&j->memory, &j->recipe.model, &data->schema, j->description, error));
+    uint64_t description_bytes = 0;
+    for (size_t i = 0; i < DESCRIPTION_NOTES; i++)
+        description_bytes += strlen(j->description[i].value);
+    j->plan = plan_memory(&j->net, data, description_bytes);
+    return KEEL_OK;
+}
+
+keel_status job_check_budget(const job *j, keel_error *error) {
+    keel_status status = memory_plan_check(&j->plan, j->options->memory, error);
+    if (status != KEEL_OK) memory_plan_advise(&j->plan, error);
+    return status;
+}
+
+keel_status job_reserve(job *j, keel_error *error) {
+    TRY(network_reserve(&j->net, error));
+    TRY(state_file_load_some(j->net.store, &j->start.tensors, j->start_tensors.items,
+                             j->start_tensors.count, error));
+    weights_file_close(&j->start);
+    return KEEL_OK;
+}
+
+void job_free(job *j) {
+    network_destroy(&j->net);
+    weights_file_close(&j->start);
+    dataset_destroy(j->data);
+    recipe_free(&j->recipe);
+    arena_free(&j->memory);
+}

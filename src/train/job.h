@@ -1,0 +1,47 @@
+/* What `train` and `plan` share: from a command line to a network and its memory plan.
+ *
+ *     job j = {.options = o, .report = report};
+ *     job_read_recipe(&j, error);
+ *     job_resolve(&j, error);
+ *     job_load_data(&j, NULL, error);
+ *     job_plan(&j, error);
+ *     job_free(&j);                       also after a failure
+ */
+#ifndef KEEL_TRAIN_JOB_H
+#define KEEL_TRAIN_JOB_H
+
+#include "graph/summary.h"
+#include "train/memory_plan.h"
+#include "train/warm_start.h"
+
+typedef struct job {
+    const options *options;
+    reporter *report;
+    arena memory;
+
+    recipe recipe;
+    dataset *data;
+    weights_file start;      /* what --weights names, until job_reserve() */
+    spec_list start_tensors; /* what it supplies */
+    network net;
+    layer_summaries layers;
+    metadata_entry description[DESCRIPTION_NOTES];
+    memory_plan plan;
+} job;
+
+keel_status job_read_recipe(job *j, keel_error *error);
+/* Completes the recipe, with the model of the weights that it starts from if it names none. */
+keel_status job_resolve(job *j, keel_error *error);
+/* `schema` is that of a checkpoint, which stands in for any starting weights, or NULL. */
+keel_status job_load_data(job *j, const data_schema *schema, keel_error *error);
+/* Builds the network and plans its memory, allocating none of it. */
+keel_status job_plan(job *j, keel_error *error);
+keel_status job_check_budget(const job *j, keel_error *error);
+/* Allocates the plan and loads the starting weights. */
+keel_status job_reserve(job *j, keel_error *error);
+void job_free(job *j);
+
+int64_t job_steps_per_epoch(const job *j);
+int64_t job_parameters(const job *j);
+
+#endif

@@ -1,0 +1,243 @@
+#include "train/loop.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/machine.h"
+#include "train/advice.h"
+#include "train/batches.h"
+#include "train/scoring.h"
+
+enum {
+    SECONDS_BETWEEN_CHECKPOINTS = 180,
+    /* A loss this many times the first one means that the run has diverged. */
+    DIVERGED_LOSS_FACTOR = 10,
+};
+
+/* Measures from the end of the first step to the end of the last, less validation. */
+typedef struct speedometer {
+    bool started;
+    double start, seconds, samples;
+} speedometer;
+
+typedef struct loop {
+    job *job;
+    run_folder *folder;
+    progress *done;
+    batches batches;
+    int64_t steps_per_epoch;
+    int64_t saved_step; /* of the newest checkpoint */
+    double saved_at;
+    totals unreported; /* since the last line of --log-every */
+    speedometer speed;
+    short_text epoch_name;
+} loop;
+
+/* ---- Reporting ---- */
+
+static double samples_per_second(const speedometer *speed) {
+    return speed->seconds > 0 ? speed->samples / speed->seconds : 0;
+}
+
+static void count_samples(speedometer *speed, int64_t samples, double now) {
+    if (speed->started) {
+        speed->samples += (double)samples;
+        speed->seconds = now - speed->start;
+    } else {
+        *speed = (speedometer){.started = true, .start = now};
+    }
+}
+
+static int64_t last_step(const loop *l) {
+    int64_t planned = l->job->recipe.schedule.epochs * l->steps_per_epoch;
+    return l->job->options->steps > 0 ? min_i64(l->job->options->steps, planned) : planned;
+}
+
+static double seconds_left(const loop *l) {
+    double rate = samples_per_second(&l->speed);
+    double epochs = (double)(last_step(l) - l->done->steps) / (double)l->steps_per_epoch;
+    return rate > 0 ? epochs * (double)l->job->data->train.count / rate : -1;
+}
+
+static void name_epoch(loop *l) {
+    (void)snprintf(l->epoch_name.text, sizeof l->epoch_name.text, "epoch %" PRId64 "/%" PRId64,
+                   l->done->epochs + 1, l->job->recipe.schedule.epochs);
+}
+
+static void report_step(loop *l, double rate) {
+    const job *j = l->job;
+    int64_t steps = l->done->steps, every = j->options->log_every;
+    if (every > 0 && steps % every == 0) {
+        report_notice(j->report, "step %" PRId64 ": loss %#.7g, lr %.4g", steps,
+                      mean_loss(l->unreported), rate);
+        l->unreported = (totals){0};
+    }
+    int64_t total = (int64_t)j->data->train.count;
+    int64_t steps_in_epoch = steps - l->done->epochs * l->steps_per_epoch;
+    report_event(j->report, &(keel_event){.kind = KEEL_EVENT_PROGRESS,
+                                          .text = l->epoch_name.text,
+                                          .done = min_i64(steps_in_epoch * j->recipe.batch, total),
+                                          .total = total,
+                                          .per_second = samples_per_second(&l->speed),
+                                          .seconds_left = seconds_left(l)});
+}
+
+static void report_epoch(const loop *l) {
+    const data_schema *schema = &l->job->data->schema;
+    const progress *done = l->done;
+    bool validated = done->val.count > 0;
+    report_notice(l->job->report, "%s: train %s%s%s%s", l->epoch_name.text,
+                  show_scores(schema, done->train).text, validated ? "; val " : "",
+                  validated ? show_scores(schema, done->val).text : "",
+                  done->best_epoch == done->epochs ? " (best)" : "");
+}
+
+/* ---- Saving ---- */
+
+static keel_status save_weights(loop *l, const char *name, keel_error *error) {
+    const char *path;
+    TRY(run_folder_file(l->folder, name, &path, error));
+    return state_file_save(l->job->net.store, SCOPE_MODEL, path, l->job->description,
+                           DESCRIPTION_NOTES, error);
+}
+
+static keel_status save_checkpoint(loop *l, keel_error *error) {
+    int64_t step = l->done->steps, before = l->saved_step;
+    const char *path;
+    TRY(run_folder_checkpoint(l->folder, step, &path, error));
+    TRY(checkpoint_write(l->job, l->done, path, error));
+    l->saved_step = step;
+    l->saved_at = machine_seconds();
+    int64_t keep[] = {step, before, l->done->good_step};
+    return step == before ? KEEL_OK : run_folder_prune(l->folder, keep, COUNT(keep), error);
+}
+
+/* The checkpoint goes last: a run that is killed before it redoes these steps, and writes the
+ * same files again. */
+static keel_status save(loop *l, keel_error *error) {
+    TRY(save_weights(l, LATEST_WEIGHTS, error));
+    TRY(save_checkpoint(l, error));
+    return run_folder_check_log(l->folder, error);
+}
+
+/* Here the checkpoint goes first, since weights with no checkpoint cannot be resumed. The weights
+ * are written on a resume too, as a killed run may have left them ahead of the checkpoint. */
+static keel_status save_start(loop *l, keel_error *error) {
+    if (l->done->steps == 0) TRY(save_checkpoint(l, error));
+    return save_weights(l, LATEST_WEIGHTS, error);
+}
+
+/* ---- Steps and epochs ---- */
+
+static void add_step(totals *sums, const step_result *result) {
+    sums->loss += result->loss_sum;
+    sums->tally += result->tallies[0];
+    sums->count += result->loss_divisor;
+}
+
+static void record_step(loop *l, const step_result *result) {
+    progress *done = l->done;
+    double loss = result->loss_sum / result->loss_divisor;
+    if (done->steps == 0) done->first_loss = loss;
+    /* Finite weights can be beyond repair. This loss is the first proof that those saved are not.
+     */
+    if (done->steps == l->saved_step && loss <= DIVERGED_LOSS_FACTOR * fmax(done->first_loss, 1))
+        done->good_step = done->steps;
+    if (done->steps % l->steps_per_epoch == 0) done->train = (totals){0};
+    add_step(&done->train, result);
+    add_step(&l->unreported, result);
+    done->steps++;
+}
+
+static bool epoch_is_complete(const loop *l) {
+    return l->done->steps == (l->done->epochs + 1) * l->steps_per_epoch;
+}
+
+static keel_status take_step(loop *l, keel_error *error) {
+    const job *j = l->job;
+    batch_source batch = batches_at(&l->batches, l->done->steps);
+    double rate = schedule_rate(&j->recipe.schedule, l->done->steps, l->steps_per_epoch);
+    step_result result = {0};
+    keel_status status = executor_train(j->net.executor, &batch, rate, &result, error);
+    if (status == KEEL_ENONFINITE)
+        error_append_samples(error, &j->data->schema, &j->data->train,
+                             l->batches.samples + result.fault_first, result.fault_count);
+    TRY(status);
+    record_step(l, &result);
+    double now = machine_seconds();
+    count_samples(&l->speed, batch.samples, now);
+    report_step(l, rate);
+    bool is_due = now - l->saved_at >= SECONDS_BETWEEN_CHECKPOINTS;
+    return is_due && !epoch_is_complete(l) ? save(l, error) : KEEL_OK;
+}
+
+static keel_status validate(loop *l, totals *sums, keel_error *error) {
+    job *j = l->job;
+    double start = machine_seconds();
+    keel_event activity = {.text = "validating", .seconds_left = seconds_left(l)};
+    keel_status status = score_samples(&j->net, &j->data->val, j->report, activity, sums, error);
+    l->speed.start += machine_seconds() - start;
+    if (status == KEEL_ENONFINITE)
+        error_prepend(error, "validation after step %" PRId64 ": ", l->done->steps);
+    return status;
+}
+
+static keel_status close_epoch(loop *l, keel_error *error) {
+    progress *done = l->done;
+    TRY(validate(l, &done->val, error));
+    done->epochs++;
+    if (done->val.count > 0 &&
+        (done->best_epoch == 0 || task_prefers(&l->job->data->schema, done->val, done->best))) {
+        done->best = done->val;
+        done->best_epoch = done->epochs;
+        TRY(save_weights(l, BEST_WEIGHTS, error));
+    }
+    int64_t every = l->job->options->save_every;
+    if (every > 0 && done->epochs % every == 0) {
+        short_text name;
+        (void)snprintf(name.text, sizeof name.text, "epoch-%" PRId64 ".safetensors", done->epochs);
+        TRY(save_weights(l, name.text, error));
+    }
+    TRY(save(l, error));
+    report_epoch(l);
+    name_epoch(l);
+    return KEEL_OK;
+}
+
+static keel_status run_steps(loop *l, outcome *result, keel_error *error) {
+    name_epoch(l);
+    for (;;) {
+        if (epoch_is_complete(l)) TRY(close_epoch(l, error));
+        if (l->done->steps >= last_step(l)) break;
+        if (l->job->report->stop_wanted) return KEEL_ESTOPPED;
+        TRY(take_step(l, error));
+    }
+    result->samples_per_second = samples_per_second(&l->speed);
+    result->val = l->done->val;
+    if (l->done->steps == l->done->epochs * l->steps_per_epoch) return KEEL_OK;
+    /* Scores from inside an epoch never count for the best, or --steps would change the result. */
+    if (l->saved_step != l->done->steps) TRY(save(l, error));
+    return validate(l, &result->val, error);
+}
+
+static keel_status stop(loop *l, keel_error *error) {
+    if (l->saved_step != l->done->steps) TRY(save(l, error));
+    error_set(error, KEEL_ESTOPPED, "stopped and saved after step %" PRId64, l->done->steps);
+    advise_resuming(l->folder, error);
+    return KEEL_ESTOPPED;
+}
+
+keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *result,
+                       keel_error *error) {
+    loop l = {.job = j,
+              .folder = folder,
+              .done = done,
+              .steps_per_epoch = job_steps_per_epoch(j),
+              .saved_step = done->steps,
+              .saved_at = machine_seconds()};
+    TRY(batches_create(&l.batches, &j->memory, j, error));
+    TRY(save_start(&l, error));
+    keel_status status = run_steps(&l, result, error);
+    if (status == KEEL_ENONFINITE) advise_lower_rate(&j->recipe, folder, done, error);
+    return status == KEEL_ESTOPPED ? stop(&l, error) : status;
+}

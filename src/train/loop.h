@@ -1,0 +1,17 @@
+/* The training loop: steps, validation, and all that a run saves along the way. */
+#ifndef KEEL_TRAIN_LOOP_H
+#define KEEL_TRAIN_LOOP_H
+
+#include "train/checkpoint.h"
+
+typedef struct outcome {
+    totals val;                /* of the last weights; empty without validation */
+    double samples_per_second; /* 0 if fewer than two steps ran */
+} outcome;
+
+/* Trains on from `done`, which it advances, to the recipe's end or to --steps. The store must be
+ * in the state that `done` describes. A run that the listener stops is saved first. */
+keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *result,
+                       keel_error *error);
+
+#endif

@@ -1,0 +1,159 @@
+#include "train/records.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/file_control.h"
+#include "base/text.h"
+#include "base/text_number.h"
+#include "train/output.h"
+
+static void append(strbuf *s, const char *text) {
+    strbuf_append(s, text, strlen(text));
+}
+
+static void append_number(strbuf *s, const prediction_field *f) {
+    strbuf_format(s, "%.*g", f->digits, f->number);
+}
+
+/* ---- CSV ---- */
+
+static bool looks_like_formula(const char *text) {
+    const char *start = text + strspn(text, " \t\r\n");
+    size_t length = strlen(start);
+    double number;
+    if (length == 0 || !strchr("=+-@", *start)) return false;
+    return !parse_number(start, length, '.', &number) && !parse_number(start, length, ',', &number);
+}
+
+/* Quotes also go round the separators that some spreadsheets split at instead of the comma. */
+static void csv_text(strbuf *s, const char *text) {
+    bool quoted = strpbrk(text, ",;\t\"\r\n") != NULL;
+    if (quoted) append(s, "\"");
+    if (looks_like_formula(text)) append(s, "'");
+    for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
+        strbuf_append(s, text, (size_t)(quote - text));
+        append(s, "\"\"");
+    }
+    append(s, text);
+    if (quoted) append(s, "\"");
+}
+
+static void csv_header(record_writer *w) {
+    strbuf *s = &w->pending;
+    append(s, "input,line,");
+    if (w->keep) {
+        csv_text(s, w->keep);
+        append(s, ",");
+    }
+    for (size_t i = 0; i < w->field_count; i++)
+        strbuf_format(s, "%s,", w->task->field_name(i).text);
+    append(s, "error\n");
+}
+
+static void csv_record(record_writer *w, const record *r) {
+    strbuf *s = &w->pending;
+    csv_text(s, r->input);
+    append(s, ",");
+    if (r->line > 0) strbuf_format(s, "%" PRId64, r->line);
+    append(s, ",");
+    if (r->kept) csv_text(s, r->kept);
+    if (w->keep) append(s, ",");
+    for (size_t i = 0; i < w->field_count; i++) {
+        if (r->fields && r->fields[i].text)
+            csv_text(s, r->fields[i].text);
+        else if (r->fields)
+            append_number(s, &r->fields[i]);
+        append(s, ",");
+    }
+    if (r->problem) csv_text(s, r->problem);
+    append(s, "\n");
+}
+
+/* ---- JSON Lines ---- */
+
+static int append_dumped(const char *bytes, size_t count, void *s) {
+    strbuf_append(s, bytes, count);
+    return 0;
+}
+
+/* JSON cannot hold bytes that are not UTF-8, as a file's name may have: they become escapes. */
+static void json_text(strbuf *s, const char *text) {
+    json_t *string =
+        text_is_utf8(text, strlen(text)) ? json_string(text) : json_string(show_text(text).text);
+    if (json_dump_callback(string, append_dumped, s, JSON_ENCODE_ANY) != 0) s->failed = true;
+    json_decref(string);
+}
+
+static void json_record(record_writer *w, const record *r) {
+    strbuf *s = &w->pending;
+    append(s, "{\"input\": ");
+    json_text(s, r->input);
+    if (r->line > 0) strbuf_format(s, ", \"line\": %" PRId64, r->line);
+    if (r->kept) {
+        append(s, ", \"keep\": {");
+        json_text(s, w->keep);
+        append(s, ": ");
+        json_text(s, r->kept);
+        append(s, "}");
+    }
+    for (size_t i = 0; r->fields && i < w->field_count; i++) {
+        strbuf_format(s, ", \"%s\": ", w->task->field_name(i).text);
+        if (r->fields[i].text)
+            json_text(s, r->fields[i].text);
+        else
+            append_number(s, &r->fields[i]);
+    }
+    if (r->problem) {
+        append(s, ", \"error\": ");
+        json_text(s, r->problem);
+    }
+    append(s, "}\n");
+}
+
+/* ---- Where records go ---- */
+
+keel_status records_open(record_writer *w, const data_schema *schema, const options *o,
+                         reporter *report, keel_error *error) {
+    const task *t = task_for(schema);
+    *w = (record_writer){.task = t,
+                         .field_count = t->field_count(schema, (size_t)max_i64(o->top, 1)),
+                         .keep = o->keep.count > 0 ? o->keep.items[0] : NULL,
+                         .path = o->out,
+                         .json = o->json,
+                         .report = report};
+    if (!w->json) csv_header(w);
+    if (!w->path) return KEEL_OK;
+    if (path_is_replaceable(w->path)) return atomic_file_begin(&w->file, w->path, error);
+    return file_open_in_place(w->path, "wbe", &w->in_place, error);
+}
+
+void records_add(record_writer *w, const record *r) {
+    if (w->json)
+        json_record(w, r);
+    else
+        csv_record(w, r);
+}
+
+keel_status records_flush(record_writer *w, keel_error *error) {
+    strbuf *s = &w->pending;
+    if (s->failed) return fail_memory(error);
+    if (s->length == 0) return KEEL_OK;
+    if (!w->path) return output_text(w->report, s, error);
+    FILE *stream = w->in_place ? w->in_place : w->file.stream;
+    if (fwrite(s->data, 1, s->length, stream) != s->length || fflush(stream) != 0)
+        return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", w->path);
+    strbuf_clear(s);
+    return KEEL_OK;
+}
+
+keel_status records_finish(record_writer *w, keel_error *error) {
+    TRY(records_flush(w, error));
+    return w->file.stream ? atomic_file_commit(&w->file, error) : KEEL_OK;
+}
+
+void records_close(record_writer *w) {
+    if (w->file.stream) atomic_file_abandon(&w->file);
+    if (w->in_place) (void)fclose(w->in_place);
+    strbuf_free(&w->pending);
+}

@@ -1,0 +1,40 @@
+/* The output of `predict`: one record for each input, as CSV or JSON Lines, to a file or to the
+ * listener. Users' text stays text: a spreadsheet will not take a cell for a formula. */
+#ifndef KEEL_TRAIN_RECORDS_H
+#define KEEL_TRAIN_RECORDS_H
+
+#include "base/files.h"
+#include "tasks/task.h"
+#include "train/options.h"
+
+typedef struct record {
+    const char *input;
+    int64_t line;                   /* 0 if the record is about the whole file */
+    const char *kept;               /* the cell of the --keep column, or NULL */
+    const prediction_field *fields; /* the prediction; NULL if there is a problem instead */
+    const char *problem;
+} record;
+
+/* {0} is a closed one. */
+typedef struct record_writer {
+    const task *task;
+    size_t field_count;
+    const char *keep, *path;
+    bool json;
+    reporter *report;
+    strbuf pending;
+    atomic_file file;
+    FILE *in_place; /* instead of `file`, when --out is a link, a pipe or a device */
+} record_writer;
+
+/* Close the writer after a failure too. */
+keel_status records_open(record_writer *w, const data_schema *schema, const options *o,
+                         reporter *report, keel_error *error);
+/* Holds the record until the next flush. */
+void records_add(record_writer *w, const record *r);
+keel_status records_flush(record_writer *w, keel_error *error);
+/* A file appears, or replaces an older one, only here. */
+keel_status records_finish(record_writer *w, keel_error *error);
+void records_close(record_writer *w);
+
+#endif

@@ -1,0 +1,28 @@
+#include "train/trained.h"
+
+keel_status trained_open(trained *t, const options *o, reporter *report, keel_error *error) {
+    TRY(weights_file_open(&t->file, o->run, error));
+    const char *path = t->file.tensors.path;
+    if (!t->file.described)
+        return fail(error, KEEL_EINPUT,
+                    "%s does not say which model and data it is for, so Keel did not write it; "
+                    "`keel train --weights` can start from it",
+                    path);
+    if (path_kind_of(o->run) == PATH_FOLDER) report_notice(report, "using %s", path);
+    return KEEL_OK;
+}
+
+keel_status trained_load(trained *t, const options *o, const dataset *data, keel_error *error) {
+    network *n = &t->net;
+    TRY(network_create(n, &t->file.model, &t->file.schema, NULL, o, error));
+    TRY(network_plan_inference(n, data ? (int64_t)data->val.count : n->chunk, error));
+    memory_plan plan = plan_memory(n, data, (uint64_t)t->file.tensors.data_start);
+    TRY(memory_plan_check(&plan, o->memory, error));
+    TRY(network_reserve(n, error));
+    return state_file_load(n->store, &t->file.tensors, error);
+}
+
+void trained_close(trained *t) {
+    network_destroy(&t->net);
+    weights_file_close(&t->file);
+}

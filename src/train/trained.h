@@ -1,0 +1,21 @@
+/* What `eval` and `predict` share: a network made from a weights file alone. */
+#ifndef KEEL_TRAIN_TRAINED_H
+#define KEEL_TRAIN_TRAINED_H
+
+#include "train/memory_plan.h"
+#include "train/weights_file.h"
+
+/* {0} is a closed one. */
+typedef struct trained {
+    weights_file file;
+    network net;
+} trained;
+
+/* Reads the description of the weights that `o` names. Close it after a failure too. */
+keel_status trained_open(trained *t, const options *o, reporter *report, keel_error *error);
+/* Builds the network within the budget and loads its weights. `data` is what it will score, or
+ * NULL if samples will be streamed. */
+keel_status trained_load(trained *t, const options *o, const dataset *data, keel_error *error);
+void trained_close(trained *t);
+
+#endif

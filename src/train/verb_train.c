@@ -1,0 +1,194 @@
+#include <inttypes.h>
+
+#include "base/machine.h"
+#include "base/text.h"
+#include "tasks/classify.h"
+#include "train/loop.h"
+#include "train/output.h"
+#include "train/verbs.h"
+
+typedef struct training {
+    job job;
+    run_folder folder;
+    checkpoint saved; /* open from when it is found until it is loaded */
+    progress done;
+    bool recipe_is_new; /* the folder's recipe has to be written */
+} training;
+
+/* ---- A new run, or the rest of an old one ---- */
+
+static keel_status prepare_new(training *t, keel_error *error) {
+    job *j = &t->job;
+    if (j->options->resume && !j->recipe.data.data)
+        return fail(error, KEEL_EINPUT,
+                    "%s holds no run to resume; given the whole command, --resume starts one",
+                    j->options->out);
+    t->recipe_is_new = true;
+    TRY(job_resolve(j, error));
+    return job_load_data(j, NULL, error);
+}
+
+static keel_status read_own_recipe(training *t, const recipe *asked, keel_error *error) {
+    recipe *r = &t->job.recipe;
+    const char *path;
+    TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
+    TRY(recipe_read(r, path, NULL, 0, error));
+    TRY(recipe_resolve(r, NULL, t->job.report, error));
+    if (t->saved.file.described) TRY(checkpoint_check_recipe(&t->saved, r, error));
+    return recipe_resume(r, asked, t->done.steps, &t->recipe_is_new, error);
+}
+
+static keel_status load_same_data(training *t, keel_error *error) {
+    keel_status status = job_load_data(&t->job, &t->saved.file.schema, error);
+    if (status == KEEL_EINPUT)
+        error_append(error, "\nthe run needs the data that it began with; if that has moved, say "
+                            "where with --data and --val");
+    TRY(status);
+    return checkpoint_check_data(&t->saved, t->job.data, error);
+}
+
+static keel_status prepare_resumed(training *t, keel_error *error) {
+    bool has_checkpoint = t->folder.checkpoints.count > 0;
+    if (has_checkpoint) {
+        TRY(checkpoint_open_newest(&t->saved, &t->folder, error));
+        t->done = t->saved.done;
+    } else if (t->folder.has_weights) {
+        return fail(error, KEEL_EINPUT,
+                    "%s has weights but no checkpoint; a new run can start from them, with "
+                    "--weights and another --out",
+                    t->folder.path);
+    }
+    recipe asked = t->job.recipe;
+    t->job.recipe = (recipe){0};
+    keel_status status = read_own_recipe(t, &asked, error);
+    recipe_free(&asked);
+    TRY(status);
+    return has_checkpoint ? load_same_data(t, error) : job_load_data(&t->job, NULL, error);
+}
+
+static keel_status prepare(training *t, keel_error *error) {
+    job *j = &t->job;
+    TRY(job_read_recipe(j, error));
+    if (!j->options->resume) TRY(run_folder_check_unused(&t->folder, error));
+    TRY(run_folder_holds_run(&t->folder) ? prepare_resumed(t, error) : prepare_new(t, error));
+    TRY(job_plan(j, error));
+    TRY(job_check_budget(j, error));
+    TRY(job_reserve(j, error));
+    if (t->saved.file.described) TRY(state_file_load(j->net.store, &t->saved.file.tensors, error));
+    checkpoint_close(&t->saved);
+    return KEEL_OK;
+}
+
+static keel_status write_recipe(training *t, keel_error *error) {
+    const char *path;
+    TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
+    strbuf yaml = {0};
+    keel_status status = recipe_write(&t->job.recipe, &yaml, error);
+    if (status == KEEL_OK) status = file_replace(path, strbuf_text(&yaml), yaml.length, error);
+    strbuf_free(&yaml);
+    return status;
+}
+
+/* ---- What the user is told ---- */
+
+static bool is_finished(const training *t) {
+    return t->done.epochs >= t->job.recipe.schedule.epochs;
+}
+
+static void announce(const training *t) {
+    const job *j = &t->job;
+    const recipe *r = &j->recipe;
+    const char *folder = t->folder.path;
+    if (is_finished(t)) {
+        report_notice(j->report, "%s is finished; a larger --epochs makes it longer", folder);
+        return;
+    }
+    report_notice(j->report, "%s: %" PRId64 " parameters, %s planned, on %s", r->model.name,
+                  job_parameters(j), show_bytes(j->plan.total).text,
+                  store_device_text(j->net.store));
+    report_notice(j->report,
+                  "training in %s: --epochs %" PRId64 " (%" PRId64 " steps each), --batch %" PRId64
+                  ", --lr %g",
+                  folder, r->schedule.epochs, job_steps_per_epoch(j), r->batch, r->schedule.rate);
+    if (t->done.steps > 0) report_notice(j->report, "resuming after step %" PRId64, t->done.steps);
+}
+
+static void warn_if_no_better_than_majority(const training *t) {
+    const dataset *data = t->job.data;
+    if (data->schema.class_count == 0) return;
+    bool validated = data->val.count > 0;
+    const sample_set *set = validated ? &data->val : &data->train;
+    double correct = validated ? t->done.best.tally : t->done.train.tally;
+    size_t majority = majority_class(set->class_counts, data->schema.class_count);
+    if (correct > (double)set->class_counts[majority]) return;
+    report_warning(t->job.report,
+                   "the run is no better than the majority class: its accuracy is %.4f, and always "
+                   "answering \"%s\" gives %.4f; check --label, or try another --lr",
+                   correct / (double)set->count, show_text(data->schema.classes[majority]).text,
+                   (double)set->class_counts[majority] / (double)set->count);
+}
+
+static keel_status print_summary(const training *t, const outcome *last, const char *fingerprint,
+                                 keel_error *error) {
+    const data_schema *schema = &t->job.data->schema;
+    const progress *done = &t->done;
+    strbuf text = {0};
+    strbuf_format(&text, "run          %s\n", t->folder.path);
+    strbuf_format(&text, "steps        %" PRId64 "%s\n", done->steps,
+                  is_finished(t) ? "" : " (--resume goes on)");
+    strbuf_format(&text, "training     %s\n", show_scores(schema, done->train).text);
+    if (last->val.count > 0)
+        strbuf_format(&text, "validation   %s\n", show_scores(schema, last->val).text);
+    if (done->best_epoch > 0)
+        strbuf_format(&text, "best         %s (epoch %" PRId64 ")\n",
+                      show_scores(schema, done->best).text, done->best_epoch);
+    if (last->samples_per_second > 0)
+        strbuf_format(&text, "speed        %.0f samples/s\n", last->samples_per_second);
+    strbuf_format(&text, "fingerprint  %s\n", fingerprint);
+    return output_text(t->job.report, &text, error);
+}
+
+static keel_status conclude(training *t, const outcome *last, json_t **result, keel_error *error) {
+    const job *j = &t->job;
+    const data_schema *schema = &j->data->schema;
+    if (is_finished(t)) warn_if_no_better_than_majority(t);
+    uint64_t hash;
+    TRY(store_fingerprint(j->net.store, &hash, error));
+    char fingerprint[17];
+    (void)snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, hash);
+    // clang-format off
+    *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:f, s:I, s:I}",
+                        "steps", (json_int_t)t->done.steps,
+                        "loss", mean_loss(t->done.train),
+                        "metrics", metrics_to_json(schema, last->val),
+                        "best_metrics", metrics_to_json(schema, t->done.best),
+                        "fingerprint", fingerprint,
+                        "samples_per_second", last->samples_per_second,
+                        "planned_bytes", (json_int_t)j->plan.total,
+                        "peak_bytes", (json_int_t)machine_peak_bytes());
+    // clang-format on
+    if (!*result) return fail_memory(error);
+    return j->options->json ? KEEL_OK : print_summary(t, last, fingerprint, error);
+}
+
+static keel_status train(training *t, json_t **result, keel_error *error) {
+    TRY(prepare(t, error));
+    if (t->job.report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped before any step");
+    TRY(run_folder_begin(&t->folder, t->job.options->out, error));
+    if (t->recipe_is_new) TRY(write_recipe(t, error));
+    announce(t);
+    outcome last = {0};
+    TRY(train_loop(&t->job, &t->folder, &t->done, &last, error));
+    return conclude(t, &last, result, error);
+}
+
+keel_status verb_train(const options *o, reporter *report, json_t **result, keel_error *error) {
+    training t = {.job = {.options = o, .report = &t.folder.report}};
+    keel_status status = run_folder_open(&t.folder, o->out, report, error);
+    if (status == KEEL_OK) status = train(&t, result, error);
+    if (status != KEEL_OK && error) run_folder_log(&t.folder, "", error->message);
+    checkpoint_close(&t.saved);
+    job_free(&t.job);
+    run_folder_close(&t.folder);
+    return status;
+}

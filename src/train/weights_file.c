@@ -1,0 +1,81 @@
+#include "train/weights_file.h"
+
+#define MODEL_KEY "keel.model"
+#define SCHEMA_KEY "keel.data"
+
+const char *note_from_json(arena *a, json_t *json) {
+    size_t length = json ? json_dumpb(json, NULL, 0, JSON_COMPACT) : 0;
+    char *text = length > 0 ? ARENA_NEW(a, char, length + 1) : NULL;
+    if (text && json_dumpb(json, text, length, JSON_COMPACT) != length) text = NULL;
+    json_decref(json);
+    return text;
+}
+
+keel_status note_to_json(const safetensors *file, const char *key, json_t **json,
+                         keel_error *error) {
+    const char *text = safetensors_metadata(file, key);
+    if (!text) return fail(error, KEEL_EINPUT, "%s is damaged: it lacks %s", file->path, key);
+    json_error_t problem;
+    *json = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    if (*json) return KEEL_OK;
+    if (json_error_code(&problem) == json_error_out_of_memory) return fail_memory(error);
+    return fail(error, KEEL_EINPUT, "%s is damaged: %s is not valid JSON", file->path, key);
+}
+
+keel_status describe_weights(arena *a, const model *m, const data_schema *schema,
+                             metadata_entry notes[DESCRIPTION_NOTES], keel_error *error) {
+    notes[0] = (metadata_entry){MODEL_KEY, note_from_json(a, model_to_json(m))};
+    notes[1] = (metadata_entry){SCHEMA_KEY, note_from_json(a, schema_to_json(schema))};
+    return notes[0].value && notes[1].value ? KEEL_OK : fail_memory(error);
+}
+
+static keel_status read_model(weights_file *file, keel_error *error) {
+    json_t *json = NULL;
+    TRY(note_to_json(&file->tensors, MODEL_KEY, &json, error));
+    keel_status status =
+        model_from_json(&file->memory, json, file->tensors.path, &file->model, error);
+    json_decref(json);
+    return status;
+}
+
+static keel_status read_schema(weights_file *file, keel_error *error) {
+    json_t *json = NULL;
+    TRY(note_to_json(&file->tensors, SCHEMA_KEY, &json, error));
+    keel_status status = schema_from_json(&file->memory, json, &file->schema, error);
+    json_decref(json);
+    if (status != KEEL_OK) error_prepend(error, "%s: ", file->tensors.path);
+    return status;
+}
+
+keel_status weights_file_read_description(weights_file *file, keel_error *error) {
+    if (!safetensors_metadata(&file->tensors, MODEL_KEY)) return KEEL_OK;
+    TRY(read_model(file, error));
+    TRY(read_schema(file, error));
+    file->described = true;
+    return KEEL_OK;
+}
+
+static keel_status find_in_run(arena *a, const char *folder, const char **path, keel_error *error) {
+    static const char *const names[] = {BEST_WEIGHTS, LATEST_WEIGHTS};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        *path = path_join(a, folder, names[i]);
+        if (!*path) return fail_memory(error);
+        if (path_kind_of(*path) != PATH_MISSING) return KEEL_OK;
+    }
+    return fail(error, KEEL_EINPUT,
+                "%s is not a run: it has neither " BEST_WEIGHTS " nor " LATEST_WEIGHTS, folder);
+}
+
+keel_status weights_file_open(weights_file *file, const char *source, keel_error *error) {
+    *file = (weights_file){0};
+    const char *path = source;
+    if (path_kind_of(source) == PATH_FOLDER) TRY(find_in_run(&file->memory, source, &path, error));
+    TRY(state_file_open(&file->tensors, path, error));
+    return weights_file_read_description(file, error);
+}
+
+void weights_file_close(weights_file *file) {
+    safetensors_close(&file->tensors);
+    arena_free(&file->memory);
+    *file = (weights_file){0};
+}
