@@ -18,8 +18,9 @@ static double piecewise_share(const schedule *s, double epoch) {
     return share;
 }
 
+/* The margin is for quotients like 0.3 / 0.1, which come out just below their whole number. */
 static double stepped(const schedule *s, double x) {
-    return s->staircase ? floor(x) : x;
+    return s->staircase ? floor(x * (1 + 1e-14)) : x;
 }
 
 double schedule_rate(const schedule *s, int64_t step, int64_t steps_per_epoch) {

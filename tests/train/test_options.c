@@ -1,0 +1,102 @@
+#include <string.h>
+
+#include "support/testing.h"
+#include "train/options.h"
+
+static arena memory;
+static options parsed;
+
+/* The line's words are split at spaces. */
+static keel_status parse(const char *line) {
+    word_list words = {0};
+    for (char *rest = arena_text(&memory, line); rest && *rest;)
+        assert_true(LIST_PUSH(&memory, &words, strsep(&rest, " ")));
+    return options_parse(&memory, words.items, words.count, &parsed, &last_error);
+}
+
+static int clean_up(void **state) {
+    (void)state;
+    arena_free(&memory);
+    return 0;
+}
+
+static void recipe_options_become_overrides_in_order(void **state) {
+    (void)state;
+    ASSERT_OK(parse(
+        "train --lr -1 --drop a --balance r.yaml --drop=b,c --set label=x=y --steps=1e3 --json"));
+    static const char *const wanted[][2] = {
+        {"lr", "-1"}, {"drop", "a,b,c"}, {"balance", "true"}, {"label", "x=y"}};
+    assert_int_equal(parsed.overrides.count, COUNT(wanted));
+    for (size_t i = 0; i < COUNT(wanted); i++) {
+        assert_string_equal(parsed.overrides.items[i].key, wanted[i][0]);
+        assert_string_equal(parsed.overrides.items[i].value, wanted[i][1]);
+    }
+    assert_string_equal(parsed.recipe_path, "r.yaml");
+    assert_true(parsed.steps == 1000 && parsed.json);
+}
+
+static void predict_takes_a_run_and_inputs(void **state) {
+    (void)state;
+    ASSERT_OK(parse("predict run a --keep x,y - --keep z --header no -- --help"));
+    assert_false(parsed.help);
+    assert_string_equal(parsed.run, "run");
+    assert_int_equal(parsed.inputs.count, 3);
+    assert_string_equal(parsed.inputs.items[2], "--help");
+    assert_int_equal(parsed.keep.count, 3);
+    assert_int_equal(parsed.spelling.header, DATA_HEADER_NO);
+}
+
+static void sizes_are_binary(void **state) {
+    (void)state;
+    static const struct {
+        const char *line;
+        uint64_t bytes;
+    } cases[] = {{"plan --memory 900M", 943718400},
+                 {"plan --memory 1.5g", 1610612736},
+                 {"plan --memory 2GiB", 2147483648},
+                 {"plan --memory 3kB", 3072},
+                 {"plan --memory 4096", 4096}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        ASSERT_OK(parse(cases[i].line));
+        assert_int_equal(parsed.memory, cases[i].bytes);
+    }
+}
+
+static void mistakes_are_named(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"", "a verb is missing"},
+        {"trian", "did you mean 'train'?"},
+        {"--model mlp", "a verb must come before --model"},
+        {"train --epoch 3", "did you mean --epochs?"},
+        {"train -lr 3", "did you mean --lr?"},
+        {"train --batch-size 3", "did you mean --batch?"},
+        {"train --weight-decay 1", "did you mean --set weight_decay=VALUE?"},
+        {"train --zzz", "`keel train --help` lists"},
+        {"train --top 3", "--top is an option of `keel predict`, not of `keel train`"},
+        {"train --data --epochs 3", "--data needs a value"},
+        {"train --out=", "empty value"},
+        {"train --set lr", "KEY=VALUE"},
+        {"train --threads 0 --steps x", "not '0'\n--steps: "},
+        {"train --memory 2X", "a size like 900M"},
+        {"train --memory 0", "a size like 900M"},
+        {"train --memory 99999999T", "a size like 900M"},
+        {"train --resume", "add --out DIR"},
+        {"train a b", "'b' is one argument too many"},
+        {"eval run", "--data is missing"},
+        {"eval --data d", "RUN is missing"},
+        {"predict run", "INPUT is missing"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        ASSERT_FAILS(parse(cases[i][0]), KEEL_EINPUT, cases[i][1]);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(recipe_options_become_overrides_in_order),
+        cmocka_unit_test(predict_takes_a_run_and_inputs),
+        cmocka_unit_test(sizes_are_binary),
+        cmocka_unit_test(mistakes_are_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, clean_up);
+}
