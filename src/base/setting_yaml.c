@@ -26,6 +26,15 @@ static setting place(const yaml_reader *y, size_t line_from_0) {
     return (setting){.source = y->source, .line = y->is_file ? (int64_t)line_from_0 + 1 : 0};
 }
 
+/* The usual causes that libyaml's own words do not give away. */
+static const char *syntax_hint(const char *text) {
+    if (strstr(text, "\n\t")) return "; indent with spaces, not tabs";
+    if (strstr(text, "\xC2\xA0")) return "; replace its no-break spaces (U+00A0) with plain ones";
+    if (strstr(text, "```")) return "; remove the lines with ```";
+    if (strchr(text, '\\')) return "; put a text with backslashes in single quotes";
+    return "";
+}
+
 static bool reject_syntax(yaml_reader *y) {
     const yaml_parser_t *p = &y->parser;
     if (p->error == YAML_MEMORY_ERROR) {
@@ -39,7 +48,7 @@ static bool reject_syntax(yaml_reader *y) {
     }
     setting where = place(y, line);
     const char *problem = p->problem ? p->problem : "it cannot be read";
-    const char *hint = strstr(y->text, "\n\t") ? "; indent with spaces, not tabs" : "";
+    const char *hint = syntax_hint(y->text);
     if (!p->context || !y->is_file)
         return setting_reject(y->r, &where, "this is not YAML: %s%s", problem, hint);
     return setting_reject(y->r, &where, "this is not YAML: %s, %s from line %zu%s", problem,

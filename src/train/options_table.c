@@ -19,11 +19,11 @@ const verb_spec verb_specs[VERB_COUNT] = {
                    "keel plan --model cnn --data digits/ --batch 256", .takes_recipe = true},
     [VERB_EVAL] = {"eval", "RUN --data PATH [options]", "score trained weights on labelled data",
                    "RUN is a weights file, or a run's folder: its best weights, else its latest.",
-                   "keel eval runs/1 --data test.csv"},
+                   "keel eval runs/1 --data test.csv", .takes_recipe = false},
     [VERB_PREDICT] =
         {"predict", "RUN INPUT... [options]", "write a prediction for each input",
          "RUN is a weights file, or a run's folder: its best weights, else its latest.",
-         "keel predict runs/1 new.csv --keep id --out predictions.csv"},
+         "keel predict runs/1 new.csv --keep id --out predictions.csv", .takes_recipe = false},
     [VERB_RECIPE] = {"recipe", "[RECIPE.yaml] [options]",
                      "print a recipe with every key, its default and a comment",
                      "Edit the output, and give it to `keel train`.",

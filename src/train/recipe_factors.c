@@ -4,10 +4,11 @@
 
 #include "base/text.h"
 
-/* How narrowly `name` picks a parameter of a layer; 0 if it does not. */
-static size_t narrowness(const model *m, const layer *l, const char *parameter, const char *name) {
-    if (name_covers(name, parameter)) return 1 + strlen(name);
-    return strcmp(name, l->name == model_head_name(m) ? "head" : "body") == 0;
+/* How narrowly `wanted` picks a parameter of a layer; 0 if it does not. */
+static size_t narrowness(const model *m, const layer *l, const char *parameter,
+                         const char *wanted) {
+    if (name_covers(wanted, parameter)) return 1 + strlen(wanted);
+    return strcmp(wanted, l->name == model_head_name(m) ? "head" : "body") == 0;
 }
 
 typedef struct wish {

@@ -21,11 +21,12 @@ static json_t *columns_to_json(const field *f, const void *value) {
     return field_texts.to_json(f, &(text_list){columns->items, columns->count});
 }
 
-/* Like "0.2" or "20%". */
+/* Like "0.2", "0,2" or "20%". */
 static bool parse_share(const char *text, double *share) {
     size_t length = strlen(text);
     bool is_percent = length > 0 && text[length - 1] == '%';
-    if (!parse_number(text, length - is_percent, '.', share)) return false;
+    if (!parse_number(text, length - is_percent, strchr(text, ',') ? ',' : '.', share))
+        return false;
     if (is_percent) *share /= 100;
     return true;
 }

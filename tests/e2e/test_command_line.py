@@ -106,7 +106,9 @@ def test_a_terminal_gets_a_bar_that_is_gone_at_the_end(keel, tmp_path):
 def test_a_signal_and_its_echo_leave_a_checkpoint_even_with_stderr_gone(keel, tmp_path, number):
     write_table(tmp_path / "t.csv", rows=20000)
     arguments = [*ENDLESS, "--set=hidden=8", "--batch=1", "--log-every=1"]
-    with keel.start(*arguments, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
+    with keel.start(
+        *arguments, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as process:
         try:
             assert any("step" in line and "loss" in line for line in process.stderr)
             process.send_signal(number)

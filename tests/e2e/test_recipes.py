@@ -56,7 +56,9 @@ def test_paths_start_beside_the_recipe_unless_they_are_only_here(keel, tmp_path)
     (tmp_path / "sub").mkdir()
     for name in ["both.csv", "sub/both.csv", "here.csv"]:
         (tmp_path / name).touch()
-    (tmp_path / "sub/r.yaml").write_text("{model: mlp, data: both.csv, val: here.csv, classes: ~/c}")
+    (tmp_path / "sub/r.yaml").write_text(
+        "{model: mlp, data: both.csv, val: here.csv, classes: ~/c}"
+    )
     recipe = keel.json("recipe", "sub/r.yaml", "--weights", "both.csv", env={"HOME": "/home/x"})
     assert recipe["data"] == str(tmp_path / "sub/both.csv")
     assert recipe["val"] == str(tmp_path / "here.csv")
@@ -108,7 +110,9 @@ def test_every_setting_of_training_changes_the_weights(keel, tmp_path):
 
 def test_custom_layers_learn_and_a_misfit_is_named(keel, tmp_path):
     write_idx_folder(tmp_path / "images")
-    recipe = "data: images\nbatch: 16\nlr: 0.01\nepochs: 6\nlayers:\n- conv: 4\n- relu\n- max_pool: {}\n"
+    recipe = (
+        "data: images\nbatch: 16\nlr: 0.01\nepochs: 6\nlayers:\n- conv: 4\n- relu\n- max_pool: {}\n"
+    )
     (tmp_path / "r.yaml").write_text(recipe.format(2))
     assert keel.json("train", "r.yaml")["metrics"]["accuracy"] >= 0.9
     (tmp_path / "r.yaml").write_text(recipe.format(11))
