@@ -34,8 +34,12 @@ static double lower_rate(const recipe *r) {
     return fmin(r->schedule.rate / 10, is_adaptive ? 0.001 : 0.01);
 }
 
-void advise_lower_rate(const recipe *r, run_folder *folder, const progress *done,
-                       keel_error *error) {
+void advise_after_fault(const job *j, run_folder *folder, const progress *done, keel_error *error) {
+    if (done->steps == 0 && store_check_sound(j->net.store, NULL) == KEEL_OK) {
+        error_append(error, "\nno update had been made, so the rate is not the cause: check the "
+                            "input, the layers and any --weights");
+        return;
+    }
     const char *path;
     if (run_folder_file(folder, RUN_RECIPE, &path, NULL) != KEEL_OK) return;
     error_append(error,
@@ -46,5 +50,5 @@ void advise_lower_rate(const recipe *r, run_folder *folder, const progress *done
     if (run_folder_checkpoint(folder, done->good_step, &path, NULL) != KEEL_OK) return;
     error_append(error, " --weights");
     append_path(error, path);
-    error_append(error, " --lr %g", lower_rate(r));
+    error_append(error, " --lr %g", lower_rate(&j->recipe));
 }

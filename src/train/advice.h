@@ -7,7 +7,6 @@
 
 void advise_resuming(const run_folder *folder, keel_error *error);
 /* After a NaN or an infinity: a new run from the last good weights, at a lower rate. */
-void advise_lower_rate(const recipe *r, run_folder *folder, const progress *done,
-                       keel_error *error);
+void advise_after_fault(const job *j, run_folder *folder, const progress *done, keel_error *error);
 
 #endif

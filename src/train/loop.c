@@ -238,6 +238,6 @@ keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *resu
     TRY(batches_create(&l.batches, &j->memory, j, error));
     TRY(save_start(&l, error));
     keel_status status = run_steps(&l, result, error);
-    if (status == KEEL_ENONFINITE) advise_lower_rate(&j->recipe, folder, done, error);
+    if (status == KEEL_ENONFINITE) advise_after_fault(j, folder, done, error);
     return status == KEEL_ESTOPPED ? stop(&l, error) : status;
 }

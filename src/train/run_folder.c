@@ -77,7 +77,8 @@ static keel_status take(run_folder *folder, const char *path, keel_error *error)
 
 keel_status run_folder_open(run_folder *folder, const char *out, reporter *caller,
                             keel_error *error) {
-    *folder = (run_folder){.caller = caller, .report = {log_and_pass_on, folder}};
+    *folder =
+        (run_folder){.caller = caller, .report = {.listener = log_and_pass_on, .context = folder}};
     path_kind kind = out ? path_kind_of(out) : PATH_MISSING;
     if (kind == PATH_FILE)
         return fail(error, KEEL_EINPUT, "--out: %s is a file, and a folder is wanted", out);

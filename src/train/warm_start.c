@@ -53,17 +53,17 @@ static bool knows_answers(const data_schema *old, const data_schema *fresh) {
     return true;
 }
 
+static const char *label_name(const data_schema *schema) {
+    return schema->column_count > 0 ? schema->columns[schema_label_column(schema)].name : "";
+}
+
 static void adopt_answers(const data_schema *old, data_schema *fresh) {
     if (!knows_answers(old, fresh)) return;
     fresh->classes = old->classes;
     fresh->class_count = old->class_count;
-    if (old->column_count == 0) return;
-    const schema_column *was = &old->columns[schema_label_column(old)];
-    schema_column *label = &fresh->columns[schema_label_column(fresh)];
-    label->values = was->values;
-    label->value_count = was->value_count;
+    fresh->numbering = old->numbering;
     /* Another quantity has other units. */
-    if (strcmp(was->name, label->name) == 0) fresh->target = old->target;
+    if (strcmp(label_name(old), label_name(fresh)) == 0) fresh->target = old->target;
 }
 
 /* `differs` tells whether the merged schema is another than the one learned from the data. */
