@@ -137,3 +137,13 @@ const char *cell_name(cell c, number_style style, number_name *room) {
     *room = name_of_number(value);
     return room->text;
 }
+
+const char *loose_name(strbuf *key, const char *name) {
+    strbuf_clear(key);
+    for (; *name; name++) {
+        char c = (char)(*name >= 'A' && *name <= 'Z' ? *name - 'A' + 'a' : *name);
+        bool in_number = (c == '-' || c == '.') && name[1] >= '0' && name[1] <= '9';
+        if (in_number || !strchr(" _-.", c)) strbuf_append(key, &c, 1);
+    }
+    return strbuf_text(key);
+}

@@ -2,7 +2,7 @@
 #ifndef KEEL_DATA_CELLS_H
 #define KEEL_DATA_CELLS_H
 
-#include "base/common.h"
+#include "base/strbuf.h"
 
 /* Without its quotes and outer blanks. The text ends in a NUL. */
 typedef struct cell {
@@ -49,5 +49,9 @@ number_name name_of_number(double value);
 /* The cell as the name of a class or a category. A number has one name however it is spelled, which
  * may be written to `room`; codes with leading zeros or too many digits stay as they are. */
 const char *cell_name(cell c, number_style style, number_name *room);
+
+/* What is left of a name without its letter case and the marks that join its words. Numbers keep
+ * their sign and point. The result lives in `key`. */
+const char *loose_name(strbuf *key, const char *name);
 
 #endif

@@ -28,13 +28,7 @@ void report_other_category(reporter *r, const char *path, const schema_column *c
 /* ---- Names. One that has no exact match may differ in case and in how words are joined. ---- */
 
 static const char *name_key(strbuf *key, const char *name, bool exact) {
-    if (exact) return name;
-    strbuf_clear(key);
-    for (; *name; name++) {
-        char c = (char)(*name >= 'A' && *name <= 'Z' ? *name - 'A' + 'a' : *name);
-        if (!strchr(" _-.", c)) strbuf_append(key, &c, 1);
-    }
-    return strbuf_text(key);
+    return exact ? name : loose_name(key, name);
 }
 
 /* Counts the columns that have the name, and gives the first. */

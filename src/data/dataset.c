@@ -1,5 +1,6 @@
 #include "data/dataset.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -13,7 +14,10 @@
 
 #define DEFAULT_SHARE 0.1
 
-enum { READER_BYTES = 512 << 10 }; /* the buffers of open files */
+enum {
+    READER_BYTES = 512 << 10, /* the buffers of open files */
+    USUAL_CLASS_SAMPLES = 10,
+};
 
 typedef struct dataset_storage {
     dataset shown; /* first, so that each converts to the other */
@@ -129,6 +133,22 @@ static keel_status load_file(loader *l, dataset_storage *d, const char *path, do
     return status;
 }
 
+static int32_t class_at(const sample_set *set, size_t sample) {
+    return set->rows->targets[set->members[sample]].class_index;
+}
+
+/* Among classes of many samples, a class of one is usually a typing mistake. */
+static void warn_of_lone_class(loader *l, const sample_set *train) {
+    if (train->count < USUAL_CLASS_SAMPLES * l->schema->class_count) return;
+    for (uint32_t i = 0; l->schema->class_count > 0 && i < train->count; i++) {
+        int32_t c = class_at(train, i);
+        if (train->class_counts[c] != 1) continue;
+        report_warning(l->reporter, "%s:%" PRId64 ": no other training sample has the class \"%s\"",
+                       train->path, samples_line(train, i), show_text(l->schema->classes[c]).text);
+        return;
+    }
+}
+
 /* A class that --classes or a given schema names need not occur in the training data. */
 static void check_classes(loader *l, const dataset *d, bool learned) {
     size_t unseen = 0, first = 0;
@@ -138,7 +158,7 @@ static void check_classes(loader *l, const dataset *d, bool learned) {
     report_warning(l->reporter, "no training sample has the class \"%s\"%s",
                    show_text(d->schema.classes[first]).text, unseen > 1 ? ", among others" : "");
     for (size_t i = 0; learned && i < d->val.count; i++) {
-        int32_t c = d->val.rows->targets[d->val.members[i]].class_index;
+        int32_t c = class_at(&d->val, i);
         if (d->train.class_counts[c] == 0)
             problem_add(&l->problems, d->val.path, samples_line(&d->val, (uint32_t)i),
                         "the class \"%s\" is not in the training data",
@@ -157,6 +177,7 @@ static keel_status load_for_training(loader *l, dataset_storage *d, keel_error *
     TRY(load_file(l, d, paths.train, val.share, &d->shown.train, &d->shown.val, error));
     if (val.path) TRY(load_file(l, d, val.path, 0, &d->shown.val, &(sample_set){0}, error));
     check_classes(l, &d->shown, learned);
+    if (l->problems.count == 0) warn_of_lone_class(l, &d->shown.train);
     return KEEL_OK;
 }
 

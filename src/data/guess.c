@@ -6,10 +6,6 @@
 
 enum { MANY_VALUES = 20 };
 
-static bool is_comment(const row *r) {
-    return r->count > 0 && r->cells[0].text[0] == '#';
-}
-
 static size_t rows_fitting(const preview *p, size_t width) {
     size_t count = 0;
     for (size_t i = 0; i < p->count; i++) count += row_fits(&p->rows[i], width);
@@ -20,7 +16,7 @@ size_t guess_width(const preview *p) {
     size_t width = 0, most = 0;
     for (size_t i = 0; i < p->count; i++) {
         size_t filled = p->rows[i].filled;
-        if (filled == width || (is_comment(&p->rows[i]) && filled == 1)) continue;
+        if (filled == width || (row_is_comment(&p->rows[i]) && filled == 1)) continue;
         size_t fitting = rows_fitting(p, filled);
         if (fitting > most || (fitting == most && filled > width)) width = filled, most = fitting;
     }
@@ -150,7 +146,7 @@ static bool is_sparse(const row *r, size_t width) {
 static bool is_title(const preview *p, const row *r) {
     if (r->fault || cell_kind_of(r->cells[0]) == CELL_NUMBER) return false;
     if (row_fits(r, p->width)) return r->filled == 1 && p->width > 1 && number_cells(r) == 0;
-    if (is_comment(r) || r->filled == 1) return true;
+    if (row_is_comment(r) || r->filled == 1) return true;
     return 2 * number_cells(r) <= r->filled && (p->separator == ' ' || is_sparse(r, p->width));
 }
 
@@ -233,7 +229,7 @@ static bool yields_to(const header_judge *j, size_t at, size_t next) {
     if (next == p->count) return false;
     const row *r = &p->rows[at];
     bool doubtful =
-        p->separator == ' ' || is_comment(r) || cells_in_use(r) < cells_in_use(&p->rows[next]);
+        p->separator == ' ' || row_is_comment(r) || cells_in_use(r) < cells_in_use(&p->rows[next]);
     if (!doubtful || number_cells(&p->rows[next]) > 0) return false;
     votes v = count_votes(j, next);
     return v.header > v.data;
@@ -241,14 +237,17 @@ static bool yields_to(const header_judge *j, size_t at, size_t next) {
 
 static table_top find_top(const header_judge *j, data_header header) {
     const preview *p = j->all;
-    size_t at = next_full_row(p, 0);
-    if (header != DATA_HEADER_NO && at < p->count) {
-        size_t next = next_full_row(p, at + 1);
-        if (yields_to(j, at, next)) at = next;
-        if (header == DATA_HEADER_YES || is_header(j, at)) return (table_top){&p->rows[at], at + 1};
-    }
-    size_t first = 0;
+    size_t first = 0, full = next_full_row(p, 0);
     while (first < p->count && is_title(p, &p->rows[first])) first++;
+    if (header == DATA_HEADER_NO || first == p->count) return (table_top){NULL, first};
+    if (full < p->count) {
+        size_t next = next_full_row(p, full + 1);
+        if (yields_to(j, full, next)) full = next;
+        if (is_header(j, full)) return (table_top){&p->rows[full], full + 1};
+    }
+    const row *r = &p->rows[first];
+    bool ragged_names = !r->fault && !row_fits(r, p->width) && number_cells(r) == 0;
+    if (header == DATA_HEADER_YES || ragged_names) return (table_top){r, first + 1};
     return (table_top){NULL, first};
 }
 

@@ -21,7 +21,7 @@ size_t guess_width(const preview *p);
 double guess_score(const preview *p);
 
 typedef struct table_top {
-    const row *header; /* or NULL */
+    const row *header; /* or NULL; one that lacks or adds names does not fit the width */
     size_t first_data; /* the rows above it, less the header, are titles */
 } table_top;
 

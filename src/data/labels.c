@@ -122,12 +122,32 @@ static keel_status take_classes(loader *l, const dictionary *names, const char *
     return KEEL_OK;
 }
 
+/* Warns of the first two names that are probably one class, typed in two ways. */
+static keel_status warn_of_lookalikes(loader *l, const dictionary *names, keel_error *error) {
+    dictionary keys = {0};
+    strbuf key = {0};
+    for (uint32_t i = 0; i < names->count; i++) {
+        const char *name = dictionary_text(names, i);
+        uint32_t first = dictionary_add(&keys, loose_name(&key, name));
+        if (first == i) continue;
+        if (first != NO_ENTRY)
+            report_warning(l->reporter, "\"%s\" and \"%s\" look alike, and are two classes",
+                           show_text(dictionary_text(names, first)).text, show_text(name).text);
+        break;
+    }
+    bool failed = keys.failed || key.failed;
+    dictionary_free(&keys);
+    strbuf_free(&key);
+    return failed ? fail_memory(error) : KEEL_OK;
+}
+
 static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
     const dictionary *names = &s->label_names;
     const char *path = s->rows->path;
     if (names->count < 2)
-        return fail(error, KEEL_EINPUT, "%s: every label is \"%s\", and two classes are needed",
-                    path, show_text(dictionary_text(names, 0)).text);
+        return fail(error, KEEL_EINPUT,
+                    "%s: every label is \"%s\", and two classes are needed (--label)", path,
+                    show_text(dictionary_text(names, 0)).text);
     if (l->options->task == DATA_TASK_AUTO && names->count > FEW_CLASSES &&
         10 * (size_t)names->count > 9 * s->rows->count)
         return fail(error, KEEL_EINPUT,
@@ -138,7 +158,7 @@ static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
     qsort(l->schema->classes, names->count, sizeof *l->schema->classes, compare_classes);
     if (!s->label_numbers && l->options->task == DATA_TASK_AUTO && l->schema->columns)
         report_notice(l->reporter, "classifying: the labels are %u names", names->count);
-    return KEEL_OK;
+    return warn_of_lookalikes(l, names, error);
 }
 
 /* With --classes, labels are the listed names, or else they count along the list from 0 or 1. */
@@ -167,8 +187,10 @@ static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *er
 
 static uint32_t class_of(const data_schema *schema, const dictionary *classes, const char *label) {
     double value;
-    if (schema->numbering == CLASSES_NAMED || !name_is_number(label, &value))
-        return dictionary_find(classes, label);
+    uint32_t named = dictionary_find(classes, label);
+    if (!name_is_number(label, &value)) return named;
+    if (schema->numbering == CLASSES_NAMED) /* "07" is also the class 7 */
+        return named != NO_ENTRY ? named : dictionary_find(classes, name_of_number(value).text);
     value -= schema->numbering == CLASSES_FROM_1;
     bool in_range = value == floor(value) && value >= 0 && value < (double)schema->class_count;
     return in_range ? (uint32_t)value : NO_ENTRY;

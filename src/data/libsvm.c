@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text_number.h"
+
 static const cell zero = {"0", 1, false}, absent = {"", 0, false};
 
 /* An index beyond the limit on columns comes back as that limit. */
@@ -25,10 +27,6 @@ static bool is_query(cell c) {
     return strncmp(c.text, "qid:", 4) == 0;
 }
 
-bool libsvm_is_comment(const row *r) {
-    return r->count > 0 && r->cells[0].text[0] == '#';
-}
-
 bool libsvm_recognise(const preview *p) {
     size_t pairs = 0, others = 0;
     for (size_t i = 0; i < p->count; i++) {
@@ -36,13 +34,14 @@ bool libsvm_recognise(const preview *p) {
         for (size_t j = 0, end = cells_before_comment(r); j < end; j++) {
             size_t index;
             cell value;
-            if (read_pair(r->cells[j], &index, &value) && cell_kind_of(value) != CELL_WORD)
+            if (read_pair(r->cells[j], &index, &value) &&
+                parse_number(value.text, value.length, '.', &(double){0}))
                 pairs++;
             else if (j > 0 ? !is_query(r->cells[j]) : strpbrk(r->cells[0].text, ",;") != NULL)
                 others++;
         }
     }
-    return pairs > 4 * others;
+    return pairs > 2 * others;
 }
 
 static keel_status measure(libsvm_layout *layout, row_reader *reader, keel_error *error) {

@@ -18,7 +18,6 @@ bool libsvm_recognise(const preview *p);
  * find the largest index. Allocates in the arena, except for `fault`. */
 keel_status libsvm_lay_out(libsvm_layout *layout, arena *a, row_reader *reader,
                            const data_schema *known, keel_error *error);
-bool libsvm_is_comment(const row *r);
 /* Turns a row into its dense form, or gives it a fault. */
 void libsvm_expand(libsvm_layout *layout, row *r);
 

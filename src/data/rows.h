@@ -44,4 +44,8 @@ static inline bool row_fits(const row *r, size_t width) {
     return !r->fault && r->filled <= width && width <= r->count;
 }
 
+static inline bool row_is_comment(const row *r) {
+    return r->count > 0 && r->cells[0].text[0] == '#';
+}
+
 #endif

@@ -212,8 +212,7 @@ static keel_status read_row(scanner *s, const row *r, keel_error *error) {
         problem_add(&s->loader->problems, rows->path, r->line, "%s", r->fault);
         return KEEL_OK;
     }
-    const char *first = r->cells[0].text;
-    if (s->label_place > 0 && (first[0] == 'T' || first[0] == 't') && !strcasecmp(first, "total")) {
+    if (r->cells[0].length == strlen("total") && strcasecmp(r->cells[0].text, "total") == 0) {
         s->totals_line = r->line;
         s->totals_rows++;
     }

@@ -67,7 +67,7 @@ static keel_status open_libsvm(table *t, const data_schema *known, keel_error *e
     t->head.width = 1;
     for (size_t i = 0; i < t->head.count; i++) {
         row *r = &t->head.rows[i];
-        r->count = r->filled = !r->fault && !libsvm_is_comment(r);
+        r->count = r->filled = !r->fault && !row_is_comment(r);
     }
     TRY(check_width(t, error));
     report_notice(t->reporter, "%s: LIBSVM lines with %zu features", t->path, t->width - 1);
@@ -75,6 +75,11 @@ static keel_status open_libsvm(table *t, const data_schema *known, keel_error *e
 }
 
 static keel_status take_names(table *t, const row *header, keel_error *error) {
+    if (header->fault) return fail_row(t, header, error);
+    if (!row_fits(header, t->width))
+        return fail(error, KEEL_EINPUT,
+                    "%s:%" PRId64 ": the header has %zu names, and the rows below have %zu cells",
+                    t->path, header->line, header->filled, t->width);
     t->names = ARENA_NEW(&t->head.memory, const char *, t->padded_width);
     if (!t->names) return fail_memory(error);
     for (size_t i = 0; i < t->padded_width; i++) t->names[i] = header->cells[i].text;
@@ -157,7 +162,7 @@ keel_status table_open(table *t, byte_source *source, table_spelling spelling,
 
 static keel_status next_libsvm(table *t, row *next, keel_error *error) {
     do TRY(rows_next(&t->reader, next, error));
-    while (libsvm_is_comment(next));
+    while (row_is_comment(next));
     if (next->line == 0 || next->fault) return KEEL_OK;
     size_t ignored = t->libsvm.ignored;
     libsvm_expand(&t->libsvm, next);
