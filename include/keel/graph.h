@@ -124,7 +124,8 @@ KEEL_API keel_tensor *keel_divide(keel_graph *g, keel_tensor *a, keel_tensor *b)
 KEEL_API keel_tensor *keel_maximum(keel_graph *g, keel_tensor *a, keel_tensor *b);
 KEEL_API keel_tensor *keel_minimum(keel_graph *g, keel_tensor *a, keel_tensor *b);
 
-/* ---- Shapes. A negative axis counts from the end. ---- */
+/* ---- Shapes. A negative axis counts from the end. Reshaping keeps a type; moving elements gives
+ * f32. ---- */
 
 /* One dimension may be -1: it takes whatever is left, the batch included. */
 KEEL_API keel_tensor *keel_reshape(keel_graph *g, keel_tensor *x, keel_shape shape);

@@ -15,4 +15,13 @@ typedef struct host_environment {
 host_environment environment_enter(void);
 void environment_leave(const host_environment *saved);
 
+/* The body of a public function whose work is one call that gives a keel_status. */
+#define RETURN_SHIELDED(call)                                                                      \
+    do {                                                                                           \
+        host_environment host = environment_enter();                                               \
+        keel_status shielded = (call);                                                             \
+        environment_leave(&host);                                                                  \
+        return shielded;                                                                           \
+    } while (0)
+
 #endif

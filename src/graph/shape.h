@@ -15,6 +15,8 @@ int64_t shape_elements(keel_shape shape);
 bool shape_equal(keel_shape a, keel_shape b);
 /* The axis that holds the batch, or -1. */
 int shape_batch_axis(keel_shape shape);
+/* Why no tensor can have this shape, like "is empty"; NULL if one can. */
+const char *shape_problem(keel_shape shape);
 /* A dimension, a span or a shape, for a batch of `samples`. */
 int64_t resolve_count(int64_t count, int64_t samples);
 keel_shape resolve_shape(keel_shape shape, int64_t samples);

@@ -27,5 +27,13 @@ typedef struct state_spec {
 
 /* The shape that kernels see. */
 keel_shape state_device_shape(const state_spec *spec);
+int64_t state_bytes(const state_spec *spec);
+/* Whether one tensor can serve both; the first to be declared decides how it starts. */
+bool state_same_kind(const state_spec *a, const state_spec *b);
+/* Where elements [first, first + count) of the device's layout are in a file's. */
+void state_file_indices(const state_spec *spec, int64_t first, int64_t count, int32_t *indices);
+/* The values that the elements at these indices of the file's layout start from. */
+void state_initial_values(const state_spec *spec, uint64_t seed, const int32_t *indices,
+                          int64_t count, float *values);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "keel/run.h"
+#include "run/store.h"
 
 typedef struct keel_run executor;
 
@@ -43,17 +44,6 @@ typedef struct batch_source {
 
 typedef enum run_mode { RUN_EVALUATE, RUN_TRAIN } run_mode;
 
-/* Bytes by kind, for the store and all its executors. */
-typedef struct engine_memory {
-    uint64_t weights;     /* with running statistics */
-    uint64_t slots;       /* the optimizer's */
-    uint64_t gradients;   /* the gradient tree's stack */
-    uint64_t activations; /* the scratch area that all programs share */
-    uint64_t feeds;       /* one group's inputs and fetches */
-    uint64_t kernels;     /* the device's own working memory, and the programs themselves */
-    uint64_t total;
-} engine_memory;
-
 /* Compiles what batches like this one need, and counts it in the store's memory. Reads only the
  * batch's size, inputs and fetched tensors. Call it for each kind of batch that will come. */
 keel_status executor_plan(executor *e, run_mode mode, const batch_source *batch, keel_error *error);
@@ -79,7 +69,7 @@ keel_status executor_evaluate(executor *e, const batch_source *batch, keel_error
 keel_status executor_find_fault(executor *e, const batch_source *batch, step_result *result,
                                 keel_error *error);
 
-/* The size of the smallest group of a batch. */
-int64_t smallest_group(int64_t samples, int64_t group);
+/* The size of the smallest group of a batch, for groups of at most `most` samples. */
+int64_t smallest_group(int64_t samples, int64_t most);
 
 #endif

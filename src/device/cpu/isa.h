@@ -1,0 +1,62 @@
+/* The innermost loops, which are all that differs between instruction sets. isa_loops.h writes
+ * them once, on lanes, and each isa_*.c compiles that for one set. */
+#ifndef KEEL_DEVICE_CPU_ISA_H
+#define KEEL_DEVICE_CPU_ISA_H
+
+#include "base/error.h"
+#include "device/launch.h"
+
+typedef struct range {
+    int first, end;
+} range;
+
+/* Part `index` of `count` things in `parts` nearly equal parts. */
+static inline range part_of(int count, int parts, int index) {
+    return (range){(int)((int64_t)count * index / parts),
+                   (int)((int64_t)count * (index + 1) / parts)};
+}
+
+/* Floats, row by row. */
+typedef struct matrix {
+    float *data;
+    ptrdiff_t pitch;
+} matrix;
+
+/* out[out_rows[r] + c] = the chain over k of left[left_rows[r] + left_depths[k]] * panel[k][c].
+ * The two tables hide strides, windows and transposition, so one kernel serves every direction. */
+typedef struct product {
+    const float *left;
+    const int *left_rows, *left_depths;
+    const float *panel; /* aligned; each row is padded with zeros to whole vectors */
+    float *out;
+    const int *out_rows;
+    int rows, depth, columns;
+    bool resume; /* go on from the chains in `out` */
+} product;
+
+enum { TILE_ROWS = 6 };
+
+typedef struct cpu_isa {
+    const char *name;
+    int lanes;
+    int panel_columns; /* the most that a product may have */
+    /* A lane or item kernel, on part of its grid. */
+    void (*run_grid)(const launch *l, const operands *p, range lines, range channels);
+    void (*multiply)(const product *job);
+    void (*apply)(opcode code, float *out, const float *const in[4], int count);
+    void (*fill)(float *to, float value, int count);
+    void (*copy)(matrix to, matrix from, int rows, int columns);
+    /* `rows` and `columns` are those of `from`. */
+    void (*transpose)(matrix to, matrix from, int rows, int columns);
+    /* Go on with a chain for each column, through dense rows. */
+    void (*fold)(reduce_kind kind, float *chains, const float *values, int rows, int columns);
+    void (*fold_spread)(float *chains, const float *means, const float *values, int rows,
+                        int columns);
+} cpu_isa;
+
+extern const cpu_isa isa_avx512, isa_avx2, isa_neon, isa_generic;
+
+/* `cap` is the value of KEEL_ISA, or NULL. */
+keel_status isa_choose(const char *cap, const cpu_isa **isa, keel_error *error);
+
+#endif

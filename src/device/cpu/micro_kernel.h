@@ -1,0 +1,90 @@
+/* The register tile at the heart of every contraction. See `product` in isa.h. */
+#ifndef KEEL_DEVICE_CPU_MICRO_KERNEL_H
+#define KEEL_DEVICE_CPU_MICRO_KERNEL_H
+
+#include "device/cpu/isa.h"
+#include "kernels/lane.h"
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* Keeps a value in a register. Otherwise gcc folds the panel's loads into every fma, and the loop
+ * is bound by loads. */
+#if defined(LANES_AVX512) || defined(LANES_AVX2)
+#define PIN(value) __asm__("" : "+v"(value))
+#else
+#define PIN(value) (void)(value)
+#endif
+
+typedef struct tile {
+    const float *left[TILE_ROWS];
+    lane sum[TILE_ROWS][PANEL_VECTORS];
+} tile;
+
+/* A tile that hangs over the last row does that row again, and stores the same values twice. */
+INLINE float *out_row(const product *job, int row) {
+    return job->out + job->out_rows[min_int(row, job->rows - 1)];
+}
+
+INLINE int lanes_in(const product *job, int vector, int vectors) {
+    return vector + 1 < vectors ? LANES : job->columns - vector * LANES;
+}
+
+/* `rows` and `vectors` are constants, so the loops over them unroll and `t` lives in registers. */
+INLINE void start_tile(const product *job, tile *t, int first, int rows, int vectors) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+        t->left[r] = job->left + job->left_rows[min_int(first + r, job->rows - 1)];
+        const float *out = out_row(job, first + r);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            __builtin_prefetch(out + v * LANES, 1);
+            t->sum[r][v] =
+                job->resume ? lane_load(out + v * LANES, lanes_in(job, v, vectors)) : lane_splat(0);
+        }
+    }
+}
+
+INLINE void advance_tile(tile *t, const float *panel, ptrdiff_t depth, int rows, int vectors) {
+    lane right[PANEL_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        right[v] = lane_load(panel + v * LANES, LANES);
+        PIN(right[v]);
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        lane left = lane_splat(t->left[r][depth]);
+        UNROLLED for (int v = 0; v < vectors; v++) t->sum[r][v] =
+            lane_fma(left, right[v], t->sum[r][v]);
+    }
+}
+
+INLINE void multiply_tile(const product *job, int first, int rows, int vectors) {
+    tile t;
+    start_tile(job, &t, first, rows, vectors);
+    const float *panel = job->panel;
+    for (const int *depth = job->left_depths, *end = depth + job->depth; depth < end; depth++) {
+        advance_tile(&t, panel, *depth, rows, vectors);
+        panel += vectors * LANES;
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        float *out = out_row(job, first + r);
+        UNROLLED for (int v = 0; v < vectors; v++)
+            lane_store(out + v * LANES, t.sum[r][v] + lane_splat(0), lanes_in(job, v, vectors));
+    }
+}
+
+INLINE void multiply_tiles(const product *job, int vectors) {
+    int row = 0;
+    for (; job->rows - row > 4; row += TILE_ROWS) multiply_tile(job, row, TILE_ROWS, vectors);
+    for (; row < job->rows; row += 2) multiply_tile(job, row, 2, vectors);
+}
+
+static void multiply(const product *shared) {
+    const product job = *shared; /* a copy, which stores cannot alias */
+    int vectors = pieces_of(job.columns, LANES);
+    if (vectors == 1) multiply_tiles(&job, 1);
+    if (vectors == 2) multiply_tiles(&job, 2);
+#if PANEL_VECTORS == 4
+    if (vectors == 3) multiply_tiles(&job, 3);
+    if (vectors == 4) multiply_tiles(&job, 4);
+#endif
+}
+
+#endif

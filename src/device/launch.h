@@ -1,0 +1,67 @@
+/* One run of one kernel: the unit that programs are made of, and all that a device knows. */
+#ifndef KEEL_DEVICE_LAUNCH_H
+#define KEEL_DEVICE_LAUNCH_H
+
+#include "base/common.h"
+#include "kernels/arguments.h"
+
+/* X(id, the function less its _kernel, its member of kernel_arguments) */
+#define LANE_KERNELS(X)                                                                            \
+    X(KERNEL_MERGE, merge, merge)                                                                  \
+    X(KERNEL_MAX_POOL, max_pool, pool)                                                             \
+    X(KERNEL_MAX_POOL_GRADIENT, max_pool_gradient, pool)                                           \
+    X(KERNEL_AVERAGE_POOL, average_pool, pool)                                                     \
+    X(KERNEL_AVERAGE_POOL_GRADIENT, average_pool_gradient, pool)                                   \
+    X(KERNEL_GUARD, guard, guard)                                                                  \
+    X(KERNEL_UPDATE, update, update)
+#define ITEM_KERNELS(X) X(KERNEL_DROPOUT, dropout, dropout)
+/* A fast device has a blocked version of each of these; kernels/reference.h defines them. */
+#define BLOCKED_KERNELS(X)                                                                         \
+    X(KERNEL_MAP, map, map)                                                                        \
+    X(KERNEL_REDUCE, reduce, reduce)                                                               \
+    X(KERNEL_CONTRACT, contract, contract)
+#define ALL_KERNELS(X) LANE_KERNELS(X) ITEM_KERNELS(X) BLOCKED_KERNELS(X)
+
+#define KERNEL_ID(id, function, member) id,
+typedef enum kernel_id { ALL_KERNELS(KERNEL_ID) } kernel_id;
+#undef KERNEL_ID
+
+typedef union kernel_arguments {
+    map_arguments map;
+    reduce_arguments reduce;
+    contract_arguments contract;
+    merge_arguments merge;
+    pool_arguments pool;
+    dropout_arguments dropout;
+    guard_arguments guard;
+    update_arguments update;
+} kernel_arguments;
+
+typedef struct launch_grid {
+    int lines, columns, channels;
+} launch_grid;
+
+/* What a kernel does to memory, derived from its arguments alone. */
+typedef struct footprint {
+    launch_grid grid;
+    int operand_count;
+    int64_t bytes[MAX_OPERANDS]; /* how far into each operand it reaches */
+    unsigned written;            /* a bit for each slot */
+} footprint;
+
+footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments);
+
+/* A position in one of the buffers that a program is run with. */
+typedef struct address {
+    int buffer;
+    int64_t offset;
+} address;
+
+typedef struct launch {
+    kernel_id kernel;
+    kernel_arguments arguments;
+    footprint footprint;
+    address operands[MAX_OPERANDS];
+} launch;
+
+#endif

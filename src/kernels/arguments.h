@@ -1,0 +1,225 @@
+/* What each kernel is told. Arguments are fixed when a program is built; whatever changes from
+ * step to step is in a step_control on the device. Tensors are dense, and images are NHWC. */
+#ifndef KEEL_KERNELS_ARGUMENTS_H
+#define KEEL_KERNELS_ARGUMENTS_H
+
+#include "kernels/chains.h"
+#include "kernels/dialect.h"
+
+enum { MAX_OPERANDS = 12 };
+
+/* A kernel's tensors, by slot. The one that it writes comes first. */
+typedef struct operands {
+    GLOBAL float *at[MAX_OPERANDS];
+} operands;
+
+/* A place in a kernel's grid of lines, columns and channels. A lane kernel does `lanes` channels
+ * from there; an item kernel does one. */
+typedef struct work_item {
+    int line, column, channel, lanes;
+} work_item;
+
+typedef struct step_control {
+    uint32_t step_low, step_high; /* updates done so far */
+    uint32_t first_sample;        /* of this group, in the whole batch */
+    float rate;
+    float corrected_rate; /* with the Adam family's bias correction */
+    uint32_t bad_totals;  /* raised by the guard; stops the update */
+    uint32_t bad_update;  /* raised by the update itself */
+} step_control;
+
+/* ---- Expressions: what a map computes, a reduction sums, or a contraction does last ---- */
+
+enum { SPACE_RANK = 6, ROW_AXIS = 4, COLUMN_AXIS = 5, MAX_LOADS = 9, MAX_TERMS = 24 };
+
+/* X(opcode, arguments, whether it costs only a cycle or two) */
+#define ARITHMETIC_OPCODES(X)                                                                      \
+    X(OP_ADD, 2, true)                                                                             \
+    X(OP_SUBTRACT, 2, true)                                                                        \
+    X(OP_MULTIPLY, 2, true)                                                                        \
+    X(OP_FMA, 3, true)                                                                             \
+    X(OP_NEGATE, 1, true)                                                                          \
+    X(OP_MAXIMUM, 2, true)                                                                         \
+    X(OP_MINIMUM, 2, true)                                                                         \
+    X(OP_IF_LESS, 4, true)                                                                         \
+    X(OP_IF_EQUAL, 4, true)                                                                        \
+    X(OP_RELU, 1, true)                                                                            \
+    X(OP_RELU6, 1, true)                                                                           \
+    X(OP_LEAKY_RELU, 2, true)                                                                      \
+    X(OP_DIVIDE, 2, false)                                                                         \
+    X(OP_SQRT, 1, false)                                                                           \
+    X(OP_EXP, 1, false)                                                                            \
+    X(OP_LOG, 1, false)                                                                            \
+    X(OP_SIGMOID, 1, false)                                                                        \
+    X(OP_TANH, 1, false)                                                                           \
+    X(OP_ELU, 2, false)
+
+#define OPCODE_NAME(name, arity, cheap) name,
+typedef enum opcode { OP_LOAD, OP_CONSTANT, ARITHMETIC_OPCODES(OPCODE_NAME) } opcode;
+#undef OPCODE_NAME
+
+typedef enum view_kind {
+    VIEW_F32,
+    VIEW_I32,
+    VIEW_U8,
+    VIEW_POSITION, /* reads no memory: the element's index is its value */
+} view_kind;
+
+/* At point p of a space, element start + sum(p[i] * stride[i]) of an operand. A space has its
+ * unused axes first, and an axis of size 1 has stride 0. */
+typedef struct view {
+    view_kind kind;
+    int slot;
+    int start, stride[SPACE_RANK];
+} view;
+
+typedef struct term {
+    opcode code;
+    int argument[4]; /* earlier terms; for OP_LOAD, a view */
+    float constant;
+} term;
+
+/* Straight-line code, run at each point of a space. */
+typedef struct expression {
+    int dim[SPACE_RANK];
+    int load_count, term_count, result_count;
+    view loads[MAX_LOADS];
+    term terms[MAX_TERMS];
+    int results[2]; /* terms; only a sum has two */
+} expression;
+
+/* ---- Kernels ---- */
+
+typedef struct map_arguments {
+    expression body;
+    view output;
+} map_arguments;
+
+typedef enum reduce_kind {
+    REDUCE_SUM,
+    REDUCE_MAX,
+    REDUCE_MOMENTS, /* two outputs: the mean, and the sum of squared distances from it */
+} reduce_kind;
+
+/* The space is [outer, length, inner], or [outer, length] when `contiguous`. The output is
+ * [chains, outputs, outer, inner]; a merge follows if there are several chains. */
+typedef struct reduce_arguments {
+    expression body;
+    reduce_kind kind;
+    bool contiguous;
+    int outer, length, inner;
+} reduce_arguments;
+
+/* [chains, width] in slot 1 to [width]; for moments, [chains, 2, width] to [2, width]. */
+typedef struct merge_arguments {
+    reduce_kind kind;
+    int chains, width;
+    int length; /* the terms in all chains together, which moments need */
+} merge_arguments;
+
+/* Output position o reads input position o * stride - padding + tap * dilation. */
+typedef struct window_axis {
+    int input, output, taps, stride, dilation, padding;
+} window_axis;
+
+typedef struct window_geometry {
+    int samples;
+    window_axis y, x;
+} window_geometry;
+
+/* With images x and y, and a filter w of [taps y, taps x, inputs / groups, outputs]: */
+typedef enum direction {
+    FORWARD,         /* y from x and w */
+    DATA_GRADIENT,   /* dx from dy and w */
+    FILTER_GRADIENT, /* a dw for each chain, from x and dy */
+} direction;
+
+/* A convolution in one direction. A matrix product is the case of 1x1 images. */
+typedef struct contract_arguments {
+    /* If it has terms, it is run on the [pixels, channels] of the output, in place. */
+    expression epilogue;
+    direction direction;
+    window_geometry window;
+    int groups, inputs, outputs;
+} contract_arguments;
+
+/* Slot 1 is the source. Slot 2 of a maximum holds the number of each output's winning tap. */
+typedef struct pool_arguments {
+    window_geometry window;
+    int channels;
+    bool keeps_winners;
+} pool_arguments;
+
+/* Writes [samples, elements] of 0 or `kept`. Slot 1 is the step_control. */
+typedef struct dropout_arguments {
+    int samples, elements;
+    uint32_t key[2];
+    uint32_t threshold; /* draws below it drop */
+    float kept;
+} dropout_arguments;
+
+/* Checks slot 1, and raises bad_totals in the step_control in slot 0. */
+typedef struct guard_arguments {
+    int count;
+} guard_arguments;
+
+typedef enum update_rule {
+    RULE_SGD,
+    RULE_MOMENTUM,
+    RULE_NESTEROV,
+    RULE_ADAM,
+    RULE_ADAMAX,
+    RULE_RMSPROP,
+    RULE_CENTERED_RMSPROP,
+    RULE_AVERAGE, /* a running statistic: the "gradient" is this step's value */
+} update_rule;
+
+enum {
+    UPDATE_WEIGHT,
+    UPDATE_CONTROL,
+    UPDATE_GRADIENT, /* a sum, still to be divided */
+    UPDATE_DIVISOR,  /* one number, above zero */
+    UPDATE_SCALE,    /* one number, from clipping by norm */
+    UPDATE_SLOTS,    /* up to three */
+};
+
+typedef struct update_arguments {
+    update_rule rule;
+    int count, slot_count;
+    float rate_factor;
+    float clip;                                /* may be infinite */
+    float decay;                               /* joins the gradient */
+    float shrink;                              /* the decay that does not */
+    float beta1, beta2, rest1, rest2, epsilon; /* rest = 1 - beta, rounded once */
+} update_arguments;
+
+INLINE int reduce_chain_length(const reduce_arguments *a) {
+    return a->contiguous ? CONTIGUOUS_CHAIN : STRIDED_CHAIN;
+}
+
+INLINE int reduce_chain_count(const reduce_arguments *a) {
+    return pieces_of(a->length, reduce_chain_length(a));
+}
+
+INLINE int reduce_output_count(const reduce_arguments *a) {
+    return a->kind == REDUCE_MOMENTS ? 2 : a->body.result_count;
+}
+
+INLINE int input_pixels(const window_geometry *w) {
+    return w->samples * w->y.input * w->x.input;
+}
+
+INLINE int output_pixels(const window_geometry *w) {
+    return w->samples * w->y.output * w->x.output;
+}
+
+/* The filter is a matrix of this many rows and `outputs` columns. */
+INLINE int filter_rows(const contract_arguments *a) {
+    return a->window.y.taps * a->window.x.taps * (a->inputs / a->groups);
+}
+
+INLINE int filter_chain_count(const contract_arguments *a) {
+    return pieces_of(output_pixels(&a->window), FILTER_CHAIN);
+}
+
+#endif

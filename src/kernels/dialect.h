@@ -1,0 +1,30 @@
+/* Kernels are written once, in the C that a CPU's compiler and a GPU's both accept: no library
+ * calls, no doubles, 32-bit indices, and these few words for what differs. */
+#ifndef KEEL_KERNELS_DIALECT_H
+#define KEEL_KERNELS_DIALECT_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Marks a pointer into device memory. */
+#define GLOBAL
+/* Every kernel and helper, so that a constant lane count or opcode folds away. */
+#define INLINE static inline __attribute__((always_inline, unused))
+/* Many work items may raise one flag at once, while others read it. */
+#define RAISE_FLAG(flag) __atomic_store_n(flag, 1U, __ATOMIC_RELAXED)
+
+INLINE int min_int(int a, int b) {
+    return a < b ? a : b;
+}
+
+INLINE int max_int(int a, int b) {
+    return a > b ? a : b;
+}
+
+/* For count >= 0; cannot overflow. */
+INLINE int pieces_of(int count, int size) {
+    return count / size + (count % size != 0);
+}
+
+#endif

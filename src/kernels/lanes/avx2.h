@@ -1,0 +1,61 @@
+/* Eight lanes, in AVX2 with FMA. See kernels/lane.h. */
+#ifndef KEEL_KERNELS_LANES_AVX2_H
+#define KEEL_KERNELS_LANES_AVX2_H
+
+#include <immintrin.h>
+
+#include "kernels/dialect.h"
+
+enum { LANES = 8 };
+
+typedef float lane __attribute__((vector_size(32)));
+typedef uint32_t lane_bits __attribute__((vector_size(32)));
+typedef __m256 lane_mask;
+
+INLINE __m256i first_lanes(int count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+INLINE lane lane_splat(float x) {
+    return _mm256_set1_ps(x);
+}
+INLINE lane lane_fma(lane a, lane b, lane c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+INLINE lane lane_sqrt(lane x) {
+    return _mm256_sqrt_ps(x);
+}
+INLINE lane lane_load(const float *from, int count) {
+    return count == LANES ? _mm256_loadu_ps(from) : _mm256_maskload_ps(from, first_lanes(count));
+}
+INLINE void lane_store(float *to, lane x, int count) {
+    if (count == LANES)
+        _mm256_storeu_ps(to, x);
+    else
+        _mm256_maskstore_ps(to, first_lanes(count), x);
+}
+INLINE lane_mask lane_less(lane a, lane b) {
+    return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
+}
+INLINE lane_mask lane_equal(lane a, lane b) {
+    return _mm256_cmp_ps(a, b, _CMP_EQ_OQ);
+}
+INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
+    return _mm256_blendv_ps(no, yes, mask);
+}
+INLINE bool lane_any(lane_mask mask) {
+    return _mm256_movemask_ps(mask) != 0;
+}
+INLINE lane_bits lane_to_bits(lane x) {
+    return (lane_bits)x;
+}
+INLINE lane lane_from_bits(lane_bits bits) {
+    return (lane)bits;
+}
+INLINE lane lane_zip_low(lane a, lane b) {
+    return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20);
+}
+INLINE lane lane_zip_high(lane a, lane b) {
+    return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
+}
+
+#endif

@@ -1,0 +1,112 @@
+/* Pooling. The grid is the written image: samples times rows, columns, channels. A gradient is a
+ * gather: each input adds up the windows that cover it, in (row, column) order. */
+#ifndef KEEL_KERNELS_POOL_H
+#define KEEL_KERNELS_POOL_H
+
+#include "kernels/arguments.h"
+#include "kernels/lane_math.h"
+
+typedef struct span {
+    int first, end;
+} span;
+
+INLINE int window_start(const window_axis *axis, int output) {
+    return output * axis->stride - axis->padding;
+}
+
+/* The inputs under one output's window. */
+INLINE span inputs_of(const window_axis *axis, int output) {
+    int start = window_start(axis, output);
+    span s = {max_int(start, 0), min_int(start + axis->taps, axis->input)};
+    return s;
+}
+
+/* Division is slow, and nearly every pool has stride 2. */
+INLINE int in_strides(const window_axis *axis, int distance) {
+    return axis->stride == 2 ? distance >> 1 : distance / axis->stride;
+}
+
+/* The outputs whose windows hold one input. */
+INLINE span outputs_of(const window_axis *axis, int input) {
+    int padded = input + axis->padding;
+    span s = {in_strides(axis, max_int(padded - axis->taps + axis->stride, 0)),
+              min_int(in_strides(axis, padded) + 1, axis->output)};
+    return s;
+}
+
+INLINE lane window_area(const window_geometry *w, int row, int column) {
+    span ys = inputs_of(&w->y, row), xs = inputs_of(&w->x, column);
+    return lane_splat((float)((ys.end - ys.first) * (xs.end - xs.first)));
+}
+
+INLINE lane tap_number(const window_geometry *w, int row, int column, int y, int x) {
+    return lane_splat(
+        (float)((y - window_start(&w->y, row)) * w->x.taps + x - window_start(&w->x, column)));
+}
+
+INLINE int input_index(const pool_arguments *a, int line, int x, work_item at) {
+    return (line * a->window.x.input + x) * a->channels + at.channel;
+}
+
+INLINE int output_index(const pool_arguments *a, int line, int column, work_item at) {
+    return (line * a->window.x.output + column) * a->channels + at.channel;
+}
+
+INLINE void max_pool_kernel(const pool_arguments *a, const operands *p, work_item at) {
+    const window_geometry *w = &a->window;
+    int top = at.line / w->y.output * w->y.input, row = at.line % w->y.output;
+    span ys = inputs_of(&w->y, row), xs = inputs_of(&w->x, at.column);
+    lane best = lane_splat(-INFINITY), winner = tap_number(w, row, at.column, ys.first, xs.first);
+    for (int y = ys.first; y < ys.end; y++)
+        for (int x = xs.first; x < xs.end; x++) {
+            lane value = lane_load(p->at[1] + input_index(a, top + y, x, at), at.lanes);
+            winner =
+                lane_select(lane_less(best, value), tap_number(w, row, at.column, y, x), winner);
+            best = lane_maximum(best, value);
+        }
+    int index = output_index(a, at.line, at.column, at);
+    lane_store(p->at[0] + index, best, at.lanes);
+    if (a->keeps_winners) lane_store(p->at[2] + index, winner, at.lanes);
+}
+
+INLINE void max_pool_gradient_kernel(const pool_arguments *a, const operands *p, work_item at) {
+    const window_geometry *w = &a->window;
+    int top = at.line / w->y.input * w->y.output, y = at.line % w->y.input;
+    span rows = outputs_of(&w->y, y), columns = outputs_of(&w->x, at.column);
+    lane sum = lane_splat(0);
+    for (int row = rows.first; row < rows.end; row++)
+        for (int column = columns.first; column < columns.end; column++) {
+            int index = output_index(a, top + row, column, at);
+            lane_mask won = lane_equal(lane_load(p->at[2] + index, at.lanes),
+                                       tap_number(w, row, column, y, at.column));
+            sum = lane_select(won, sum + lane_load(p->at[1] + index, at.lanes), sum);
+        }
+    lane_store(p->at[0] + input_index(a, at.line, at.column, at), sum, at.lanes);
+}
+
+INLINE void average_pool_kernel(const pool_arguments *a, const operands *p, work_item at) {
+    const window_geometry *w = &a->window;
+    int top = at.line / w->y.output * w->y.input, row = at.line % w->y.output;
+    span ys = inputs_of(&w->y, row), xs = inputs_of(&w->x, at.column);
+    lane sum = lane_splat(0);
+    for (int y = ys.first; y < ys.end; y++)
+        for (int x = xs.first; x < xs.end; x++)
+            sum = sum + lane_load(p->at[1] + input_index(a, top + y, x, at), at.lanes);
+    lane_store(p->at[0] + output_index(a, at.line, at.column, at),
+               sum / window_area(w, row, at.column), at.lanes);
+}
+
+INLINE void average_pool_gradient_kernel(const pool_arguments *a, const operands *p, work_item at) {
+    const window_geometry *w = &a->window;
+    int top = at.line / w->y.input * w->y.output;
+    span rows = outputs_of(&w->y, at.line % w->y.input), columns = outputs_of(&w->x, at.column);
+    lane sum = lane_splat(0);
+    for (int row = rows.first; row < rows.end; row++)
+        for (int column = columns.first; column < columns.end; column++) {
+            lane gradient = lane_load(p->at[1] + output_index(a, top + row, column, at), at.lanes);
+            sum = sum + gradient / window_area(w, row, column);
+        }
+    lane_store(p->at[0] + input_index(a, at.line, at.column, at), sum, at.lanes);
+}
+
+#endif

@@ -1,0 +1,147 @@
+/* Convolution and dense layers. One op serves both, in all three directions: a dense layer is a
+ * convolution of 1x1 images, told by a filter of rank 2. */
+#include <inttypes.h>
+
+#include "base/environment.h"
+#include "ops/ops.h"
+
+typedef struct contract_attributes {
+    direction direction;
+    keel_window window;
+    int groups;
+    keel_shape x, filter, y; /* of the forward direction; `y` is unset there */
+} contract_attributes;
+
+static bool is_dense(const contract_attributes *a) {
+    return a->filter.rank == 2;
+}
+
+static keel_status contract_shape(node *n) {
+    const contract_attributes *a = n->attributes;
+    keel_shape *result = &n->out->shape;
+    *result = a->direction == FILTER_GRADIENT ? a->filter : a->x;
+    if (a->direction != FORWARD) return KEEL_OK;
+    if (!is_dense(a)) TRY(slide_window(n, a->x, a->window, result));
+    result->dim[result->rank - 1] = a->filter.dim[a->filter.rank - 1];
+    return KEEL_OK;
+}
+
+static void contract_lower(lowering *l, const node *n) {
+    const contract_attributes *a = n->attributes;
+    keel_shape y = a->direction == FORWARD ? n->out->shape : a->y;
+    int last = y.rank - 1;
+    contract_arguments arguments = {
+        .direction = a->direction,
+        .groups = a->groups,
+        .inputs = (int)a->x.dim[last],
+        .outputs = (int)y.dim[last],
+    };
+    if (is_dense(a)) {
+        window_axis point = {.input = 1, .output = 1, .taps = 1, .stride = 1, .dilation = 1};
+        arguments.window =
+            (window_geometry){(int)resolve_count(shape_span(y, 0, last), l->samples), point, point};
+    } else {
+        arguments.window = lower_window(l, a->x, y, a->window);
+    }
+    merge_arguments merge = {.kind = REDUCE_SUM, .chains = 1, .width = lowered_count(l, n->out)};
+    if (a->direction == FILTER_GRADIENT) merge.chains = filter_chain_count(&arguments);
+    int output = define_value(l, n->out, (place){0}), chains = chain_value(l, merge, output);
+    int values[] = {chains, value_of(l, n->in[0]), value_of(l, n->in[1])};
+    emit(l, KERNEL_CONTRACT, values, COUNT(values))->arguments.contract = arguments;
+    emit_merge(l, merge, chains, output);
+}
+
+static const op_def gradient_op = {
+    .name = "contraction",
+    .attribute_bytes = sizeof(contract_attributes),
+    .shape = contract_shape,
+    .lower = contract_lower,
+};
+
+static void contract_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tensor **dx) {
+    contract_attributes a = *(const contract_attributes *)n->attributes;
+    a.y = n->out->shape;
+    /* The filter's goes first, since it ends the life of the input. */
+    a.direction = FILTER_GRADIENT;
+    dx[1] = GRAPH_ADD(g, &gradient_op, &a, n->in[0], dy);
+    a.direction = DATA_GRADIENT;
+    dx[0] = GRAPH_ADD(g, &gradient_op, &a, dy, n->in[1]);
+}
+
+static int64_t contract_flops(const node *n) {
+    keel_shape y = n->out->shape;
+    return 2 * resolve_count(shape_span(y, 0, y.rank - 1), 1) * shape_elements(n->in[1]->shape);
+}
+
+static const op_def forward_op = {
+    .name = "contraction",
+    .attribute_bytes = sizeof(contract_attributes),
+    .shape = contract_shape,
+    .grad = contract_grad,
+    .lower = contract_lower,
+    .flops = contract_flops,
+};
+
+static keel_tensor *contract_with_bias(keel_graph *g, keel_tensor *x, state_spec weight,
+                                       contract_attributes a, bool no_bias) {
+    keel_tensor *filter = op_layer_state(g, "weight", weight);
+    a.x = x->shape;
+    a.filter = keel_shape_of(filter);
+    keel_tensor *y = GRAPH_ADD(g, &forward_op, &a, op_to_float(g, x), filter);
+    if (no_bias) return y;
+    return keel_add(
+        g, y, op_layer_state(g, "bias", (state_spec){.shape = KEEL_SHAPE(weight.shape.dim[0])}));
+}
+
+/* The root of a ratio, rounded alike whatever rounding mode the caller has set. */
+static float initial_scale(double numerator, int64_t fan) {
+    host_environment host = environment_enter();
+    volatile double divisor = (double)fan; /* volatile keeps the arithmetic between the calls */
+    volatile float scale = (float)sqrt(numerator / divisor);
+    environment_leave(&host);
+    return scale;
+}
+
+static keel_tensor *dense(keel_graph *g, keel_tensor *x, keel_dense_options options) {
+    int64_t inputs = x->shape.rank > 0 ? x->shape.dim[x->shape.rank - 1] : 0;
+    if (inputs < 1)
+        return graph_reject(g, "the input %s must end in an axis of features",
+                            show_shape(x->shape).text);
+    if (options.units < 1)
+        return graph_reject(g, "units is %d, and must be 1 or more", options.units);
+    /* Glorot's range, as in Fluid. */
+    keel_init init = {KEEL_UNIFORM, initial_scale(6, inputs + options.units)};
+    state_spec weight = {
+        .layout = LAYOUT_DENSE, .shape = KEEL_SHAPE(options.units, inputs), .init = init};
+    return contract_with_bias(g, x, weight, (contract_attributes){.groups = 1}, options.no_bias);
+}
+
+static keel_tensor *conv(keel_graph *g, keel_tensor *x, keel_conv_options options) {
+    contract_attributes a = {.window = complete_window(options.window),
+                             .groups = options.groups == 0 ? 1 : options.groups};
+    keel_shape result;
+    if (slide_window(&(node){.graph = g, .origin = g->scope}, x->shape, a.window, &result) !=
+        KEEL_OK)
+        return NULL;
+    int64_t inputs = x->shape.dim[3];
+    if (options.filters < 1)
+        return graph_reject(g, "filters is %d, and must be 1 or more", options.filters);
+    if (a.groups < 1 || inputs % a.groups != 0 || options.filters % a.groups != 0)
+        return graph_reject(g, "%d groups do not divide %" PRId64 " channels and %d filters",
+                            a.groups, inputs, options.filters);
+    state_spec weight = {.layout = LAYOUT_FILTER,
+                         .shape = KEEL_SHAPE(options.filters, inputs / a.groups, a.window.size[0],
+                                             a.window.size[1])};
+    /* He's deviation, as in Fluid. */
+    weight.init = (keel_init){KEEL_NORMAL, initial_scale(2, shape_span(weight.shape, 1, 4))};
+    return contract_with_bias(g, x, weight, a, options.no_bias);
+}
+
+keel_tensor *keel_dense(keel_graph *g, const char *name, keel_tensor *x,
+                        keel_dense_options options) {
+    return layer_begin(g, "dense", name, x) ? layer_end(g, dense(g, x, options)) : NULL;
+}
+
+keel_tensor *keel_conv(keel_graph *g, const char *name, keel_tensor *x, keel_conv_options options) {
+    return layer_begin(g, "conv", name, x) ? layer_end(g, conv(g, x, options)) : NULL;
+}

@@ -1,0 +1,75 @@
+/* Builders that gradients, expansions and the executor use, beside the public ones. Like those,
+ * they return NULL once the graph has failed. */
+#ifndef KEEL_OPS_OPS_H
+#define KEEL_OPS_OPS_H
+
+#include "graph/lowering.h"
+
+/* ---- sources.c ---- */
+
+bool is_input(const keel_tensor *x);
+/* The node for a tensor in the store; a name has only one. The spec's name is not copied. */
+keel_tensor *op_state(keel_graph *g, state_spec spec);
+/* The same, named after the layer that is being built: `suffix` is like "weight". */
+keel_tensor *op_layer_state(keel_graph *g, const char *suffix, state_spec spec);
+/* A dimension or a span as a number, once the size of the group is known. */
+keel_tensor *op_count(keel_graph *g, int64_t count);
+/* 0, 1, 2... in the order of the elements. */
+keel_tensor *op_positions(keel_graph *g, keel_shape shape);
+keel_tensor *op_placed(keel_graph *g, place at, keel_shape shape);
+
+/* ---- elementwise.c ---- */
+
+/* `x` itself if it is f32. */
+keel_tensor *op_to_float(keel_graph *g, keel_tensor *x);
+keel_tensor *op_negate(keel_graph *g, keel_tensor *x);
+keel_tensor *op_fma(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *c);
+keel_tensor *op_if_less(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *yes,
+                        keel_tensor *no);
+keel_tensor *op_if_equal(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *yes,
+                         keel_tensor *no);
+/* Lowers `code` on as many tensors as it takes, for an op that is one instruction. */
+void lower_opcode(lowering *l, const keel_tensor *y, opcode code, keel_tensor *const *inputs);
+
+/* ---- shaping.c ---- */
+
+/* To exactly this shape: -1 is the batch, as everywhere but in keel_reshape(). */
+keel_tensor *op_reshape(keel_graph *g, keel_tensor *x, keel_shape shape);
+keel_tensor *op_stop_gradient(keel_graph *g, keel_tensor *x);
+/* These pass no gradient. */
+keel_tensor *op_broadcast(keel_graph *g, keel_tensor *x, keel_shape shape);
+/* Row `index` of a matrix, as a vector. */
+keel_tensor *op_row(keel_graph *g, keel_tensor *x, int index);
+/* Makes a negative axis count from the end; false if there is no such axis. */
+bool normalize_axis(int *axis, int rank);
+
+/* ---- reduce.c ---- */
+
+/* A sum or a maximum over axes [first, end), which stay, with size 1. */
+keel_tensor *op_reduce(keel_graph *g, keel_tensor *x, reduce_kind kind, int first, int end);
+/* Adds up what broadcasting to the shape of `x` would have repeated. */
+keel_tensor *op_sum_to(keel_graph *g, keel_tensor *x, keel_shape shape);
+/* The position of the first maximum, over the same axes as op_reduce(). */
+keel_tensor *op_argmax(keel_graph *g, keel_tensor *x, int first, int end);
+/* [2, channels], over all axes but the last: the mean and the sum of squared distances from it;
+ * the sum of `a` and the sum of a * b. These pass no gradient. */
+keel_tensor *op_channel_moments(keel_graph *g, keel_tensor *x);
+keel_tensor *op_channel_sums(keel_graph *g, keel_tensor *a, keel_tensor *b);
+
+/* ---- window.c ---- */
+
+/* Fills in a window's defaults. */
+keel_window complete_window(keel_window window);
+/* Checks a window against an image, and gives the shape that results, with the same channels. */
+keel_status slide_window(const node *n, keel_shape image, keel_window window, keel_shape *result);
+window_geometry lower_window(lowering *l, keel_shape image, keel_shape result, keel_window window);
+
+/* ---- update.c ---- */
+
+/* Gives the step_control, once `x` has been checked for NaNs and infinities. `before` is an
+ * earlier guard, or NULL. */
+keel_tensor *op_guard(keel_graph *g, keel_tensor *before, keel_tensor *x);
+/* Updates inputs[UPDATE_WEIGHT] and its slots in place; `inputs` are in the kernel's order. */
+keel_tensor *op_update(keel_graph *g, update_arguments arguments, keel_tensor *const *inputs);
+
+#endif

@@ -1,0 +1,104 @@
+/* Pooling. In training, a maximum has a second output, the winning taps, so that the backward
+ * pass does not need the much larger input. */
+#include "graph/rewrite.h"
+#include "ops/ops.h"
+
+typedef struct pool_attributes {
+    kernel_id kernel;
+    keel_window window;
+    bool keeps_winners;
+    keel_shape image; /* the forward pass's input */
+} pool_attributes;
+
+static keel_status pool_shape(node *n) {
+    const pool_attributes *a = n->attributes;
+    TRY(slide_window(n, a->image, a->window, &n->out->shape));
+    for (int side = 0; side < 4; side++) {
+        if (a->window.dilation[side / 2] != 1)
+            return node_reject(n, "a pool's window takes no dilation");
+        if (a->window.padding[side] >= a->window.size[side / 2])
+            return node_reject(n, "the padding, %d, must be less than the window's size, %d",
+                               a->window.padding[side], a->window.size[side / 2]);
+    }
+    n->out[1].shape = n->out->shape;
+    n->output_count = a->keeps_winners ? 2 : 1;
+    return KEEL_OK;
+}
+
+static void emit_pool(lowering *l, const node *n, keel_shape pooled, int winners) {
+    const pool_attributes *a = n->attributes;
+    int values[] = {define_value(l, n->out, (place){0}), value_of(l, n->in[0]), winners};
+    emit(l, a->kernel, values, a->keeps_winners ? 3 : 2)->arguments.pool = (pool_arguments){
+        lower_window(l, a->image, pooled, a->window), (int)pooled.dim[3], a->keeps_winners};
+}
+
+static void pool_lower(lowering *l, const node *n) {
+    emit_pool(l, n, n->out->shape,
+              n->output_count > 1 ? define_value(l, &n->out[1], (place){0}) : 0);
+}
+
+static keel_status gradient_shape(node *n) {
+    n->out->shape = ((const pool_attributes *)n->attributes)->image;
+    return KEEL_OK;
+}
+
+static void gradient_lower(lowering *l, const node *n) {
+    emit_pool(l, n, n->in[0]->shape, n->input_count > 1 ? value_of(l, n->in[1]) : 0);
+}
+
+static const op_def gradient_op = {
+    .name = "pool",
+    .attribute_bytes = sizeof(pool_attributes),
+    .shape = gradient_shape,
+    .lower = gradient_lower,
+};
+
+static void pool_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tensor **dx) {
+    pool_attributes a = *(const pool_attributes *)n->attributes;
+    a.kernel =
+        a.kernel == KERNEL_MAX_POOL ? KERNEL_MAX_POOL_GRADIENT : KERNEL_AVERAGE_POOL_GRADIENT;
+    dx[0] = graph_add(g, &gradient_op, (keel_tensor *[]){dy, &n->out[1]}, n->output_count, &a);
+}
+
+static const op_def pool_op = {
+    .name = "average_pool",
+    .attribute_bytes = sizeof(pool_attributes),
+    .shape = pool_shape,
+    .grad = pool_grad,
+    .lower = pool_lower,
+};
+
+static keel_tensor *max_pool_expand(rewrite *r, const node *n) {
+    pool_attributes a = *(const pool_attributes *)n->attributes;
+    a.keeps_winners = r->training;
+    return GRAPH_ADD(r->target, &pool_op, &a, rewritten(r, n->in[0]));
+}
+
+static const op_def max_pool_op = {
+    .name = "max_pool",
+    .attribute_bytes = sizeof(pool_attributes),
+    .shape = pool_shape,
+    .expand = max_pool_expand,
+};
+
+static keel_tensor *pool(keel_graph *g, const op_def *op, kernel_id kernel, keel_tensor *x,
+                         keel_window window) {
+    pool_attributes a = {
+        .kernel = kernel, .window = complete_window(window), .image = keel_shape_of(x)};
+    return GRAPH_ADD(g, op, &a, op_to_float(g, x));
+}
+
+keel_tensor *keel_max_pool(keel_graph *g, keel_tensor *x, keel_window window) {
+    return pool(g, &max_pool_op, KERNEL_MAX_POOL, x, window);
+}
+
+keel_tensor *keel_average_pool(keel_graph *g, keel_tensor *x, keel_window window) {
+    return pool(g, &pool_op, KERNEL_AVERAGE_POOL, x, window);
+}
+
+keel_tensor *keel_global_pool(keel_graph *g, keel_tensor *x) {
+    if (x && x->shape.rank != 4)
+        return graph_reject(g, "global_pool: the input %s is no image: [N,H,W,C] is wanted",
+                            show_shape(x->shape).text);
+    return keel_reduce(g, x, KEEL_MEAN, (int[]){1, 2}, 2);
+}

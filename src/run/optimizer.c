@@ -1,0 +1,175 @@
+#include "run/optimizer.h"
+
+#include <float.h>
+
+#include "kernels/portable_math.h"
+#include "ops/ops.h"
+
+enum { MAX_SLOTS = 3 };
+
+/* The defaults and the slots' names are Fluid's. */
+static const struct method {
+    update_rule rule;
+    double momentum, beta2, epsilon, weight_decay;
+    const char *slots[MAX_SLOTS];
+} methods[] =
+    {
+        [KEEL_SGD] = {.rule = RULE_SGD},
+        [KEEL_MOMENTUM] = {RULE_MOMENTUM, .momentum = 0.9, .slots = {"velocity"}},
+        [KEEL_NESTEROV] = {RULE_NESTEROV, .momentum = 0.9, .slots = {"velocity"}},
+        [KEEL_ADAM] = {RULE_ADAM, 0.9, 0.999, 1e-8, 0, {"moment1", "moment2"}},
+        [KEEL_ADAMW] = {RULE_ADAM, 0.9, 0.999, 1e-8, 0.01, {"moment1", "moment2"}},
+        [KEEL_ADAMAX] = {RULE_ADAMAX, 0.9, 0.999, 1e-8, 0, {"moment", "inf_norm"}},
+        [KEEL_RMSPROP] = {RULE_RMSPROP, 0, 0.95, 1e-6, 0, {"momentum", "mean_square"}},
+},
+  centered_rmsprop = {RULE_CENTERED_RMSPROP, .slots = {"momentum", "mean_square", "mean_grad"}};
+
+static bool is_method(keel_method method) {
+    return (size_t)method < COUNT(methods);
+}
+
+keel_optimizer keel_optimizer_defaults(keel_method method) {
+    if (!is_method(method)) return (keel_optimizer){.method = method};
+    const struct method *m = &methods[method];
+    return (keel_optimizer){.method = method,
+                            .momentum = m->momentum,
+                            .beta2 = m->beta2,
+                            .epsilon = m->epsilon,
+                            .weight_decay = m->weight_decay};
+}
+
+keel_status optimizer_check(const keel_optimizer *o, keel_error *error) {
+    if (!is_method(o->method))
+        return fail(error, KEEL_EINPUT, "%d is no keel_method", (int)o->method);
+    const struct {
+        const char *name;
+        double value, least, below;
+    } settings[] = {
+        {"momentum", o->momentum, 0, 1},
+        {"beta2", o->beta2, 0, 1},
+        {"epsilon", o->epsilon, methods[o->method].epsilon > 0 ? 1e-25 : 0, FLT_MAX},
+        {"weight_decay", o->weight_decay, 0, FLT_MAX},
+        {"clip_value", o->clip_value, 0, FLT_MAX},
+        {"clip_norm", o->clip_norm, 0, FLT_MAX},
+    };
+    for (size_t i = 0; i < COUNT(settings); i++)
+        if (!(settings[i].value >= settings[i].least && settings[i].value < settings[i].below))
+            return fail(error, KEEL_EINPUT,
+                        "the optimizer's %s is %g, and must be at least %g and below %g",
+                        settings[i].name, settings[i].value, settings[i].least, settings[i].below);
+    return KEEL_OK;
+}
+
+step_control control_for_step(const keel_optimizer *optimizer, double rate, int64_t steps) {
+    update_rule rule = methods[optimizer->method].rule;
+    double corrected = rate, t = (double)steps + 1;
+    if (rule == RULE_ADAM || rule == RULE_ADAMAX)
+        corrected /= 1 - portable_pow(optimizer->momentum, t);
+    if (rule == RULE_ADAM) corrected *= sqrt(1 - portable_pow(optimizer->beta2, t));
+    return (step_control){.step_low = (uint32_t)steps,
+                          .step_high = (uint32_t)((uint64_t)steps >> 32),
+                          .rate = (float)rate,
+                          .corrected_rate = (float)corrected};
+}
+
+static keel_tensor *total_at(keel_graph *g, int64_t offset, keel_shape shape) {
+    return op_placed(g, (place){.area = AREA_TOTALS, .offset = offset}, shape);
+}
+
+static keel_tensor *total_of(keel_graph *g, const trained_state *s) {
+    return total_at(g, s->offset, state_device_shape(s->spec));
+}
+
+static keel_tensor *scalar_total(keel_graph *g, const totals *t, int which) {
+    return total_at(g, t->scalars_offset + which * (int64_t)sizeof(float), (keel_shape){0});
+}
+
+/* Of the gradients as the update kernel will see them: divided, and clipped by value. */
+static keel_tensor *gradient_norm(keel_graph *g, const totals *t, keel_tensor *divisor,
+                                  float clip) {
+    keel_tensor *sum = keel_constant(g, 0);
+    for (size_t i = 0; i < t->states.count; i++) {
+        if (t->states.items[i].spec->role != STATE_WEIGHT) continue;
+        keel_tensor *x = keel_divide(g, total_of(g, &t->states.items[i]), divisor);
+        if (isfinite(clip))
+            x = keel_minimum(g, keel_maximum(g, x, keel_constant(g, -clip)),
+                             keel_constant(g, clip));
+        sum = keel_add(g, sum, keel_reduce(g, keel_multiply(g, x, x), KEEL_SUM, NULL, 0));
+    }
+    return keel_sqrt(g, sum);
+}
+
+static const struct method *method_of(const keel_optimizer *o) {
+    return o->method == KEEL_RMSPROP && o->centered ? &centered_rmsprop : &methods[o->method];
+}
+
+static update_arguments arguments_of(const keel_optimizer *o) {
+    update_arguments a = {
+        .rule = method_of(o)->rule,
+        .clip = o->clip_value > 0 ? (float)o->clip_value : INFINITY,
+        .beta1 = (float)o->momentum,
+        .rest1 = (float)(1 - o->momentum),
+        .beta2 = (float)o->beta2,
+        .rest2 = (float)(1 - o->beta2),
+        .epsilon = (float)o->epsilon,
+    };
+    *(o->method == KEEL_ADAMW ? &a.shrink : &a.decay) = (float)o->weight_decay;
+    while (a.slot_count < MAX_SLOTS && method_of(o)->slots[a.slot_count]) a.slot_count++;
+    return a;
+}
+
+static keel_tensor *slot_state(keel_graph *g, const state_spec *weight, const char *slot) {
+    const char *name = arena_format(&g->memory, "%s/%s", weight->name, slot);
+    return op_state(
+        g, (state_spec){
+               .name = name, .role = STATE_SLOT, .layout = weight->layout, .shape = weight->shape});
+}
+
+/* `in` holds the inputs that all updates share. */
+static keel_tensor *update_weight(keel_graph *g, const state_spec *weight, const keel_optimizer *o,
+                                  double factor, keel_tensor **in) {
+    update_arguments a = arguments_of(o);
+    a.rate_factor = (float)factor;
+    for (int slot = 0; slot < a.slot_count; slot++)
+        in[UPDATE_SLOTS + slot] = slot_state(g, weight, method_of(o)->slots[slot]);
+    return op_update(g, a, in);
+}
+
+keel_status update_graph_build(update_graph *u, const totals *t, const keel_optimizer *optimizer,
+                               rate_factors factors, keel_error *error) {
+    keel_graph *g = u->graph = keel_graph_create();
+    if (!g) return fail_memory(error);
+    g->scope = (origin){"all layers", "update", PASS_UPDATE};
+    keel_shape whole = KEEL_SHAPE(t->bytes / (int64_t)sizeof(float));
+    keel_tensor *block = total_at(g, 0, whole), *one = keel_constant(g, 1);
+    u->joined =
+        (placed_tensor){keel_add(g, block, op_placed(g, (place){.area = AREA_ADDEND}, whole)),
+                        {.area = AREA_TOTALS}};
+
+    keel_tensor *divisor = scalar_total(g, t, TOTAL_DIVISOR),
+                *samples = scalar_total(g, t, TOTAL_SAMPLES);
+    keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {
+        [UPDATE_CONTROL] = op_guard(g, NULL, block), [UPDATE_SCALE] = one};
+    if (optimizer->clip_norm > 0) {
+        keel_tensor *norm = gradient_norm(g, t, divisor, arguments_of(optimizer).clip);
+        keel_tensor *most = keel_constant(g, (float)optimizer->clip_norm);
+        in[UPDATE_CONTROL] = op_guard(g, in[UPDATE_CONTROL], norm);
+        in[UPDATE_SCALE] = op_if_less(g, most, norm, keel_divide(g, most, norm), one);
+    }
+    (void)LIST_PUSH(&g->memory, &u->updates, (placed_tensor){.tensor = in[UPDATE_CONTROL]});
+    for (size_t i = 0; i < t->states.count; i++) {
+        const trained_state *s = &t->states.items[i];
+        bool is_weight = s->spec->role == STATE_WEIGHT;
+        g->scope.layer = s->spec->name;
+        in[UPDATE_WEIGHT] = op_state(g, *s->spec);
+        in[UPDATE_GRADIENT] = total_of(g, s);
+        in[UPDATE_DIVISOR] = is_weight ? divisor : samples;
+        update_arguments average = {
+            .rule = RULE_AVERAGE, .beta1 = s->momentum, .rest1 = 1 - s->momentum};
+        keel_tensor *updated = is_weight ? update_weight(g, s->spec, optimizer,
+                                                         rate_factor_of(factors, s->spec->name), in)
+                                         : op_update(g, average, in);
+        (void)LIST_PUSH(&g->memory, &u->updates, (placed_tensor){.tensor = updated});
+    }
+    return keel_graph_check(g, error);
+}

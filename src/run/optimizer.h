@@ -1,0 +1,20 @@
+/* The update, as a graph: check the totals, clip, then move each weight and statistic. */
+#ifndef KEEL_RUN_OPTIMIZER_H
+#define KEEL_RUN_OPTIMIZER_H
+
+#include "run/totals.h"
+
+typedef struct update_graph {
+    keel_graph *graph;
+    LIST(placed_tensor) updates; /* the outputs of the update program */
+    placed_tensor joined;        /* the output of the program that adds two blocks of totals */
+} update_graph;
+
+keel_status optimizer_check(const keel_optimizer *optimizer, keel_error *error);
+/* Destroy `u->graph` afterwards, even on failure. */
+keel_status update_graph_build(update_graph *u, const totals *t, const keel_optimizer *optimizer,
+                               rate_factors factors, keel_error *error);
+/* For the update that follows `steps` others. */
+step_control control_for_step(const keel_optimizer *optimizer, double rate, int64_t steps);
+
+#endif
