@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -20,7 +21,7 @@ def on_terminal(keel, *arguments):
     """Starts the command on a pseudo-terminal, and gives the process and the terminal."""
     ours, theirs = pty.openpty()
     with (
-        open(ours, "rb", buffering=0) as terminal,
+        os.fdopen(ours, "rb", buffering=0) as terminal,
         keel.start(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm"}) as process,
     ):
         os.close(theirs)
@@ -71,7 +72,7 @@ def test_users_text_cannot_drive_the_terminal(keel):
 
 
 def test_a_failed_write_to_stdout_is_exit_1(keel):
-    with open("/dev/full", "w") as full:
+    with Path("/dev/full").open("w") as full:
         result = keel.run("recipe", "--model", "mlp", stdout=full, code=1)
     assert "cannot write to stdout" in result.stderr
 
@@ -123,7 +124,7 @@ def test_a_signal_and_its_echo_leave_a_checkpoint_even_with_stderr_gone(keel, tm
 
 def test_signals_end_a_command_that_waits_for_input(keel, tmp_path):
     os.mkfifo(tmp_path / "r.yaml")
-    with keel.start("recipe", "r.yaml") as process, open(tmp_path / "r.yaml", "w"):
+    with keel.start("recipe", "r.yaml") as process, (tmp_path / "r.yaml").open("w"):
         while process.poll() is None:
             process.send_signal(signal.SIGINT)
             with contextlib.suppress(subprocess.TimeoutExpired):
