@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import HANG_SECONDS, ROOT, write_table
+from helpers import HANG_SECONDS, ROOT, write_idx_folder, write_table
 
 VERBS = ["train", "plan", "eval", "predict", "recipe"]
 ENDLESS = ["train", "--model=mlp", "--data=t.csv", "--out=run", "--epochs=1000000", "--threads=1"]
@@ -38,6 +38,14 @@ def read_terminal(terminal, until=None):
         while not (until and re.search(until, text)) and (piece := terminal.read(4096)):
             text += piece.decode(errors="replace")
     return text
+
+
+def signal_until_it_ends(process):
+    while process.poll() is None:
+        process.send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.3)
+    assert process.returncode == -signal.SIGINT
 
 
 def test_version_and_overview(keel):
@@ -122,11 +130,18 @@ def test_a_signal_and_its_echo_leave_a_checkpoint_even_with_stderr_gone(keel, tm
     assert (tmp_path / "run" / "weights.safetensors").is_file()
 
 
+def test_a_second_signal_does_not_wait_for_the_step(keel, tmp_path):
+    write_idx_folder(tmp_path / "images", train=128, size=48)
+    slow = "layers=[conv: 16, conv: {filters: 16, size: 41, padding: same}, global_pool]"
+    with keel.start("train", "--data=images", "--set", slow, "--device=ref") as process:
+        assert any("training in" in line for line in process.stderr)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.5)
+        signal_until_it_ends(process)
+        assert process.stderr.read() == ""
+
+
 def test_signals_end_a_command_that_waits_for_input(keel, tmp_path):
     os.mkfifo(tmp_path / "r.yaml")
     with keel.start("recipe", "r.yaml") as process, (tmp_path / "r.yaml").open("w"):
-        while process.poll() is None:
-            process.send_signal(signal.SIGINT)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.3)
-    assert process.returncode == -signal.SIGINT
+        signal_until_it_ends(process)
