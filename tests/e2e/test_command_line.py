@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -135,8 +136,9 @@ def test_a_second_signal_does_not_wait_for_the_step(keel, tmp_path):
     slow = "layers=[conv: 16, conv: {filters: 16, size: 41, padding: same}, global_pool]"
     with keel.start("train", "--data=images", "--set", slow, "--device=ref") as process:
         assert any("training in" in line for line in process.stderr)
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(0.5)
+        while process.poll() is None and not any(tmp_path.glob("runs/*/weights.safetensors")):
+            time.sleep(0.05)
+        time.sleep(0.5)  # into the first step, which takes minutes
         signal_until_it_ends(process)
         assert process.stderr.read() == ""
 
