@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text_number.h"
 #include "data/dictionary.h"
 
 enum { MANY_VALUES = 20 };
@@ -41,6 +42,23 @@ double guess_score(const preview *p) {
     }
     double evenness = (double)fitting / (double)p->count;
     return evenness * (2 + (double)points / (double)fitting / (double)p->width);
+}
+
+static bool is_run_of_numbers(cell c) {
+    size_t first = strcspn(c.text, " ");
+    return first < c.length && c.text[strspn(c.text, "0123456789+-eE., ")] == '\0' &&
+           parse_number(c.text, first, '.', &(double){0});
+}
+
+bool guess_is_fully_cut(const preview *p) {
+    size_t i = 0;
+    while (i < p->count && !row_fits(&p->rows[i], p->width)) i++;
+    for (; i < p->count; i++) {
+        if (!row_fits(&p->rows[i], p->width)) return false;
+        for (size_t j = 0; j < p->width; j++)
+            if (is_run_of_numbers(p->rows[i].cells[j])) return false;
+    }
+    return p->width >= 2;
 }
 
 /* ---- Columns ---- */
@@ -86,7 +104,10 @@ typedef struct mark_evidence {
     bool grouped;
 } mark_evidence;
 
-static void weigh_mark(mark_evidence *e, number_form with_it, number_form with_other) {
+static void weigh_mark(mark_evidence *e, cell c, char mark) {
+    double value;
+    number_form with_it = cell_number_form(c, mark, &value);
+    number_form with_other = cell_number_form(c, mark == '.' ? ',' : '.', &value);
     e->certain += with_it != NUMBER_NONE && with_other == NUMBER_NONE;
     e->either += with_other == NUMBER_AMBIGUOUS;
     e->grouped |= with_it == NUMBER_GROUPED && with_other == NUMBER_NONE;
@@ -98,11 +119,8 @@ number_style guess_number_style(const preview *p, data_decimal decimal) {
     mark_evidence point = {0}, comma = {0};
     for (size_t i = 0; i < p->count; i++) {
         for (size_t j = 0; j < p->rows[i].count; j++) {
-            double value;
-            number_form with_point = cell_number_form(p->rows[i].cells[j], '.', &value);
-            number_form with_comma = cell_number_form(p->rows[i].cells[j], ',', &value);
-            weigh_mark(&point, with_point, with_comma);
-            weigh_mark(&comma, with_comma, with_point);
+            weigh_mark(&point, p->rows[i].cells[j], '.');
+            weigh_mark(&comma, p->rows[i].cells[j], ',');
         }
     }
     if (comma.certain > point.certain) return (number_style){',', comma.grouped};

@@ -19,6 +19,8 @@ typedef enum column_content { CONTENT_NONE, CONTENT_NUMBERS, CONTENT_TEXT } colu
 size_t guess_width(const preview *p);
 /* How much the rows look like a table: the best separator scores highest. */
 double guess_score(const preview *p);
+/* Whether all rows below the titles are even, and no cell holds several numbers. */
+bool guess_is_fully_cut(const preview *p);
 
 typedef struct table_top {
     const row *header; /* or NULL; one that lacks or adds names does not fit the width */

@@ -128,8 +128,8 @@ static void warn_of_row_numbers(loader *l, const scan *s, size_t column) {
     for (size_t i = 1; i < s->rows->count; i++)
         if (value_at(s, i, column)->number - value_at(s, i - 1, column)->number != 1) return;
     size_t index = s->columns[column].index;
-    report_warning(l->reporter, "%s only counts the rows; --drop %zu leaves it out",
-                   show_column(l->schema->columns[index].name, index).text, index + 1);
+    report_warning(l->reporter, "%s only counts the rows; --drop leaves it out",
+                   show_column(l->schema->columns[index].name, index).text);
 }
 
 static keel_status learn_columns(loader *l, const scan *s, const uint32_t *members, size_t count,

@@ -49,6 +49,16 @@ static keel_status find_default_label(scanner *s, size_t *label, keel_error *err
     return KEEL_OK;
 }
 
+/* pandas and R write each row's name or number first, and leave that column unnamed. */
+static void drop_row_names(scanner *s) {
+    schema_column *first = s->loader->schema->columns;
+    if (!s->table.names || first->role != COLUMN_NUMBER) return;
+    if (first->name[0] != '\0' && strcmp(first->name, "Unnamed: 0") != 0) return;
+    first->role = COLUMN_DROPPED;
+    report_notice(s->loader->reporter,
+                  "dropping column 1: it has no name, as an index does (name it to keep it)");
+}
+
 /* Makes the schema's columns. Those that the options leave alone start as numbers. */
 static keel_status choose_columns(scanner *s, size_t *places, keel_error *error) {
     loader *l = s->loader;
@@ -68,11 +78,13 @@ static keel_status choose_columns(scanner *s, size_t *places, keel_error *error)
     else
         TRY(find_default_label(s, &label, error));
     schema->columns[label].role = COLUMN_LABEL;
-    if (!l->options->label)
+    if (!l->options->label || t->names)
         report_notice(l->reporter, "the label is %s (--label)",
                       show_column(schema->columns[label].name, label).text);
     TRY(mark_columns(s, "--categorical", l->options->categorical, COLUMN_CATEGORY, error));
-    return mark_columns(s, "--drop", l->options->drop, COLUMN_DROPPED, error);
+    TRY(mark_columns(s, "--drop", l->options->drop, COLUMN_DROPPED, error));
+    drop_row_names(s);
+    return KEEL_OK;
 }
 
 static void decide_column(scanner *s, scanned_column *column, column_content content) {

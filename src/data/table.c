@@ -35,10 +35,13 @@ static keel_status read_preview(row_reader *reader, char separator, preview *p, 
 /* Leaves the preview cut by the best separator. */
 static keel_status choose_separator(table *t, size_t *best, keel_error *error) {
     double best_score = 0;
+    bool tabs_suffice = false;
     *best = 0;
     for (size_t i = 0; i < COUNT(separators); i++) {
         TRY(read_preview(&t->reader, separators[i].separator, &t->head, error));
-        double score = guess_score(&t->head);
+        /* Blanks include tabs, so they can seem to fit a table that tabs alone explain. */
+        if (t->head.separator == '\t') tabs_suffice = guess_is_fully_cut(&t->head);
+        double score = t->head.separator == ' ' && tabs_suffice ? 0 : guess_score(&t->head);
         if (score > best_score) best_score = score, *best = i;
     }
     t->is_libsvm = libsvm_recognise(&t->head); /* blanks were tried last */

@@ -81,7 +81,7 @@ static void ids_go_and_rare_values_share_a_feature(void **state) {
     assert_true(gather_one(d, &d->train, 2 * 98).features[99] == 1);
     assert_true(gather_one(d, &d->train, 2 * 99).features[100] == 1);
     ASSERT_HAS(heard.lines.message, "dropping column \"id\"");
-    ASSERT_HAS(heard.lines.message, "warning: column \"row\" only counts the rows; --drop 3");
+    ASSERT_HAS(heard.lines.message, "warning: column \"row\" only counts the rows; --drop");
     /* Two values, a target, a line and an index for each sample. */
     assert_in_range(d->bytes, 70000 * 20, 70000 * 21);
     assert_true(d->peak_bytes > d->bytes);

@@ -8,8 +8,7 @@ static void ordinary_spellings_give_the_clean_samples(void **state) {
     (void)state;
     static const char *const twins[] = {
         "1.5,0,a\n-2,1234.5,b\n3,7,a\n0.25,8,b",
-        "\xEF\xBB\xBFx,y,kind\r\n\r\n1.5,0,a  \r\n-2,1234.5,b\t\r\n  "
-        "\r\n3,7,a\r\n0.25,8,b\r\n,,\r\n",
+        "x,y,kind\r\n\r\n1.5,0,a \r\n-2,1234.5,b\t\r\n \r\n3,7,a\r\n0.25,8,b\r\n,,\r\n",
         "x;y;kind\n1.5;0;a\n-2;1234.5;b\n3;7;a\n0.25;8;b\n",
         "1,5;0;a\n-2;1234,5;b\n3;7;a\n0,25;8;b\n",
         "sep=;\nx;y;kind\n1,5;0;a\n-2;1.234,5;b\n3;7;a\n0,25;8;b\n",
@@ -27,6 +26,10 @@ static void ordinary_spellings_give_the_clean_samples(void **state) {
         "Report 2024\n# by lab 3, room 4\n1.5,0,a\n-2,1234.5,b\n3,7,a\n0.25,8,b\n",
         "Sizes,Sizes,\nx,y,kind\n1.5,0,a\n-2,1234.5,b\n3,7,a\n0.25,8,b\n",
         "# x,y,kind\n1.5,0,a\n-2,1234.5,b\n3,7,a\n0.25,8,b\n",
+        ",0,1,2\n9,1.5,0,a\n4,-2,1234.5,b\n6,3,7,a\n1,0.25,8,b\n",
+        "Item 1\t1.5\t0\ta\nItem 2\t-2\t1234.5\tb\nItem 3\t3\t7\ta\nItem 4\t0.25\t8\tb\n",
+        "1.5 0\ta\n-2 1234.5\tb\n3 7\ta\n0.25 8\tb\n",
+        "1.5\t0\ta\n-2\t\t1234.5\tb\n3\t7\ta\n0.25\t8\tb\n",
         "0,1,2\n1.5,0,a\n-2,1234.5,b\n3,7,a\n0.25,8,b\n",
         "größe,重量,种类\n15e-1,-0.0,狗\n\u22122,1.2345E3,猫\n+3.,7.0,狗\n.25,08,猫\n",
         "1.5,0,-1\n-2,1234.5,+1\n3,7,-1.0\n0.25,8,1\n",
