@@ -1,0 +1,97 @@
+#include "support/targets.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/environment.h"
+#include "run/executor.h"
+#include "run/store.h"
+#include "support/testing.h"
+
+static const target targets[] = {
+    {"ref", "ref", .threads = 1},
+    {"ref, unfused", "ref", .threads = 1, .no_fusion = true},
+    {"cpu, unfused", "cpu", .threads = 2, .no_fusion = true},
+    {"generic, 1 thread", "cpu", .isa = "generic", .threads = 1},
+    {"generic, 3 threads", "cpu", .isa = "generic", .threads = 3},
+    {"avx2, 1 thread", "cpu", .isa = "avx2", .threads = 1},
+    {"avx2, 3 threads", "cpu", .isa = "avx2", .threads = 3},
+    {"avx512, 1 thread", "cpu", .isa = "avx512", .threads = 1},
+    {"avx512, 3 threads", "cpu", .isa = "avx512", .threads = 3},
+    {"neon, 1 thread", "cpu", .isa = "neon", .threads = 1},
+    {"neon, 3 threads", "cpu", .isa = "neon", .threads = 3},
+};
+
+const target usual_target = {"cpu", "cpu", .threads = 1};
+
+/* Asks the processor, so that an engine that overlooks an instruction set fails the tests. */
+static bool machine_has(const char *isa) {
+#if defined(__x86_64__)
+    if (strcmp(isa, "avx2") == 0)
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (strcmp(isa, "avx512") == 0)
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+#elif defined(__aarch64__)
+    if (strcmp(isa, "neon") == 0) return true;
+#endif
+    return strcmp(isa, "generic") == 0;
+}
+
+const target *next_target(const target *t) {
+    for (t = t ? t + 1 : targets; t < targets + COUNT(targets); t++)
+        if (!t->isa || machine_has(t->isa)) return t;
+    return NULL;
+}
+
+keel_store *target_store(const target *t, uint64_t seed) {
+    keel_store_options options = {.seed = seed, .device = t->device, .threads = t->threads};
+    keel_store *store = NULL;
+    if (t->isa) assert_int_equal(setenv("KEEL_ISA", t->isa, 1), 0);
+    keel_status status = keel_store_create(options, &store, &last_error);
+    assert_int_equal(unsetenv("KEEL_ISA"), 0);
+    ASSERT_OK(status);
+    if (!strstr(store_device_text(store), t->isa ? t->isa : t->device))
+        FAIL_TEST("asked for %s and got %s", t->name, store_device_text(store));
+    return store;
+}
+
+/* Behind the public API, so it does that API's duty to the caller's thread. */
+static keel_status create_unfused(keel_store *store, const keel_graph *g, keel_run_options options,
+                                  keel_run **run) {
+    executor_options unfused = {.run = options, .no_fusion = true};
+    host_environment host = environment_enter();
+    keel_status status = executor_create(store, g, &unfused, run, &last_error);
+    environment_leave(&host);
+    return status;
+}
+
+keel_run *target_run(const target *t, keel_store *store, const keel_graph *g,
+                     keel_run_options options) {
+    keel_run *run = NULL;
+    ASSERT_OK(t->no_fusion ? create_unfused(store, g, options, &run)
+                           : keel_run_create(store, g, options, &run, &last_error));
+    return run;
+}
+
+void check_same_bits(const char *what, const target *t, const float *got, const float *wanted,
+                     size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (isnan(got[i]) && isnan(wanted[i])) continue;
+        if (got[i] == wanted[i] && !signbit(got[i]) == !signbit(wanted[i])) continue;
+        FAIL_TEST("%s, on %s: element %zu of %zu is %a, and should be exactly %a", what, t->name, i,
+                  count, (double)got[i], (double)wanted[i]);
+    }
+}
+
+void check_like_ref(const char *what, const target *t, const float *got, float *first,
+                    size_t count) {
+    if (t == targets) memcpy(first, got, count * sizeof(float));
+    check_same_bits(what, t, got, first, count);
+}
+
+void check_near(const char *what, size_t element, double got, double wanted, double tolerance) {
+    if (!(fabs(got - wanted) <= tolerance))
+        FAIL_TEST("%s: element %zu is %.17g, and should be %.17g within %.3g", what, element, got,
+                  wanted, tolerance);
+}

@@ -1,0 +1,35 @@
+/* The one list of ways to run a graph on this machine, all of which must give the same bits. */
+#ifndef KEEL_TESTS_TARGETS_H
+#define KEEL_TESTS_TARGETS_H
+
+#include "keel/keel.h"
+
+typedef struct target {
+    const char *name;
+    const char *device;
+    const char *isa; /* for KEEL_ISA; NULL leaves the choice to the engine */
+    int threads;
+    bool no_fusion;
+} target;
+
+/* The first, after NULL, is `ref`. */
+const target *next_target(const target *t);
+#define EACH_TARGET(t) for (const target *(t) = next_target(NULL); t; (t) = next_target(t))
+/* The one for tests whose subject is not the device: the CPU at its best. */
+extern const target usual_target;
+
+/* These end the test if they fail. */
+keel_store *target_store(const target *t, uint64_t seed);
+keel_run *target_run(const target *t, keel_store *store, const keel_graph *g,
+                     keel_run_options options);
+
+/* Ends the test unless the two are equal bit for bit. All NaNs count as equal. */
+void check_same_bits(const char *what, const target *t, const float *got, const float *wanted,
+                     size_t count);
+/* Keeps what the first target got in `first`, and holds the others to it. */
+void check_like_ref(const char *what, const target *t, const float *got, float *first,
+                    size_t count);
+/* Ends the test unless |got - wanted| <= tolerance. */
+void check_near(const char *what, size_t element, double got, double wanted, double tolerance);
+
+#endif
