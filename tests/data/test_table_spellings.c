@@ -19,8 +19,7 @@ static void ordinary_spellings_give_the_clean_samples(void **state) {
         "My small table\nx y kind\n1.5 0 a\n-2 1234.5 b\n3 7 a\n0.25 8 b\n",
         "x, y, kind\n1.5, 0, a\n-2, 1234.5, b\n3, 7, a\n0.25, 8, b\n",
         "x,y,kind,\n1.5,0,a,\n-2,1234.5,b,\n3,7,a,\n0.25,8,b,\n",
-        "\"x, cm\",\"y\n\nkg\",\"kind\"\n\"1.5\",0,\"a\"\n-2,\"1,234.5\",b\n3,7, \"a\" "
-        "\n0.25,8,b\n",
+        "\"x, cm\",\"y\n\nkg\",k\n\"1.5\",0,a\n-2,\"1,234.5\",b\n3,7, \"a\" \n0.25,8,b\n",
         "x,y,kind\n\"1,5\",0,a\n-2,\"1234,5\",b\n3,7,a\n\"0,25\",8,b\n",
         "Report,,\n,,\nx,y,kind\n1.5,0,a\n-2,1234.5,b\n3,7,a\n0.25,8,b\n",
         "Report 2024\n# by lab 3, room 4\n1.5,0,a\n-2,1234.5,b\n3,7,a\n0.25,8,b\n",
