@@ -72,11 +72,18 @@ static keel_status assemble_launch(program *p, const lowering *l, const primitiv
     return KEEL_OK;
 }
 
+static const char *label_of(arena *a, origin from) {
+    if (from.pass == PASS_UPDATE) return arena_format(a, "the update of %s", from.layer);
+    return arena_format(a, "layer %s (%s), %s pass", from.layer ? from.layer : "without a name",
+                        from.op, from.pass == PASS_FORWARD ? "forward" : "backward");
+}
+
 static keel_status assemble(program *p, const lowering *l, const int *outputs,
                             size_t output_count) {
     p->launch_count = l->primitives.count;
     p->launches = ARENA_NEW(&p->memory, launch, p->launch_count);
     p->notes = ARENA_NEW(&p->memory, launch_note, p->launch_count);
+    p->labels = ARENA_NEW(&p->memory, const char *, p->launch_count);
     p->outputs = ARENA_NEW(&p->memory, address, output_count);
     p->buffer_bytes = ARENA_NEW(&p->memory, int64_t, AREA_STATE + l->values.count);
     bool *completed = ARENA_NEW(l->memory, bool, l->values.count);
@@ -87,6 +94,7 @@ static keel_status assemble(program *p, const lowering *l, const int *outputs,
         const value *result = &l->values.items[from->values[0]];
         p->notes[i] = (launch_note){from->origin, completed[from->values[0]] ? 0 : result->bytes,
                                     result->sample_bytes};
+        p->labels[i] = label_of(&p->memory, from->origin);
         completed[from->values[0]] = true;
     }
     for (size_t i = 0; i < output_count; i++)

@@ -34,6 +34,7 @@ typedef struct program {
     arena memory;
     launch *launches;
     launch_note *notes;
+    const char **labels; /* for a device's faults */
     size_t launch_count;
     address *outputs; /* as requested */
     LIST(const char *) states;

@@ -1,5 +1,9 @@
 /* A device: memory, copies, and a way to run launches. It knows kernels, never layers, and every
- * device gives the same bits. Work takes effect in the order in which it is asked for. */
+ * device gives the same bits.
+ *
+ * Work takes effect in the order in which it is asked for, but only read() and wait() need wait
+ * for it, so a fault may surface in a later call than the one that caused it. A message starts
+ * with the device's name. One thread at a time uses a device, though not always the same one. */
 #ifndef KEEL_DEVICE_DEVICE_H
 #define KEEL_DEVICE_DEVICE_H
 
@@ -10,35 +14,48 @@
 typedef struct device device;
 typedef struct device_buffer device_buffer;
 
-/* Some launches, with what they are run on. */
-typedef struct device_job {
+/* Launches, which stay in place while they are loaded. */
+typedef struct device_program {
     const launch *launches;
-    size_t launch_count;
-    device_buffer *const *buffers; /* by address.buffer */
-    device_buffer *working;        /* of working_bytes() or more, for the device's own use */
+    const char *const *labels; /* for faults: like "layer fc1 (dense), forward pass" */
+    size_t count;
+    void *loaded; /* the device's own */
+} device_program;
+
+/* Launches [first, first + count) of a loaded program, with what they are run on. */
+typedef struct device_job {
+    const device_program *program;
+    size_t first, count;
+    device_buffer *const *buffers; /* by address.buffer; NULL where no launch uses one */
+    size_t buffer_count;
+    device_buffer *working; /* of working_bytes() or more, for the device's own use */
 } device_job;
 
 typedef struct device_calls {
-    /* Returns NULL when there is no room. The contents are undefined. */
-    device_buffer *(*allocate)(device *d, int64_t bytes);
+    /* KEEL_EMEMORY when there is no room. The contents are undefined. */
+    keel_status (*allocate)(device *d, int64_t bytes, device_buffer **buffer, keel_error *error);
     void (*release)(device *d, device_buffer *buffer);
+    /* `from` is free again on return. The copy may overlap launches that do not use `to`. */
     keel_status (*write)(device *d, device_buffer *to, int64_t offset, const void *from,
                          int64_t bytes, keel_error *error);
     keel_status (*read)(device *d, device_buffer *from, int64_t offset, void *to, int64_t bytes,
                         keel_error *error);
     int64_t (*working_bytes)(const device *d, const launch *l);
+    /* Does all that need not be done again at each run, such as compiling. */
+    keel_status (*load)(device *d, device_program *program, keel_error *error);
+    void (*unload)(device *d, device_program *program);
     keel_status (*run)(device *d, const device_job *job, keel_error *error);
+    keel_status (*wait)(device *d, keel_error *error);
     void (*close)(device *d);
 } device_calls;
 
 struct device {
     const device_calls *calls;
-    short_text description;
+    short_text name;        /* as for --device: "opencl:0" */
+    short_text description; /* "cpu (avx512, 2 threads)" */
+    bool has_own_memory;    /* else its buffers count as the host's */
+    uint64_t free_bytes;    /* of its own memory, when it was opened */
+    uint64_t host_bytes;    /* what it holds of the host's memory besides, such as pinned staging */
 };
-
-enum { MAX_THREADS = 1024 };
-
-/* `name` is as for --device, and NULL means "auto". With 0 threads, the machine decides. */
-keel_status device_open(const char *name, int threads, device **d, keel_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "device/host_memory.h"
+#include "device/host.h"
 #include "kernels/dropout.h"
 #include "kernels/merge.h"
 #include "kernels/pool.h"
@@ -18,8 +18,8 @@ static void run_item(const launch *l, const operands *p, work_item at) {
 
 static keel_status run(device *d, const device_job *job, keel_error *error) {
     (void)d, (void)error;
-    for (size_t i = 0; i < job->launch_count; i++) {
-        const launch *l = &job->launches[i];
+    for (size_t i = job->first; i < job->first + job->count; i++) {
+        const launch *l = &job->program->launches[i];
         operands p = host_operands(l, job->buffers);
         launch_grid grid = l->footprint.grid;
         for (int line = 0; line < grid.lines; line++)
@@ -41,16 +41,13 @@ static void close_device(device *d) {
 
 keel_status ref_open(device **d, keel_error *error) {
     static const device_calls calls = {
-        .allocate = host_allocate,
-        .release = host_release,
-        .write = host_write,
-        .read = host_read,
+        HOST_CALLS,
         .working_bytes = working_bytes,
         .run = run,
         .close = close_device,
     };
     *d = malloc(sizeof **d);
     if (!*d) return fail_memory(error);
-    **d = (device){.calls = &calls, .description = {"ref"}};
+    **d = (device){.calls = &calls, .name = {"ref"}, .description = {"ref"}};
     return KEEL_OK;
 }

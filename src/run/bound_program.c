@@ -29,7 +29,9 @@ keel_status bound_program_compile(bound_program *b, keel_store *store, program_r
         bound_program_free(b);
         return status;
     }
-    const device *d = device_of(b);
+    device *d = device_of(b);
+    b->on_device = (device_program){b->code.launches, b->code.labels, b->code.launch_count, NULL};
+    TRY(d->calls->load(d, &b->on_device, error));
     for (size_t i = 0; i < b->code.launch_count; i++)
         b->working_bytes =
             max_i64(b->working_bytes, d->calls->working_bytes(d, &b->code.launches[i]));
@@ -38,6 +40,7 @@ keel_status bound_program_compile(bound_program *b, keel_store *store, program_r
 
 void bound_program_free(bound_program *b) {
     if (b->store) store_workspace(b->store)->program_bytes -= (int64_t)b->code.memory.bytes;
+    if (b->on_device.launches) device_of(b)->calls->unload(device_of(b), &b->on_device);
     program_free(&b->code);
     *b = (bound_program){0};
 }
@@ -63,7 +66,11 @@ void bound_program_bind(bound_program *b, int level) {
 
 static keel_status run_launches(const bound_program *b, size_t first, size_t count,
                                 keel_error *error) {
-    device_job job = {b->code.launches + first, count, b->buffers,
+    device_job job = {&b->on_device,
+                      first,
+                      count,
+                      b->buffers,
+                      AREA_STATE + b->code.states.count,
                       store_workspace(b->store)->buffers[WORK_DEVICE]};
     return device_of(b)->calls->run(device_of(b), &job, error);
 }

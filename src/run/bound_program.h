@@ -11,6 +11,7 @@ typedef struct bound_program {
     const state_spec **states; /* the store's, for each of the program's */
     device_buffer **buffers;   /* as of the last bind */
     int64_t working_bytes;
+    device_program on_device;
 } bound_program;
 
 /* Start from {0}; on failure it is {0} again. */

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/machine.h"
+#include "device/choice.h"
 #include "graph/shape.h"
 
 /* Layouts are converted in pieces this long, so that no tensor needs a second copy. */
@@ -32,7 +33,10 @@ keel_status store_create(keel_store_options options, keel_store **store, keel_er
     if (!made) return fail_memory(error);
     made->seed = options.seed;
     made->budget = options.memory;
-    keel_status status = device_open(options.device, options.threads, &made->work.device, error);
+    device_set set;
+    keel_status status = devices_open(
+        &(device_request){.names = options.device, .threads = options.threads}, &set, error);
+    made->work.device = set.at[0];
     if (status == KEEL_OK)
         *store = made;
     else
@@ -142,10 +146,7 @@ static keel_status upload(keel_store *store, const state_spec *spec, const float
 static keel_status allocate_entry(keel_store *store, entry *e, keel_error *error) {
     device *d = store->work.device;
     int64_t bytes = state_bytes(&e->spec);
-    e->buffer = d->calls->allocate(d, bytes);
-    if (!e->buffer)
-        return fail(error, KEEL_EMEMORY, "%s has no room for %s, of %s", d->description.text,
-                    e->spec.name, show_bytes((uint64_t)bytes).text);
+    TRY(d->calls->allocate(d, bytes, &e->buffer, error));
     store->unallocated_bytes -= bytes;
     return upload(store, &e->spec, NULL, error);
 }

@@ -30,8 +30,10 @@ keel_status workspace_grow(workspace *w, keel_error *error) {
         int64_t bytes = w->planned[which];
         if (bytes == w->held[which]) continue;
         release(w, which);
-        w->buffers[which] = which == WORK_STAGING ? pages_allocate((size_t)bytes)
-                                                  : w->device->calls->allocate(w->device, bytes);
+        device_buffer *buffer = NULL;
+        if (which != WORK_STAGING)
+            (void)w->device->calls->allocate(w->device, bytes, &buffer, error);
+        w->buffers[which] = which == WORK_STAGING ? pages_allocate((size_t)bytes) : buffer;
         if (!w->buffers[which]) {
             workspace_drop_plans(w);
             return fail(error, KEEL_EMEMORY, "%s has no room for %s of working memory",

@@ -6,7 +6,7 @@
 #include "base/pages.h"
 #include "base/pool.h"
 #include "device/cpu/driver.h"
-#include "device/host_memory.h"
+#include "device/host.h"
 
 typedef struct cpu_device {
     device base;
@@ -55,8 +55,8 @@ static void run_task(void *context, int index, int thread) {
 static keel_status run(device *d, const device_job *job, keel_error *error) {
     (void)error;
     const cpu_device *cpu = (cpu_device *)d;
-    for (size_t i = 0; i < job->launch_count; i++) {
-        const launch *l = &job->launches[i];
+    for (size_t i = job->first; i < job->first + job->count; i++) {
+        const launch *l = &job->program->launches[i];
         running_launch r = {.isa = cpu->isa,
                             .driver = driver_of(l),
                             .launch = l,
@@ -82,10 +82,7 @@ static void close_device(device *d) {
 
 keel_status cpu_open(int threads, device **d, keel_error *error) {
     static const device_calls calls = {
-        .allocate = host_allocate,
-        .release = host_release,
-        .write = host_write,
-        .read = host_read,
+        HOST_CALLS,
         .working_bytes = working_bytes,
         .run = run,
         .close = close_device,
@@ -94,7 +91,7 @@ keel_status cpu_open(int threads, device **d, keel_error *error) {
     TRY(isa_choose(getenv("KEEL_ISA"), &isa, error));
     cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu) return fail_memory(error);
-    *cpu = (cpu_device){.base.calls = &calls, .isa = isa, .threads = threads};
+    *cpu = (cpu_device){.base = {.calls = &calls, .name = {"cpu"}}, .isa = isa, .threads = threads};
     (void)snprintf(cpu->base.description.text, sizeof cpu->base.description.text,
                    "cpu (%s, %d thread%s)", isa->name, threads, threads == 1 ? "" : "s");
     keel_status status = pool_create(threads, &cpu->pool, error);
