@@ -39,24 +39,24 @@ static float value_at(size_t tensor, int64_t element) {
     return (float)tensor - 0.25f * (float)element;
 }
 
-/* `context` points to the index at which to fail, or is NULL. */
+/* `context` points to the index at which to fail. */
 static keel_status fill(void *context, size_t index, float *values, keel_error *error) {
-    if (context && *(size_t *)context == index) return fail(error, KEEL_EDEVICE, "no values");
+    if (*(size_t *)context == index) return fail(error, KEEL_EDEVICE, "no values");
     for (int64_t i = 0; i < shape_elements(headings[index].shape); i++)
         values[i] = value_at(index, i);
     return KEEL_OK;
 }
 
-static keel_status write_sample(const char *path, size_t tensors, size_t *fail_at) {
+static keel_status write_sample(const char *path, size_t tensors, size_t fail_at) {
     const metadata_entry note = {"note", "two\nlines, \"keel.checksum\":\"x\""};
-    safetensors_contents contents = {headings, tensors, &note, 1, fill, fail_at};
+    safetensors_contents contents = {headings, tensors, &note, 1, fill, &fail_at};
     return safetensors_write(path, &contents, &last_error);
 }
 
 static void what_is_written_is_read(void **state) {
     (void)state;
     const char *path = scratch_path("sample");
-    ASSERT_OK(write_sample(path, COUNT(headings), NULL));
+    ASSERT_OK(write_sample(path, COUNT(headings), SIZE_MAX));
     safetensors file;
     ASSERT_OK(safetensors_open(&file, path, &last_error));
     assert_true(file.checksummed);
@@ -79,15 +79,14 @@ static void what_is_written_is_read(void **state) {
 static void a_failed_write_leaves_the_old_file(void **state) {
     (void)state;
     const char *path = scratch_text("old", "old");
-    size_t fail_at = 1;
-    ASSERT_FAILS(write_sample(path, 2, &fail_at), KEEL_EDEVICE, "no values");
+    ASSERT_FAILS(write_sample(path, 2, 1), KEEL_EDEVICE, "no values");
     assert_string_equal(read_bytes(path).data, "old");
     assert_int_equal(path_kind_of(scratch_path("old.partial")), PATH_MISSING);
 }
 
 static void no_changed_byte_passes_as_checked(void **state) {
     (void)state;
-    ASSERT_OK(write_sample(scratch_path("good"), 2, NULL));
+    ASSERT_OK(write_sample(scratch_path("good"), 2, SIZE_MAX));
     bytes good = read_bytes(scratch_path("good"));
     for (size_t at = 0; at < good.count; at++) {
         bytes bad = good;
@@ -103,7 +102,7 @@ static void no_changed_byte_passes_as_checked(void **state) {
 
 static void truncation_is_named_at_every_length(void **state) {
     (void)state;
-    ASSERT_OK(write_sample(scratch_path("good"), 2, NULL));
+    ASSERT_OK(write_sample(scratch_path("good"), 2, SIZE_MAX));
     bytes good = read_bytes(scratch_path("good"));
     for (size_t length = 0; length < good.count; length++) {
         safetensors file;
