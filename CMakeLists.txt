@@ -14,7 +14,8 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson zlib libxx
 # All that a user of the library sees.
 add_library(keel_interface INTERFACE)
 target_include_directories(keel_interface INTERFACE include)
-target_link_libraries(keel_interface INTERFACE PkgConfig::LIBRARIES Threads::Threads m)
+target_link_libraries(keel_interface INTERFACE PkgConfig::LIBRARIES Threads::Threads m
+                      ${CMAKE_DL_LIBS})
 
 # The library is compiled once, and linked three ways.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
