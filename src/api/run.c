@@ -7,8 +7,6 @@
 #include "base/environment.h"
 #include "run/group.h"
 
-enum { MAX_FEEDS = 256 };
-
 keel_status keel_run_create(keel_store *store, const keel_graph *g, keel_run_options options,
                             keel_run **run, keel_error *error) {
     if (run) *run = NULL;
@@ -49,10 +47,9 @@ static keel_status run_batch(keel_run *run, run_mode mode, keel_batch *batch, do
     if (!run) return fail(error, KEEL_EINPUT, "the run is NULL");
     if (batch->feed_count > 0 && !batch->feeds)
         return fail(error, KEEL_EINPUT, "the feeds are NULL");
-    if (batch->feed_count > MAX_FEEDS)
-        return fail(error, KEEL_EINPUT, "a batch has at most %d feeds", MAX_FEEDS);
     keel_tensor *inputs[MAX_FEEDS];
-    for (size_t i = 0; i < batch->feed_count; i++) inputs[i] = batch->feeds[i].input;
+    for (size_t i = 0; i < batch->feed_count && i < MAX_FEEDS; i++)
+        inputs[i] = batch->feeds[i].input;
     batch_source source = {batch->samples, inputs,         batch->feed_count, copy_group,
                            batch,          batch->fetches, batch->fetch_count};
     if (mode == RUN_EVALUATE) return executor_evaluate(run, &source, error);

@@ -126,3 +126,10 @@ double machine_seconds(void) {
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
+
+void machine_pause(double seconds_waited) {
+    if (seconds_waited < 0.05)
+        (void)sched_yield();
+    else
+        (void)nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+}

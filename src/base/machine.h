@@ -13,5 +13,8 @@ uint64_t machine_resident_bytes(void);
 uint64_t machine_peak_bytes(void);
 /* A clock that never goes back. */
 double machine_seconds(void);
+/* For a loop that has polled for this long: offers the core to others, and later on sleeps a
+ * little. */
+void machine_pause(double seconds_waited);
 
 #endif

@@ -1,14 +1,26 @@
 #include "run/bound_program.h"
 
-static device *device_of(const bound_program *b) {
-    return store_workspace(b->store)->device;
+enum { WATCHED_FLOATS = 16384 };
+
+typedef struct program_replica {
+    device_program on_device;
+    bool loaded;
+    int64_t working_bytes;
+    device_buffer **buffers;
+} program_replica;
+
+static workspace *workspace_of(const bound_program *b, int replica) {
+    return &store_team(b->store)->work[replica];
+}
+
+static size_t buffer_count(const bound_program *b) {
+    return AREA_STATE + b->code.states.count;
 }
 
 static keel_status find_states(bound_program *b, keel_error *error) {
     program *code = &b->code;
     b->states = ARENA_NEW(&code->memory, const state_spec *, code->states.count);
-    b->buffers = ARENA_NEW(&code->memory, device_buffer *, AREA_STATE + code->states.count);
-    if (!b->states || !b->buffers) return fail_memory(error);
+    if (!b->states) return fail_memory(error);
     for (size_t i = 0; i < code->states.count; i++) {
         b->states[i] = store_find(b->store, code->states.items[i]);
         if (!b->states[i] || code->buffer_bytes[AREA_STATE + i] > state_bytes(b->states[i]))
@@ -18,73 +30,116 @@ static keel_status find_states(bound_program *b, keel_error *error) {
     return KEEL_OK;
 }
 
+static keel_status add_replicas(bound_program *b, keel_error *error) {
+    program *code = &b->code;
+    int count = store_team(b->store)->replicas;
+    b->replicas = ARENA_NEW(&code->memory, program_replica, (size_t)count);
+    for (int replica = 0; b->replicas && replica < count; replica++) {
+        program_replica *r = &b->replicas[replica];
+        const device *d = workspace_of(b, replica)->device;
+        r->on_device = (device_program){code->launches, code->labels, code->launch_count, NULL};
+        r->buffers = ARENA_NEW(&code->memory, device_buffer *, buffer_count(b));
+        for (size_t i = 0; i < code->launch_count; i++)
+            r->working_bytes =
+                max_i64(r->working_bytes, d->calls->working_bytes(d, &code->launches[i]));
+    }
+    return code->memory.failed ? fail_memory(error) : KEEL_OK;
+}
+
 keel_status bound_program_compile(bound_program *b, keel_store *store, program_request request,
                                   keel_error *error) {
     b->store = store;
     request.seed = store_seed(store);
     keel_status status = program_compile(&b->code, &request, error);
     if (status == KEEL_OK) status = find_states(b, error);
-    store_workspace(store)->program_bytes += (int64_t)b->code.memory.bytes;
-    if (status != KEEL_OK) {
-        bound_program_free(b);
-        return status;
-    }
-    device *d = device_of(b);
-    b->on_device = (device_program){b->code.launches, b->code.labels, b->code.launch_count, NULL};
-    TRY(d->calls->load(d, &b->on_device, error));
-    for (size_t i = 0; i < b->code.launch_count; i++)
-        b->working_bytes =
-            max_i64(b->working_bytes, d->calls->working_bytes(d, &b->code.launches[i]));
-    return KEEL_OK;
+    if (status == KEEL_OK) status = add_replicas(b, error);
+    store_note_programs(store, (int64_t)b->code.memory.bytes);
+    if (status != KEEL_OK) bound_program_free(b);
+    return status;
 }
 
 void bound_program_free(bound_program *b) {
-    if (b->store) store_workspace(b->store)->program_bytes -= (int64_t)b->code.memory.bytes;
-    if (b->on_device.launches) device_of(b)->calls->unload(device_of(b), &b->on_device);
+    if (!b->store) return;
+    for (int replica = 0; b->replicas && replica < store_team(b->store)->replicas; replica++) {
+        device *d = workspace_of(b, replica)->device;
+        if (b->replicas[replica].loaded) d->calls->unload(d, &b->replicas[replica].on_device);
+    }
+    store_note_programs(b->store, -(int64_t)b->code.memory.bytes);
     program_free(&b->code);
     *b = (bound_program){0};
 }
 
-void bound_program_plan(const bound_program *b) {
-    workspace *w = store_workspace(b->store);
+void bound_program_plan(const bound_program *b, int replica) {
+    workspace *w = workspace_of(b, replica);
     workspace_need(w, WORK_SCRATCH, b->code.buffer_bytes[AREA_SCRATCH]);
-    workspace_need(w, WORK_FEED, b->code.buffer_bytes[AREA_FEED]);
-    workspace_need(w, WORK_CONTROL, sizeof(step_control));
-    workspace_need(w, WORK_DEVICE, b->working_bytes);
+    workspace_need(w, WORK_DEVICE, b->replicas[replica].working_bytes);
+    for (int turn = 0; turn < feed_turns(w); turn++) {
+        workspace_need(w, WORK_FEED + turn, b->code.buffer_bytes[AREA_FEED]);
+        workspace_need(w, WORK_CONTROL + turn, sizeof(step_control));
+    }
 }
 
-void bound_program_bind(bound_program *b, int level) {
-    void *const *work = store_workspace(b->store)->buffers;
-    b->buffers[AREA_SCRATCH] = work[WORK_SCRATCH];
-    b->buffers[AREA_FEED] = work[WORK_FEED];
-    b->buffers[AREA_CONTROL] = work[WORK_CONTROL];
-    b->buffers[AREA_TOTALS] = work[WORK_TREE + level];
-    b->buffers[AREA_ADDEND] = work[WORK_TREE + level + 1];
-    for (size_t i = 0; i < b->code.states.count; i++)
-        b->buffers[AREA_STATE + i] = store_buffer(b->states[i]);
+static device_buffer *buffer_at(const bound_program *b, binding on, int index) {
+    void *const *work = workspace_of(b, on.replica)->buffers;
+    switch (index) {
+    case AREA_SCRATCH: return work[WORK_SCRATCH];
+    case AREA_FEED: return work[WORK_FEED + on.turn];
+    case AREA_CONTROL: return work[WORK_CONTROL + on.turn];
+    case AREA_TOTALS: return work[WORK_TREE + on.level];
+    case AREA_ADDEND: return work[WORK_TREE + on.level + 1];
+    default: return store_buffer(b->states[index - AREA_STATE], on.replica);
+    }
 }
 
-static keel_status run_launches(const bound_program *b, size_t first, size_t count,
-                                keel_error *error) {
-    device_job job = {&b->on_device,
-                      first,
-                      count,
-                      b->buffers,
-                      AREA_STATE + b->code.states.count,
-                      store_workspace(b->store)->buffers[WORK_DEVICE]};
-    return device_of(b)->calls->run(device_of(b), &job, error);
+keel_status bound_program_read(const bound_program *b, binding on, address from, void *to,
+                               int64_t bytes, keel_error *error) {
+    device *d = workspace_of(b, on.replica)->device;
+    return d->calls->read(d, buffer_at(b, on, from.buffer), from.offset, to, bytes, error);
 }
 
-keel_status bound_program_run(const bound_program *b, keel_error *error) {
-    return run_launches(b, 0, b->code.launch_count, error);
+keel_status bound_program_show(const bound_program *b, binding on, address from, int64_t bytes,
+                               watched_piece like, const watcher *watch, keel_error *error) {
+    float values[WATCHED_FLOATS];
+    like.values = values;
+    for (like.first = 0; like.first < bytes / 4; like.first += like.count) {
+        like.count = min_i64(WATCHED_FLOATS, bytes / 4 - like.first);
+        TRY(bound_program_read(b, on, (address){from.buffer, from.offset + like.first * 4}, values,
+                               like.count * 4, error));
+        TRY(watch->see(watch->context, &like, error));
+    }
+    return KEEL_OK;
 }
 
-keel_status bound_program_run_one(const bound_program *b, size_t index, keel_error *error) {
-    return run_launches(b, index, 1, error);
+static keel_status show_results(const bound_program *b, binding on, size_t index,
+                                const watcher *watch, keel_error *error) {
+    const launch *l = &b->code.launches[index];
+    const launch_note *note = &b->code.notes[index];
+    watched_piece like = {note->origin, b->code.labels[index],
+                          .sample_elements = note->sample_bytes / 4};
+    for (int slot = 0; slot < l->footprint.operand_count; slot++) {
+        if ((l->footprint.written >> slot & 1) == 0 || l->operands[slot].buffer == AREA_CONTROL)
+            continue;
+        int64_t bytes = slot == 0 ? note->result_bytes : l->footprint.bytes[slot];
+        TRY(bound_program_show(b, on, l->operands[slot], bytes, like, watch, error));
+    }
+    return KEEL_OK;
 }
 
-keel_status bound_program_read(const bound_program *b, address from, void *to, int64_t bytes,
-                               keel_error *error) {
-    return device_of(b)->calls->read(device_of(b), b->buffers[from.buffer], from.offset, to, bytes,
-                                     error);
+keel_status bound_program_run(bound_program *b, binding on, const watcher *watch,
+                              keel_error *error) {
+    program_replica *r = &b->replicas[on.replica];
+    const workspace *w = workspace_of(b, on.replica);
+    device *d = w->device;
+    if (!r->loaded) TRY(d->calls->load(d, &r->on_device, error));
+    r->loaded = true;
+    for (size_t i = 0; i < buffer_count(b); i++)
+        r->buffers[i] = b->code.buffer_bytes[i] > 0 ? buffer_at(b, on, (int)i) : NULL;
+    device_job job = {&r->on_device,          0, b->code.launch_count, r->buffers, buffer_count(b),
+                      w->buffers[WORK_DEVICE]};
+    if (!watch) return d->calls->run(d, &job, error);
+    for (job.count = 1; job.first < b->code.launch_count; job.first++) {
+        TRY(d->calls->run(d, &job, error));
+        TRY(show_results(b, on, job.first, watch, error));
+    }
+    return KEEL_OK;
 }

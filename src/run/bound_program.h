@@ -1,33 +1,41 @@
-/* A program, tied to the store that it runs on. */
+/* A program, tied to the store that it runs on. It is compiled once, and loaded onto a device
+ * when it first runs there. Calls for different replicas may come from different threads. */
 #ifndef KEEL_RUN_BOUND_PROGRAM_H
 #define KEEL_RUN_BOUND_PROGRAM_H
 
 #include "compile/program.h"
 #include "run/store.h"
+#include "run/watch.h"
 
 typedef struct bound_program {
     program code;
     keel_store *store;
     const state_spec **states; /* the store's, for each of the program's */
-    device_buffer **buffers;   /* as of the last bind */
-    int64_t working_bytes;
-    device_program on_device;
+    struct program_replica *replicas;
 } bound_program;
+
+/* Which of a store's buffers a run of a program uses. */
+typedef struct binding {
+    int replica;
+    int level; /* of the gradient tree's stack, for the totals; the addend is at the next */
+    int turn;  /* of the feeds and controls */
+} binding;
 
 /* Start from {0}; on failure it is {0} again. */
 keel_status bound_program_compile(bound_program *b, keel_store *store, program_request request,
                                   keel_error *error);
 void bound_program_free(bound_program *b);
 
-/* Notes the program's needs in the store's workspace. */
-void bound_program_plan(const bound_program *b);
-/* Once the store has reserved its memory: points the program at that, with its totals at a level
- * of the gradient tree's stack and its addend at the next. */
-void bound_program_bind(bound_program *b, int level);
+/* Notes the program's needs in a replica's workspace. */
+void bound_program_plan(const bound_program *b, int replica);
 
-keel_status bound_program_run(const bound_program *b, keel_error *error);
-keel_status bound_program_run_one(const bound_program *b, size_t index, keel_error *error);
-keel_status bound_program_read(const bound_program *b, address from, void *to, int64_t bytes,
-                               keel_error *error);
+/* These need the store's memory to be reserved. With a watcher, launches run one at a time. */
+keel_status bound_program_run(bound_program *b, binding on, const watcher *watch,
+                              keel_error *error);
+keel_status bound_program_read(const bound_program *b, binding on, address from, void *to,
+                               int64_t bytes, keel_error *error);
+/* Shows a watcher `bytes` of floats, as pieces like `like`. */
+keel_status bound_program_show(const bound_program *b, binding on, address from, int64_t bytes,
+                               watched_piece like, const watcher *watch, keel_error *error);
 
 #endif

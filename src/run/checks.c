@@ -71,6 +71,8 @@ keel_status check_batch(const keel_graph *g, size_t known, const batch_source *b
     if (batch->samples < 1 || batch->samples > INT32_MAX)
         return fail(error, KEEL_EINPUT, "a batch of %" PRId64 " samples: 1 to 2^31 - 1 are allowed",
                     batch->samples);
+    if (batch->input_count > MAX_FEEDS)
+        return fail(error, KEEL_EINPUT, "a batch has at most %d feeds", MAX_FEEDS);
     TRY(check_inputs(g, known, batch, error));
     if (batch->fetch_count > 0 && !batch->fetches)
         return fail(error, KEEL_EINPUT, "the fetches are NULL");

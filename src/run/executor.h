@@ -7,10 +7,11 @@
 #include "base/error.h"
 #include "keel/run.h"
 #include "run/store.h"
+#include "run/watch.h"
 
 typedef struct keel_run executor;
 
-enum { MAX_TALLIES = 4 };
+enum { MAX_TALLIES = 4, MAX_FEEDS = 256 };
 
 typedef struct executor_options {
     keel_run_options run;
@@ -19,6 +20,7 @@ typedef struct executor_options {
     keel_tensor *tallies[MAX_TALLIES];
     size_t tally_count;
     bool no_fusion; /* for tests, which check that fusion changes no bit */
+    watcher watch;  /* optional; it is called from each device's thread */
 } executor_options;
 
 /* Declares the graph's state in the store, and allocates no device memory. */
@@ -27,7 +29,8 @@ keel_status executor_create(keel_store *store, const keel_graph *g, const execut
 void executor_destroy(executor *e);
 
 /* Fills data[i] with samples [first, first + count) of the batch's input i. Must give the same
- * bytes when asked again, since a failed step is replayed. */
+ * bytes when asked again, since a failed step is replayed. With several devices, it is called from
+ * several threads at once. */
 typedef keel_status (*group_loader)(void *context, int64_t first, int64_t count, void *const *data,
                                     keel_error *error);
 
@@ -47,6 +50,7 @@ typedef enum run_mode { RUN_EVALUATE, RUN_TRAIN } run_mode;
 /* Compiles what batches like this one need, and counts it in the store's memory. Reads only the
  * batch's size, inputs and fetched tensors. Call it for each kind of batch that will come. */
 keel_status executor_plan(executor *e, run_mode mode, const batch_source *batch, keel_error *error);
+/* The host's part of that. */
 engine_memory executor_memory(const executor *e);
 /* Allocates all that has been planned, or fails with KEEL_EMEMORY. */
 keel_status executor_reserve(executor *e, keel_error *error);
@@ -69,7 +73,8 @@ keel_status executor_evaluate(executor *e, const batch_source *batch, keel_error
 keel_status executor_find_fault(executor *e, const batch_source *batch, step_result *result,
                                 keel_error *error);
 
-/* The size of the smallest group of a batch, for groups of at most `most` samples. */
+/* A batch is cut into as few groups of at most `most` samples as will do, of nearly equal size. */
+int64_t group_count(int64_t samples, int64_t most);
 int64_t smallest_group(int64_t samples, int64_t most);
 
 #endif

@@ -1,70 +1,64 @@
 #include "run/fault.h"
 
 typedef struct finding {
-    const char *what; /* NULL if all is finite */
-    int64_t offset;
+    const char *what; /* NULL while all is finite */
+    origin origin;
+    int64_t sample; /* in the group; -1 if it cannot be told */
 } finding;
 
-static keel_status scan(const bound_program *b, address from, int64_t bytes, finding *found,
-                        keel_error *error) {
-    float piece[2048];
-    *found = (finding){0};
-    for (int64_t done = 0; done < bytes; done += (int64_t)sizeof piece) {
-        int64_t size = min_i64(sizeof piece, bytes - done);
-        TRY(bound_program_read(b, (address){from.buffer, from.offset + done}, piece, size, error));
-        for (int64_t i = 0; i < size / 4; i++) {
-            if (isfinite(piece[i])) continue;
-            *found = (finding){isnan(piece[i]) ? "a NaN" : "an infinity", done + i * 4};
-            return KEEL_OK;
-        }
+static keel_status stop_at_fault(void *context, const watched_piece *piece, keel_error *error) {
+    (void)error;
+    for (int64_t i = 0; i < piece->count; i++) {
+        if (isfinite(piece->values[i])) continue;
+        *(finding *)context = (finding){
+            isnan(piece->values[i]) ? "a NaN" : "an infinity", piece->origin,
+            piece->sample_elements > 0 ? (piece->first + i) / piece->sample_elements : -1};
+        return KEEL_ENONFINITE;
     }
     return KEEL_OK;
 }
 
-static void narrow(group *samples, finding found, int64_t sample_bytes) {
-    if (sample_bytes > 0) *samples = (group){samples->first + found.offset / sample_bytes, 1};
-}
-
-static keel_status check_inputs(const group_program *p, group *samples, keel_error *error) {
+static keel_status show_inputs(const group_program *p, binding on, const watcher *watch,
+                               keel_error *error) {
     for (size_t i = 0; i < p->input_count; i++) {
         const keel_tensor *x = p->inputs[i];
         if (x->type != KEEL_F32) continue;
-        finding found;
-        TRY(scan(&p->bound, (address){AREA_FEED, p->input_offsets[i]},
-                 tensor_bytes(x, samples->count), &found, error));
-        if (!found.what) continue;
-        narrow(samples, found, tensor_bytes(x, 1));
-        return fail(error, KEEL_ENONFINITE, "the input \"%s\" holds %s", x->node->origin.layer,
-                    found.what);
+        watched_piece like = {.origin = x->node->origin, .sample_elements = tensor_bytes(x, 1) / 4};
+        TRY(bound_program_show(&p->bound, on, (address){AREA_FEED, p->input_offsets[i]},
+                               tensor_bytes(x, p->samples), like, watch, error));
     }
     return KEEL_OK;
 }
 
-keel_status find_fault_in_group(const group_program *p, group *samples, keel_error *error) {
-    TRY(check_inputs(p, samples, error));
-    const program *code = &p->bound.code;
-    for (size_t i = 0; i < code->launch_count; i++) {
-        const launch_note *note = &code->notes[i];
-        finding found;
-        TRY(bound_program_run_one(&p->bound, i, error));
-        TRY(scan(&p->bound, code->launches[i].operands[0], note->result_bytes, &found, error));
-        if (!found.what) continue;
-        narrow(samples, found, note->sample_bytes);
-        return fail(error, KEEL_ENONFINITE, "layer %s (%s) gave %s in the %s pass",
-                    note->origin.layer ? note->origin.layer : "without a name", note->origin.op,
-                    found.what, note->origin.pass == PASS_FORWARD ? "forward" : "backward");
-    }
-    return KEEL_OK;
+keel_status find_fault_in_group(group_program *p, binding on, share *samples, keel_error *error) {
+    finding found = {0};
+    watcher watch = {stop_at_fault, &found};
+    keel_status status = show_inputs(p, on, &watch, error);
+    bool in_input = found.what != NULL;
+    if (status == KEEL_OK) status = bound_program_run(&p->bound, on, &watch, error);
+    if (!found.what) return status;
+    if (found.sample >= 0)
+        *samples = (share){samples->first + found.sample, samples->first + found.sample + 1};
+    if (in_input)
+        return fail(error, KEEL_ENONFINITE, "the input \"%s\" holds %s", found.origin.layer,
+                    found.what);
+    return fail(error, KEEL_ENONFINITE, "layer %s (%s) gave %s in the %s pass",
+                found.origin.layer ? found.origin.layer : "without a name", found.origin.op,
+                found.what, found.origin.pass == PASS_FORWARD ? "forward" : "backward");
 }
 
 keel_status find_fault_in_state(const bound_program *update, keel_error *error) {
+    finding found = {0};
+    watcher watch = {stop_at_fault, &found};
+    /* The program lists them from its last launch to its first. */
     for (size_t i = update->code.states.count; i-- > 0;) {
-        finding found;
-        TRY(scan(update, (address){AREA_STATE + (int)i, 0}, state_bytes(update->states[i]), &found,
-                 error));
+        const state_spec *spec = update->states[i];
+        keel_status status =
+            bound_program_show(update, (binding){0}, (address){AREA_STATE + (int)i, 0},
+                               state_bytes(spec), (watched_piece){0}, &watch, error);
         if (found.what)
-            return fail(error, KEEL_ENONFINITE, "the update gave %s in %s", found.what,
-                        update->states[i]->name);
+            return fail(error, KEEL_ENONFINITE, "the update gave %s in %s", found.what, spec->name);
+        TRY(status);
     }
     return KEEL_OK;
 }

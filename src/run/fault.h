@@ -5,9 +5,9 @@
 
 #include "run/group.h"
 
-/* Runs a group that has been fed and bound, with a check after each launch. Narrows `samples` to
- * one, if the faulty tensor tells which. */
-keel_status find_fault_in_group(const group_program *p, group *samples, keel_error *error);
+/* Runs a group that has been fed, with a check after each launch. Narrows `samples` to one, if
+ * the faulty tensor tells which. */
+keel_status find_fault_in_group(group_program *p, binding on, share *samples, keel_error *error);
 /* Looks at the state that an update program has written. */
 keel_status find_fault_in_state(const bound_program *update, keel_error *error);
 

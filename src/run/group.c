@@ -1,34 +1,14 @@
 #include "run/group.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/pages.h"
-
-int group_count(int64_t samples, int64_t most) {
-    return (int)((samples - 1) / most + 1);
-}
-
-int64_t smallest_group(int64_t samples, int64_t most) {
-    return samples / group_count(samples, most);
-}
-
-group group_at(int64_t samples, int64_t most, int index) {
-    int64_t smaller = smallest_group(samples, most),
-            larger_groups = samples % group_count(samples, most);
-    return (group){index * smaller + min_i64(index, larger_groups),
-                   smaller + (index < larger_groups)};
-}
 
 int64_t tensor_bytes(const keel_tensor *x, int64_t samples) {
     int64_t bytes;
     int64_t elements = resolve_count(shape_elements(x->shape), samples);
     return __builtin_mul_overflow(elements, (int64_t)type_bytes(x->type), &bytes) ? INT64_MAX
                                                                                   : bytes;
-}
-
-static bool has_samples(const keel_tensor *x) {
-    return shape_batch_axis(x->shape) == 0;
 }
 
 static keel_status lay_out_inputs(group_program *p, placed_tensor *inputs, keel_error *error) {
@@ -45,7 +25,7 @@ static keel_status lay_out_inputs(group_program *p, placed_tensor *inputs, keel_
         p->input_offsets[i + 1] =
             round_up(p->input_offsets[i] + tensor_bytes(x, p->samples), CACHE_LINE);
     }
-    p->staging_bytes = p->input_offsets[p->input_count];
+
     return KEEL_OK;
 }
 
@@ -58,7 +38,7 @@ keel_status group_program_compile(group_program *p, keel_store *store, const gro
     p->inputs = arena_copy(&p->memory, batch->inputs, p->input_count * sizeof(keel_tensor *));
     p->fetches = ARENA_NEW(&p->memory, keel_tensor *, p->fetch_count);
     p->input_offsets = ARENA_NEW(&p->memory, int64_t, p->input_count + 1);
-    p->input_data = ARENA_NEW(&p->memory, void *, p->input_count);
+
     placed_tensor *inputs = ARENA_NEW(&p->memory, placed_tensor, p->input_count);
     placed_tensor *outputs =
         ARENA_NEW(&p->memory, placed_tensor, graph->output_count + p->fetch_count);
@@ -68,7 +48,6 @@ keel_status group_program_compile(group_program *p, keel_store *store, const gro
     for (size_t i = 0; i < p->fetch_count; i++) {
         keel_tensor *x = p->fetches[i] = batch->fetches[i].tensor;
         outputs[graph->output_count + i].tensor = rewritten(&graph->rewrite, x);
-        if (!has_samples(x)) p->staging_bytes = max_i64(p->staging_bytes, tensor_bytes(x, samples));
     }
     program_request request = {
         .graph = graph->rewrite.target,
@@ -97,18 +76,19 @@ bool group_program_serves(const group_program *p, const group_graph *graph,
     return same;
 }
 
-void group_program_plan(const group_program *p) {
-    workspace *w = store_workspace(p->bound.store);
-    bound_program_plan(&p->bound);
-    workspace_need(w, WORK_FEED, p->input_offsets[p->input_count]);
-    workspace_need(w, WORK_STAGING, p->staging_bytes);
+void group_program_plan(const group_program *p, int replica) {
+    workspace *w = &store_team(p->bound.store)->work[replica];
+    bound_program_plan(&p->bound, replica);
+    workspace_need(w, WORK_STAGING, p->input_offsets[p->input_count]);
+    for (int turn = 0; turn < feed_turns(w); turn++)
+        workspace_need(w, WORK_FEED + turn, p->input_offsets[p->input_count]);
 }
 
-static keel_status check_labels(const keel_tensor *input, const int32_t *labels, group samples,
+static keel_status check_labels(const keel_tensor *input, const int32_t *labels, share samples,
                                 keel_error *error) {
     if (input->index_limit == 0) return KEEL_OK;
     int64_t per_sample = resolve_count(shape_elements(input->shape), 1);
-    for (int64_t i = 0; i < samples.count * per_sample; i++)
+    for (int64_t i = 0; i < share_size(samples) * per_sample; i++)
         if (labels[i] < 0 || labels[i] >= input->index_limit)
             return fail(error, KEEL_EINPUT,
                         "the input \"%s\" holds the label %" PRId32 " for sample %" PRId64
@@ -118,42 +98,24 @@ static keel_status check_labels(const keel_tensor *input, const int32_t *labels,
     return KEEL_OK;
 }
 
-keel_status group_feed(const group_program *p, const batch_source *batch, group samples,
+keel_status send_control(const workspace *w, int turn, step_control control, keel_error *error) {
+    return w->device->calls->write(w->device, w->buffers[WORK_CONTROL + turn], 0, &control,
+                                   sizeof control, error);
+}
+
+keel_status group_feed(const group_program *p, binding on, const batch_source *batch, share samples,
                        step_control control, keel_error *error) {
-    const workspace *w = store_workspace(p->bound.store);
-    device *d = w->device;
+    const workspace *w = &store_team(p->bound.store)->work[on.replica];
+    void *data[MAX_FEEDS];
     for (size_t i = 0; i < p->input_count; i++)
-        p->input_data[i] = (char *)w->buffers[WORK_STAGING] + p->input_offsets[i];
+        data[i] = (char *)w->buffers[WORK_STAGING] + p->input_offsets[i];
     if (p->input_count > 0)
-        TRY(batch->load(batch->context, samples.first, samples.count, p->input_data, error));
+        TRY(batch->load(batch->context, samples.first, p->samples, data, error));
     for (size_t i = 0; i < p->input_count; i++) {
-        TRY(check_labels(p->inputs[i], p->input_data[i], samples, error));
-        TRY(d->calls->write(d, w->buffers[WORK_FEED], p->input_offsets[i], p->input_data[i],
-                            tensor_bytes(p->inputs[i], samples.count), error));
+        TRY(check_labels(p->inputs[i], data[i], samples, error));
+        TRY(w->device->calls->write(w->device, w->buffers[WORK_FEED + on.turn], p->input_offsets[i],
+                                    data[i], tensor_bytes(p->inputs[i], p->samples), error));
     }
     control.first_sample = (uint32_t)samples.first;
-    return d->calls->write(d, w->buffers[WORK_CONTROL], 0, &control, sizeof control, error);
-}
-
-/* As a running mean, so that a value that all groups share comes back exactly. */
-static void blend_into_mean(float *mean, const float *values, int64_t count, group samples) {
-    float share = (float)samples.count / (float)(samples.first + samples.count);
-    for (int64_t i = 0; i < count; i++)
-        if (values[i] != mean[i]) mean[i] += (values[i] - mean[i]) * share;
-}
-
-keel_status group_fetch(const group_program *p, const batch_source *batch, group samples,
-                        keel_error *error) {
-    void *staging = store_workspace(p->bound.store)->buffers[WORK_STAGING];
-    for (size_t i = 0; i < p->fetch_count; i++) {
-        const keel_tensor *x = p->fetches[i];
-        address from = p->bound.code.outputs[p->graph->output_count + i];
-        char *data = batch->fetches[i].data;
-        bool blends = !has_samples(x) && samples.first > 0;
-        void *to = blends ? staging : data + (has_samples(x) ? tensor_bytes(x, samples.first) : 0);
-        TRY(bound_program_read(&p->bound, from, to, tensor_bytes(x, samples.count), error));
-        if (blends)
-            blend_into_mean(batch->fetches[i].data, staging, shape_elements(x->shape), samples);
-    }
-    return KEEL_OK;
+    return send_control(w, on.turn, control, error);
 }

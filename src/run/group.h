@@ -1,19 +1,10 @@
-/* One group's way through a program: inputs in, fetches out. */
+/* The program for one size of group, and its feeding. */
 #ifndef KEEL_RUN_GROUP_H
 #define KEEL_RUN_GROUP_H
 
 #include "graph/rewrite.h"
 #include "run/bound_program.h"
 #include "run/executor.h"
-
-/* Samples of a batch. */
-typedef struct group {
-    int64_t first, count;
-} group;
-
-/* A batch is cut into as few groups as fit, of nearly equal size, larger ones first. */
-int group_count(int64_t samples, int64_t most);
-group group_at(int64_t samples, int64_t most, int index);
 
 /* What a kind of program is compiled from, besides a batch's inputs and fetches. */
 typedef struct group_graph {
@@ -33,8 +24,6 @@ typedef struct group_program {
     size_t input_count, fetch_count;
 
     int64_t *input_offsets; /* in the feed, and on the host; one more marks the end */
-    void **input_data;      /* for the loader */
-    int64_t staging_bytes;
 } group_program;
 
 /* Start from {0}, and free it even after a failure. */
@@ -43,14 +32,12 @@ keel_status group_program_compile(group_program *p, keel_store *store, const gro
 void group_program_free(group_program *p);
 bool group_program_serves(const group_program *p, const group_graph *graph,
                           const batch_source *batch, int64_t samples);
-void group_program_plan(const group_program *p);
+void group_program_plan(const group_program *p, int replica);
 
 /* Loads the group, checks its labels, and sends it and the control to the device. */
-keel_status group_feed(const group_program *p, const batch_source *batch, group samples,
+keel_status group_feed(const group_program *p, binding on, const batch_source *batch, share samples,
                        step_control control, keel_error *error);
-/* After the program has run. Groups must come in order. */
-keel_status group_fetch(const group_program *p, const batch_source *batch, group samples,
-                        keel_error *error);
+keel_status send_control(const workspace *w, int turn, step_control control, keel_error *error);
 
 /* The size of a tensor for some samples. */
 int64_t tensor_bytes(const keel_tensor *x, int64_t samples);

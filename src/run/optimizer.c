@@ -80,12 +80,12 @@ static keel_tensor *total_of(keel_graph *g, const trained_state *s) {
     return total_at(g, s->offset, state_device_shape(s->spec));
 }
 
-static keel_tensor *scalar_total(keel_graph *g, const totals *t, int which) {
+static keel_tensor *scalar_total(keel_graph *g, const step_totals *t, int which) {
     return total_at(g, t->scalars_offset + which * (int64_t)sizeof(float), (keel_shape){0});
 }
 
 /* Of the gradients as the update kernel will see them: divided, and clipped by value. */
-static keel_tensor *gradient_norm(keel_graph *g, const totals *t, keel_tensor *divisor,
+static keel_tensor *gradient_norm(keel_graph *g, const step_totals *t, keel_tensor *divisor,
                                   float clip) {
     keel_tensor *sum = keel_constant(g, 0);
     for (size_t i = 0; i < t->states.count; i++) {
@@ -135,17 +135,22 @@ static keel_tensor *update_weight(keel_graph *g, const state_spec *weight, const
     return op_update(g, a, in);
 }
 
-keel_status update_graph_build(update_graph *u, const totals *t, const keel_optimizer *optimizer,
-                               rate_factors factors, keel_error *error) {
+static placed_tensor joined(keel_graph *g, int64_t bytes) {
+    keel_shape shape = KEEL_SHAPE(bytes / 4);
+    keel_tensor *addend = op_placed(g, (place){.area = AREA_ADDEND}, shape);
+    return (placed_tensor){keel_add(g, total_at(g, 0, shape), addend), {.area = AREA_TOTALS}};
+}
+
+keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t shard_bytes,
+                               const keel_optimizer *optimizer, rate_factors factors,
+                               keel_error *error) {
     keel_graph *g = u->graph = keel_graph_create();
     if (!g) return fail_memory(error);
     g->scope = (origin){"all layers", "update", PASS_UPDATE};
-    keel_shape whole = KEEL_SHAPE(t->bytes / (int64_t)sizeof(float));
-    keel_tensor *block = total_at(g, 0, whole), *one = keel_constant(g, 1);
-    u->joined =
-        (placed_tensor){keel_add(g, block, op_placed(g, (place){.area = AREA_ADDEND}, whole)),
-                        {.area = AREA_TOTALS}};
+    u->joined = joined(g, t->bytes);
+    u->joined_shards = joined(g, shard_bytes);
 
+    keel_tensor *block = total_at(g, 0, KEEL_SHAPE(t->bytes / 4)), *one = keel_constant(g, 1);
     keel_tensor *divisor = scalar_total(g, t, TOTAL_DIVISOR),
                 *samples = scalar_total(g, t, TOTAL_SAMPLES);
     keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {

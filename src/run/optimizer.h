@@ -7,13 +7,15 @@
 typedef struct update_graph {
     keel_graph *graph;
     LIST(placed_tensor) updates; /* the outputs of the update program */
-    placed_tensor joined;        /* the output of the program that adds two blocks of totals */
+    /* The outputs of the programs that add two blocks of totals, and two shards of them. */
+    placed_tensor joined, joined_shards;
 } update_graph;
 
 keel_status optimizer_check(const keel_optimizer *optimizer, keel_error *error);
 /* Destroy `u->graph` afterwards, even on failure. */
-keel_status update_graph_build(update_graph *u, const totals *t, const keel_optimizer *optimizer,
-                               rate_factors factors, keel_error *error);
+keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t shard_bytes,
+                               const keel_optimizer *optimizer, rate_factors factors,
+                               keel_error *error);
 /* For the update that follows `steps` others. */
 step_control control_for_step(const keel_optimizer *optimizer, double rate, int64_t steps);
 

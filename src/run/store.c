@@ -3,64 +3,65 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "base/arena.h"
-#include "base/machine.h"
-#include "device/choice.h"
+
 #include "graph/shape.h"
 
 /* Layouts are converted in pieces this long, so that no tensor needs a second copy. */
-enum { PIECE = 2048 };
+enum { PIECE = 8192 };
 
 typedef struct entry {
-    state_spec spec; /* first, so that a spec of the store's leads back to its entry */
-    device_buffer *buffer;
+    state_spec spec;         /* first, so that a spec of the store's leads back to its entry */
+    device_buffer **buffers; /* by replica */
+    bool initialised;
 } entry;
 
 struct keel_store {
     arena memory;
     LIST(entry *) entries; /* in name order */
-    int64_t unallocated_bytes;
-    workspace work;
-    uint64_t seed, budget;
+    store_sizes sizes;
+    int64_t uninitialised_bytes;
+    team team;
+    memory_budget budget;
+    uint64_t seed;
     int64_t steps;
     bool unsound;
 };
 
-keel_status store_create(keel_store_options options, keel_store **store, keel_error *error) {
+keel_status store_create(keel_store_options options, cluster *c, keel_store **store,
+                         keel_error *error) {
     keel_store *made = calloc(1, sizeof *made);
     if (!made) return fail_memory(error);
     made->seed = options.seed;
-    made->budget = options.memory;
-    device_set set;
-    keel_status status = devices_open(
-        &(device_request){.names = options.device, .threads = options.threads}, &set, error);
-    made->work.device = set.at[0];
+    made->budget = (memory_budget){options.memory, options.memory};
+    keel_status status = team_open(&made->team, options, c, error);
     if (status == KEEL_OK)
         *store = made;
     else
-        free(made);
+        store_destroy(made);
     return status;
 }
 
 void store_destroy(keel_store *store) {
     if (!store) return;
-    device *d = store->work.device;
     for (size_t i = 0; i < store->entries.count; i++)
-        if (store->entries.items[i]->buffer) d->calls->release(d, store->entries.items[i]->buffer);
-    workspace_free(&store->work);
-    d->calls->close(d);
+        for (int replica = 0; replica < store->team.replicas; replica++) {
+            device *d = store->team.work[replica].device;
+            device_buffer *buffer = store->entries.items[i]->buffers[replica];
+            if (buffer) d->calls->release(d, buffer);
+        }
+    team_close(&store->team);
     arena_free(&store->memory);
     free(store);
 }
 
 const char *store_device_text(const keel_store *store) {
-    return store->work.device->description.text;
+    return store->team.description;
 }
 
-workspace *store_workspace(keel_store *store) {
-    return &store->work;
+team *store_team(keel_store *store) {
+    return &store->team;
 }
 
 uint64_t store_seed(const keel_store *store) {
@@ -77,8 +78,8 @@ const state_spec *store_at(const keel_store *store, size_t index) {
     return &store->entries.items[index]->spec;
 }
 
-device_buffer *store_buffer(const state_spec *spec) {
-    return ((const entry *)spec)->buffer;
+device_buffer *store_buffer(const state_spec *spec, int replica) {
+    return ((const entry *)spec)->buffers[replica];
 }
 
 /* Where the name is, or would go. */
@@ -114,23 +115,26 @@ keel_status store_declare(keel_store *store, const state_spec *spec, keel_error 
     size_t at = position_of(store, spec->name);
     entry *added = ARENA_NEW(&store->memory, entry, 1);
     const char *name = arena_text(&store->memory, spec->name);
-    if (!added || !name || !LIST_PUSH(&store->memory, &store->entries, added))
+    device_buffer **buffers =
+        ARENA_NEW(&store->memory, device_buffer *, (size_t)store->team.replicas);
+    if (!added || !name || !buffers || !LIST_PUSH(&store->memory, &store->entries, added))
         return fail_memory(error);
     entry **entries = store->entries.items;
     memmove(entries + at + 1, entries + at, (store->entries.count - 1 - at) * sizeof(entry *));
     entries[at] = added;
-    added->spec = *spec;
+    *added = (entry){.spec = *spec, .buffers = buffers};
     added->spec.name = name;
-    store->unallocated_bytes += state_bytes(spec);
+    store->uninitialised_bytes += state_bytes(spec);
+    *(spec->role == STATE_SLOT ? &store->sizes.slots : &store->sizes.weights) +=
+        (uint64_t)state_bytes(spec);
     return KEEL_OK;
 }
 
 /* ---- Contents ---- */
 
 /* From `values`, or with NULL from the initialiser. */
-static keel_status upload(keel_store *store, const state_spec *spec, const float *values,
-                          keel_error *error) {
-    device *d = store->work.device;
+static keel_status send_pieces(keel_store *store, const state_spec *spec, const float *values,
+                               keel_error *error) {
     for (int64_t first = 0, total = shape_elements(spec->shape); first < total; first += PIECE) {
         int64_t count = min_i64(PIECE, total - first);
         int32_t indices[PIECE];
@@ -138,61 +142,91 @@ static keel_status upload(keel_store *store, const state_spec *spec, const float
         state_file_indices(spec, first, count, indices);
         if (!values) state_initial_values(spec, store->seed, indices, count, piece);
         for (int64_t i = 0; values && i < count; i++) piece[i] = values[indices[i]];
-        TRY(d->calls->write(d, store_buffer(spec), first * 4, piece, count * 4, error));
+        for (int replica = 0; replica < store->team.replicas; replica++) {
+            device *d = store->team.work[replica].device;
+            TRY(d->calls->write(d, store_buffer(spec, replica), first * 4, piece, count * 4,
+                                error));
+        }
     }
     return KEEL_OK;
 }
 
-static keel_status allocate_entry(keel_store *store, entry *e, keel_error *error) {
-    device *d = store->work.device;
-    int64_t bytes = state_bytes(&e->spec);
-    TRY(d->calls->allocate(d, bytes, &e->buffer, error));
-    store->unallocated_bytes -= bytes;
-    return upload(store, &e->spec, NULL, error);
+/* Waits, so that a late fault is put down to the right tensor. */
+static keel_status upload(keel_store *store, const state_spec *spec, const float *values,
+                          keel_error *error) {
+    keel_status status = send_pieces(store, spec, values, error);
+    for (int replica = 0; status == KEEL_OK && replica < store->team.replicas; replica++) {
+        device *d = store->team.work[replica].device;
+        status = d->calls->wait(d, error);
+    }
+    if (status != KEEL_OK)
+        error_append(error, ", while %s %s", values ? "loading" : "initialising", spec->name);
+    return status;
 }
 
-static keel_status check_room(keel_store *store, int64_t more, keel_error *error) {
-    uint64_t total = store_memory(store).total;
-    if (store->budget > 0 && total > store->budget)
-        return fail(error, KEEL_EMEMORY,
-                    "this needs %s (%" PRIu64
-                    " bytes) and the budget is %s; a smaller group needs less",
-                    show_bytes(total).text, total, show_bytes(store->budget).text);
-    /* Linux would grant it, and kill the process when it is touched. */
-    uint64_t available = machine_free_memory();
-    if ((uint64_t)more > available)
-        return fail(error, KEEL_EMEMORY,
-                    "this needs %s more and the machine has %s free; a smaller group needs less",
-                    show_bytes((uint64_t)more).text, show_bytes(available).text);
+static keel_status initialise(keel_store *store, entry *e, keel_error *error) {
+    int64_t bytes = state_bytes(&e->spec);
+    for (int replica = 0; replica < store->team.replicas; replica++) {
+        device *d = store->team.work[replica].device;
+        device_buffer *buffer = e->buffers[replica];
+        keel_status status = buffer ? KEEL_OK : d->calls->allocate(d, bytes, &buffer, error);
+        if (status != KEEL_OK) error_append(error, ", while allocating %s", e->spec.name);
+        TRY(status);
+        e->buffers[replica] = buffer;
+    }
+    TRY(upload(store, &e->spec, NULL, error));
+    e->initialised = true;
+    store->uninitialised_bytes -= bytes;
+    return KEEL_OK;
+}
+
+static keel_status allocate_all(keel_store *store, int64_t more_on_host, keel_error *error) {
+    TRY(memory_check(&store->team, store->sizes, store->budget, more_on_host, error));
+    for (size_t i = 0; i < store->entries.count; i++)
+        if (!store->entries.items[i]->initialised)
+            TRY(initialise(store, store->entries.items[i], error));
+    for (int replica = 0; replica < store->team.replicas; replica++)
+        TRY(workspace_grow(&store->team.work[replica], error));
     return KEEL_OK;
 }
 
 keel_status store_reserve(keel_store *store, keel_error *error) {
-    int64_t more = store->unallocated_bytes + workspace_shortfall(&store->work);
-    if (more == 0) return KEEL_OK;
-    keel_status status = check_room(store, more, error);
-    for (size_t i = 0; i < store->entries.count && status == KEEL_OK; i++)
-        if (!store->entries.items[i]->buffer)
-            status = allocate_entry(store, store->entries.items[i], error);
-    if (status == KEEL_OK) return workspace_grow(&store->work, error);
+    const team *t = &store->team;
+    int64_t more = store->uninitialised_bytes, more_on_host = 0;
+    for (int replica = 0; replica < t->replicas; replica++) {
+        int64_t on_host;
+        more += workspace_shortfall(&t->work[replica], &on_host);
+        more_on_host +=
+            on_host + (t->work[replica].device->has_own_memory ? 0 : store->uninitialised_bytes);
+    }
+    keel_status status = more == 0 ? KEEL_OK : allocate_all(store, more_on_host, error);
     /* So that a smaller batch can still run. */
-    workspace_drop_plans(&store->work);
+    for (int replica = 0; status != KEEL_OK && replica < t->replicas; replica++)
+        workspace_drop_plans(&t->work[replica]);
     return status;
 }
 
-keel_status store_read(keel_store *store, const state_spec *spec, float *values,
-                       keel_error *error) {
+keel_status store_read_replica(keel_store *store, const state_spec *spec, int replica,
+                               float *values, keel_error *error) {
     TRY(store_reserve(store, error));
-    device *d = store->work.device;
+    device *d = store->team.work[replica].device;
     for (int64_t first = 0, total = shape_elements(spec->shape); first < total; first += PIECE) {
         int64_t count = min_i64(PIECE, total - first);
         int32_t indices[PIECE];
         float piece[PIECE];
         state_file_indices(spec, first, count, indices);
-        TRY(d->calls->read(d, store_buffer(spec), first * 4, piece, count * 4, error));
+        keel_status status =
+            d->calls->read(d, store_buffer(spec, replica), first * 4, piece, count * 4, error);
+        if (status != KEEL_OK) error_append(error, ", while reading %s", spec->name);
+        TRY(status);
         for (int64_t i = 0; i < count; i++) values[indices[i]] = piece[i];
     }
     return KEEL_OK;
+}
+
+keel_status store_read(keel_store *store, const state_spec *spec, float *values,
+                       keel_error *error) {
+    return store_read_replica(store, spec, 0, values, error);
 }
 
 keel_status store_write(keel_store *store, const state_spec *spec, const float *values,
@@ -203,29 +237,6 @@ keel_status store_write(keel_store *store, const state_spec *spec, const float *
 
 keel_status store_reset(keel_store *store, const state_spec *spec, keel_error *error) {
     return store_write(store, spec, NULL, error);
-}
-
-static keel_status hash_tensor(keel_store *store, const state_spec *spec, uint64_t *hash,
-                               keel_error *error) {
-    size_t bytes = (size_t)state_bytes(spec);
-    float *values = calloc(bytes, 1);
-    keel_status status = values ? store_read(store, spec, values, error) : fail_memory(error);
-    if (status == KEEL_OK) {
-        /* Processors differ in which NaN they make. */
-        for (size_t i = 0; i < bytes / sizeof *values; i++)
-            if (isnan(values[i])) values[i] = NAN;
-        *hash = XXH64(values, bytes, XXH64(spec->name, strlen(spec->name), *hash));
-    }
-    free(values);
-    return status;
-}
-
-keel_status store_fingerprint(keel_store *store, uint64_t *fingerprint, keel_error *error) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < store->entries.count; i++)
-        TRY(hash_tensor(store, store_at(store, i), &hash, error));
-    *fingerprint = hash;
-    return KEEL_OK;
 }
 
 /* ---- Progress ---- */
@@ -239,8 +250,8 @@ void store_restart_at(keel_store *store, int64_t steps) {
     store->unsound = false;
 }
 
-void store_note_update(keel_store *store, bool finite) {
-    if (finite)
+void store_note_update(keel_store *store, bool whole) {
+    if (whole)
         store->steps++;
     else
         store->unsound = true;
@@ -250,23 +261,14 @@ keel_status store_check_sound(const keel_store *store, keel_error *error) {
     if (!store->unsound) return KEEL_OK;
     return fail(error, KEEL_ENONFINITE,
                 "step %" PRId64
-                " left a NaN or an infinity in the store; load saved weights to go on",
+                " failed while it was updating the store; load saved weights to go on",
                 store->steps + 1);
 }
 
-engine_memory store_memory(const keel_store *store) {
-    const int64_t *planned = store->work.planned;
-    engine_memory m = {
-        .activations = (uint64_t)planned[WORK_SCRATCH],
-        .feeds = (uint64_t)(planned[WORK_STAGING] + planned[WORK_FEED] + planned[WORK_CONTROL]),
-        .kernels = (uint64_t)(planned[WORK_DEVICE] + store->work.program_bytes),
-    };
-    for (int level = 0; level < MAX_TREE_DEPTH; level++)
-        m.gradients += (uint64_t)planned[WORK_TREE + level];
-    for (size_t i = 0; i < store->entries.count; i++) {
-        const state_spec *spec = store_at(store, i);
-        *(spec->role == STATE_SLOT ? &m.slots : &m.weights) += (uint64_t)state_bytes(spec);
-    }
-    m.total = m.weights + m.slots + m.gradients + m.activations + m.feeds + m.kernels;
-    return m;
+void store_note_programs(keel_store *store, int64_t more_bytes) {
+    store->sizes.programs += (uint64_t)more_bytes;
+}
+
+engine_memory store_memory(const keel_store *store, int where) {
+    return memory_at(&store->team, store->sizes, where);
 }

@@ -7,12 +7,15 @@
 #include "base/error.h"
 #include "graph/state.h"
 #include "keel/store.h"
-#include "run/workspace.h"
+#include "run/memory.h"
 
-keel_status store_create(keel_store_options options, keel_store **store, keel_error *error);
+/* With a cluster, which must outlive the store, all ranks make the same calls to it and to its
+ * executors, apart from reading it. */
+keel_status store_create(keel_store_options options, cluster *c, keel_store **store,
+                         keel_error *error);
 void store_destroy(keel_store *store);
 
-/* Like "cpu (avx512, 2 threads)". */
+/* This process's devices, like "cpu (avx512, 2 threads)". */
 const char *store_device_text(const keel_store *store);
 
 /* The declared tensors, in name order. A pointer lasts as long as the store. */
@@ -32,23 +35,16 @@ keel_status store_reset(keel_store *store, const state_spec *spec, keel_error *e
 int64_t store_steps(const keel_store *store);
 /* Ends a load: sets the step count, and makes the store sound again. */
 void store_restart_at(keel_store *store, int64_t steps);
-/* Fails with KEEL_ENONFINITE if an update has written a NaN or an infinity since the last load. */
+/* Fails with KEEL_ENONFINITE if an update has left the store unsound since the last load. */
 keel_status store_check_sound(const keel_store *store, keel_error *error);
 
 keel_status store_fingerprint(keel_store *store, uint64_t *fingerprint, keel_error *error);
+/* Fails with KEEL_EDEVICE unless all devices of all ranks hold the same state. */
+keel_status store_check_replicas(keel_store *store, keel_error *error);
 
-/* Bytes by kind, for the store and all its executors. */
-typedef struct engine_memory {
-    uint64_t weights;     /* with running statistics */
-    uint64_t slots;       /* the optimizer's */
-    uint64_t gradients;   /* the gradient tree's stack */
-    uint64_t activations; /* the scratch area that all programs share */
-    uint64_t feeds;       /* one group's inputs and fetches */
-    uint64_t kernels;     /* the device's own working memory, and the programs themselves */
-    uint64_t total;
-} engine_memory;
-
-engine_memory store_memory(const keel_store *store);
+team *store_team(keel_store *store);
+/* `where` is as for memory_at(). */
+engine_memory store_memory(const keel_store *store, int where);
 
 /* ---- For executors ---- */
 
@@ -58,10 +54,14 @@ keel_status store_check_fit(const keel_store *store, const state_spec *spec, kee
 keel_status store_declare(keel_store *store, const state_spec *spec, keel_error *error);
 /* Allocates what is declared and planned, if it fits the budget and the machine. */
 keel_status store_reserve(keel_store *store, keel_error *error);
-device_buffer *store_buffer(const state_spec *spec);
-workspace *store_workspace(keel_store *store);
+device_buffer *store_buffer(const state_spec *spec, int replica);
+keel_status store_read_replica(keel_store *store, const state_spec *spec, int replica,
+                               float *values, keel_error *error);
+/* Compiled programs count toward the store's memory. */
+void store_note_programs(keel_store *store, int64_t more_bytes);
 uint64_t store_seed(const keel_store *store);
-/* Counts an update; one that wrote a NaN or an infinity leaves the store unsound instead. */
-void store_note_update(keel_store *store, bool finite);
+/* Counts an update; one that failed half-way, or wrote a NaN or an infinity, leaves the store
+ * unsound instead. */
+void store_note_update(keel_store *store, bool whole);
 
 #endif

@@ -15,7 +15,7 @@ static keel_tensor *sum_over_group(keel_graph *g, keel_tensor *x, int64_t *count
     return keel_multiply(g, sum, op_count(g, KEEL_BATCH));
 }
 
-static void add_statistics(totals *t, const rewrite *r, keel_tensor *loss) {
+static void add_statistics(step_totals *t, const rewrite *r, keel_tensor *loss) {
     keel_graph *g = r->target;
     const bool *used = graph_ancestors(&g->memory, g, &loss, 1);
     for (size_t i = 0; used && i < r->statistics.count; i++) {
@@ -29,7 +29,7 @@ static void add_statistics(totals *t, const rewrite *r, keel_tensor *loss) {
     }
 }
 
-static void add_gradients(totals *t, const rewrite *r, keel_tensor *loss_sum) {
+static void add_gradients(step_totals *t, const rewrite *r, keel_tensor *loss_sum) {
     keel_graph *g = r->target;
     LIST(keel_tensor *) weights = {0};
     for (size_t i = 0; i < g->nodes.count; i++) {
@@ -47,7 +47,7 @@ static void add_gradients(totals *t, const rewrite *r, keel_tensor *loss_sum) {
     }
 }
 
-static int64_t append_output(totals *t, keel_graph *g, keel_tensor *x) {
+static int64_t append_output(step_totals *t, keel_graph *g, keel_tensor *x) {
     int64_t offset = t->bytes;
     (void)LIST_PUSH(&g->memory, &t->outputs,
                     (placed_tensor){x, {.area = AREA_TOTALS, .offset = offset}});
@@ -57,7 +57,8 @@ static int64_t append_output(totals *t, keel_graph *g, keel_tensor *x) {
 
 /* There are no gaps, since the guard reads the whole block. Tensors that fill whole cache lines go
  * first, and so stay aligned. */
-static void lay_out(totals *t, keel_graph *g, keel_tensor *const *scalars, size_t scalar_count) {
+static void lay_out(step_totals *t, keel_graph *g, keel_tensor *const *scalars,
+                    size_t scalar_count) {
     for (int whole_lines = 1; whole_lines >= 0; whole_lines--)
         for (size_t i = 0; i < t->states.count; i++) {
             trained_state *s = &t->states.items[i];
@@ -68,7 +69,7 @@ static void lay_out(totals *t, keel_graph *g, keel_tensor *const *scalars, size_
     for (size_t i = 0; i < scalar_count; i++) append_output(t, g, scalars[i]);
 }
 
-keel_status totals_build(totals *t, const rewrite *r, const executor_options *options,
+keel_status totals_build(step_totals *t, const rewrite *r, const executor_options *options,
                          keel_error *error) {
     keel_graph *g = r->target;
     keel_tensor *loss = rewritten(r, options->run.loss), *scalars[MAX_SCALAR_TOTALS] = {0};

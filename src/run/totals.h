@@ -24,15 +24,15 @@ typedef struct trained_state {
     int64_t offset;
 } trained_state;
 
-typedef struct totals {
+typedef struct step_totals {
     LIST(trained_state) states;
     LIST(placed_tensor) outputs; /* of the group program */
     int64_t scalars_offset;      /* they end the block */
     int64_t bytes;
-} totals;
+} step_totals;
 
 /* Adds the backward pass to a graph that has been rewritten for training. */
-keel_status totals_build(totals *t, const rewrite *r, const executor_options *options,
+keel_status totals_build(step_totals *t, const rewrite *r, const executor_options *options,
                          keel_error *error);
 
 #endif

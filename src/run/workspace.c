@@ -5,19 +5,24 @@
 
 #include "base/pages.h"
 
-void workspace_need(workspace *w, work_buffer which, int64_t bytes) {
+void workspace_need(workspace *w, int which, int64_t bytes) {
     /* Never empty, so that every buffer that a program is run with exists. */
     w->planned[which] = max_i64(w->planned[which], max_i64(bytes, CACHE_LINE));
 }
 
-int64_t workspace_shortfall(const workspace *w) {
+int64_t workspace_shortfall(const workspace *w, int64_t *on_host) {
     int64_t bytes = 0;
-    for (int which = 0; which < WORK_BUFFERS; which++) bytes += w->planned[which] - w->held[which];
+    *on_host = 0;
+    for (int which = 0; which < WORK_BUFFERS; which++) {
+        int64_t more = w->planned[which] - w->held[which];
+        bytes += more;
+        if (is_host_buffer(which) || !w->device->has_own_memory) *on_host += more;
+    }
     return bytes;
 }
 
 static void release(workspace *w, int which) {
-    if (which == WORK_STAGING)
+    if (is_host_buffer(which))
         free(w->buffers[which]);
     else if (w->buffers[which])
         w->device->calls->release(w->device, w->buffers[which]);
@@ -25,21 +30,32 @@ static void release(workspace *w, int which) {
     w->held[which] = 0;
 }
 
+static const char *purpose_of(int which) {
+    if (which >= WORK_TREE) return "the gradients of all layers";
+    return which >= WORK_FEED ? "the inputs" : "the activations of all layers";
+}
+
+static keel_status allocate(workspace *w, int which, keel_error *error) {
+    int64_t bytes = w->planned[which];
+    if (is_host_buffer(which)) {
+        w->buffers[which] = pages_allocate((size_t)bytes);
+        return w->buffers[which] ? KEEL_OK : fail_memory(error);
+    }
+    device_buffer *buffer;
+    keel_status status = w->device->calls->allocate(w->device, bytes, &buffer, error);
+    if (status == KEEL_OK)
+        w->buffers[which] = buffer;
+    else
+        error_append(error, ", while allocating %s", purpose_of(which));
+    return status;
+}
+
 keel_status workspace_grow(workspace *w, keel_error *error) {
     for (int which = 0; which < WORK_BUFFERS; which++) {
-        int64_t bytes = w->planned[which];
-        if (bytes == w->held[which]) continue;
+        if (w->planned[which] == w->held[which]) continue;
         release(w, which);
-        device_buffer *buffer = NULL;
-        if (which != WORK_STAGING)
-            (void)w->device->calls->allocate(w->device, bytes, &buffer, error);
-        w->buffers[which] = which == WORK_STAGING ? pages_allocate((size_t)bytes) : buffer;
-        if (!w->buffers[which]) {
-            workspace_drop_plans(w);
-            return fail(error, KEEL_EMEMORY, "%s has no room for %s of working memory",
-                        w->device->description.text, show_bytes((uint64_t)bytes).text);
-        }
-        w->held[which] = bytes;
+        TRY(allocate(w, which, error));
+        w->held[which] = w->planned[which];
     }
     return KEEL_OK;
 }

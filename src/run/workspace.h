@@ -1,5 +1,5 @@
-/* The memory that all programs on a store share. Needs are noted first and allocated together, so
- * the total is known, and can be refused, before any of it is taken. */
+/* The memory that all programs on one device share. Needs are noted first and allocated together,
+ * so the total is known, and can be refused, before any of it is taken. */
 #ifndef KEEL_RUN_WORKSPACE_H
 #define KEEL_RUN_WORKSPACE_H
 
@@ -8,12 +8,17 @@
 enum { MAX_TREE_DEPTH = 32 };
 
 typedef enum work_buffer {
-    WORK_STAGING, /* on the host: a group's inputs on their way in, and fetches on their way out */
+    /* On the host: */
+    WORK_STAGING,  /* a group's inputs */
+    WORK_EXCHANGE, /* the first device's only: totals on their way between devices */
+    WORK_FETCHES,  /* likewise: each group's value of the fetches that have no batch axis */
+    /* On the device: */
     WORK_SCRATCH,
-    WORK_FEED,
-    WORK_CONTROL,
     WORK_DEVICE,
-    WORK_TREE, /* one for each level of the gradient tree's stack */
+    /* Two of each where copies can overlap launches: one group's, and the next's. */
+    WORK_FEED,
+    WORK_CONTROL = WORK_FEED + 2,
+    WORK_TREE = WORK_CONTROL + 2, /* one for each level of the gradient tree's stack */
     WORK_BUFFERS = WORK_TREE + MAX_TREE_DEPTH,
 } work_buffer;
 
@@ -21,13 +26,21 @@ typedef struct workspace {
     device *device;
     int64_t planned[WORK_BUFFERS], held[WORK_BUFFERS];
     void *buffers[WORK_BUFFERS];
-    int64_t program_bytes; /* on the host, for the compiled programs */
 } workspace;
 
-void workspace_need(workspace *w, work_buffer which, int64_t bytes);
-/* What workspace_grow() would add. */
-int64_t workspace_shortfall(const workspace *w);
-/* Growing a buffer loses its contents. On failure, what could not be had is no longer planned. */
+static inline bool is_host_buffer(int which) {
+    return which < WORK_SCRATCH;
+}
+
+/* How many feeds and controls take turns. */
+static inline int feed_turns(const workspace *w) {
+    return w->device->has_own_memory ? 2 : 1;
+}
+
+void workspace_need(workspace *w, int which, int64_t bytes);
+/* What workspace_grow() would add: in all, and to the host's memory. */
+int64_t workspace_shortfall(const workspace *w, int64_t *on_host);
+/* Growing a buffer loses its contents. */
 keel_status workspace_grow(workspace *w, keel_error *error);
 void workspace_drop_plans(workspace *w);
 void workspace_free(workspace *w);

@@ -51,7 +51,7 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
 
     keel_store_options place = {
         .seed = training ? training->seed : 0, .device = o->device, .threads = (int)o->threads};
-    TRY(store_create(place, &n->store, error));
+    TRY(store_create(place, NULL, &n->store, error));
     return executor_create(n->store, n->graph, &settings, &n->executor, error);
 }
 
