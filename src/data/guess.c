@@ -210,7 +210,7 @@ static votes count_votes(const header_judge *j, size_t at) {
     const preview *p = j->all;
     size_t start = at + (p->count - at) / 2;
     preview below = {.rows = p->rows + start, .count = p->count - start, .width = p->width};
-    bool numbered = numbers_are_names(p, at);
+    size_t numbers = 0;
     votes v = {0};
     for (size_t i = 0; i < p->width; i++) {
         cell c = p->rows[at].cells[i];
@@ -219,12 +219,16 @@ static votes count_votes(const header_judge *j, size_t at) {
         v.numeric_columns += numeric;
         if (kind == CELL_MISSING) continue;
         if (kind != CELL_WORD)
-            *(numbered ? &v.header : &v.data) += 1;
+            numbers++;
         else if (numeric || dictionary_find(&j->names, c.text) != NO_ENTRY)
             v.header++;
         else if (recurs_below(p, at, i) || dictionary_find(&j->values, c.text) != NO_ENTRY)
             v.data++;
     }
+    if (v.data == 0 && numbers_are_names(p, at))
+        v.header += numbers;
+    else
+        v.data += numbers;
     return v;
 }
 

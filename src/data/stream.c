@@ -48,9 +48,7 @@ static keel_status open_table(sample_stream *s, table_spelling spelling, const c
 
 static keel_status open_path(sample_stream *s, const char *path, table_spelling spelling,
                              const char *keep, reporter *r, keel_error *error) {
-    data_paths paths;
-    TRY(data_paths_find(&s->memory, path, &paths, error));
-    TRY(source_open(data_paths_scored(paths), &s->source, error));
+    TRY(source_open(path, &s->source, error));
     s->has_images = idx_recognise(s->source);
     return s->has_images ? open_images(s, keep, error) : open_table(s, spelling, keep, r, error);
 }

@@ -2,6 +2,7 @@
 #ifndef KEEL_TESTS_DATA_FIXTURES_H
 #define KEEL_TESTS_DATA_FIXTURES_H
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -50,6 +51,7 @@ static inline reporter *transcript_start(transcript *t) {
 /* Loads a table from its text; with no validation, unless the options say otherwise. */
 static inline keel_status load_text(const char *text, data_options options, transcript *heard,
                                     dataset **d) {
+    (void)remove(scratch_path("t.csv")); /* overwriting makes some file systems wait for the disk */
     options.data = scratch_text("t.csv", text);
     if (!options.val) options.val = "none";
     return dataset_load(&options, NULL, transcript_start(heard), d, &last_error);

@@ -146,6 +146,7 @@ static void options_override_the_guesses(void **state) {
          2,
          "line 2 is a header (--header no); skipping 1 title row"},
         {"2019,2020,2021,k\n1,5,2,a\n3,4,9,b\n", {0}, 2, "line 1 is a header"},
+        {"0,1,2,a\n6,5,2,a\n3,4,9,b\n", {0}, 3, "no header"},
         {"0,1,2,k\n6,5,2,a\n3,4,9,b\n", {.header = DATA_HEADER_NO}, 3, ""},
         {"1,500;a\n2,500;b\n", {0}, 2, "decimal commas (--decimal point)"},
         {"1,500;a\n2,500;b\n", {.decimal = DATA_DECIMAL_POINT}, 2000, ""},

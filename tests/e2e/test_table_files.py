@@ -1,0 +1,41 @@
+"""Tables through the command: other spellings train the same weights, and faults stop the run."""
+
+import gzip
+
+from helpers import table_rows
+
+ROWS = table_rows(rows=60)
+TRAIN = ("train", "--model", "mlp", "--epochs", 1, "--set", "hidden=[8]")
+
+
+def joined(separator, rows=ROWS, end="\n"):
+    return "".join(separator.join(row) + end for row in rows)
+
+
+def test_spellings_give_one_fingerprint(keel, tmp_path):
+    indexed = [["", *ROWS[0]]] + [[str(i), *row] for i, row in enumerate(ROWS[1:])]
+    sparse = [[row[-1]] + [f"{i}:{x}" for i, x in enumerate(row[:-1], 1)] for row in ROWS[1:]]
+    exported = "Größen;;;;\r\n" + joined(";", end="\r\n").replace(".", ",")
+    spellings = {
+        "clean": joined(",").encode(),
+        "spreadsheet": exported.encode("utf-16"),
+        "packed": gzip.compress(joined("\t", ROWS[1:]).encode()),
+        "indexed": joined(",", indexed).encode(),
+        "libsvm": joined(" ", sparse).encode(),
+    }
+    fingerprints = {}
+    for name, content in spellings.items():
+        (tmp_path / name).write_bytes(content)
+        fingerprints[name] = keel.json(*TRAIN, "--data", name)["fingerprint"]
+    assert fingerprints == dict.fromkeys(spellings, fingerprints["clean"])
+
+
+def test_all_faults_are_named_before_a_run_begins(keel, tmp_path):
+    rows = [list(row) for row in ROWS]
+    rows[3][1], rows[7][-1], rows[9] = "high", "", rows[9][:2]
+    (tmp_path / "t.csv").write_text(joined(",", rows))
+    message = keel.run(*TRAIN, "--data", "t.csv", "--out", "run", code=2).stderr
+    assert 't.csv:4: column "x2": "high" is not a number' in message
+    assert 't.csv:8: the label, in column "label", is missing' in message
+    assert "t.csv:10: the row has 2 cells" in message
+    assert not (tmp_path / "run" / "weights.safetensors").exists()
