@@ -19,7 +19,7 @@ target_link_libraries(keel_interface INTERFACE PkgConfig::LIBRARIES Threads::Thr
 # The library is compiled once, and linked three ways.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB front CONFIGURE_DEPENDS src/cli/*.c)
-list(REMOVE_ITEM sources "" ${front})
+list(REMOVE_ITEM sources ${front})
 add_library(keel_objects OBJECT ${sources})
 target_include_directories(keel_objects PRIVATE src)
 target_link_libraries(keel_objects PRIVATE keel_interface)
@@ -43,14 +43,11 @@ add_library(keel_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:keel_objects>
 target_include_directories(keel_internal PUBLIC src)
 target_link_libraries(keel_internal PUBLIC keel_interface)
 
-# Everything but the tests.
-add_custom_target(product DEPENDS keel_shared keel_static)
+add_executable(keel ${front})
+target_link_libraries(keel PRIVATE keel_static)
 
-if(front)
-  add_executable(keel ${front})
-  target_link_libraries(keel PRIVATE keel_static)
-  add_dependencies(product keel)
-endif()
+# Everything but the tests.
+add_custom_target(product DEPENDS keel keel_shared keel_static)
 
 add_executable(fma_ceiling EXCLUDE_FROM_ALL bench/fma_ceiling.c)
 target_link_libraries(fma_ceiling PRIVATE keel_internal)

@@ -30,3 +30,4 @@ find root -name '*.so' -type l -delete
 rm -rf "$sysroot"
 mkdir -p "$(dirname "$sysroot")"
 mv root "$sysroot"
+touch "$sysroot" # the packages left their own date on it, which make would go by
