@@ -4,9 +4,10 @@
 #include "train/recipe_factors.h"
 #include "train/recipe_keys.h"
 
+/* For the default, cosine, schedule, whose mean rate is half of these. */
 static const double default_rates[] = {
     [KEEL_SGD] = 0.1,     [KEEL_MOMENTUM] = 0.01, [KEEL_NESTEROV] = 0.01, [KEEL_ADAM] = 0.001,
-    [KEEL_ADAMW] = 0.001, [KEEL_ADAMAX] = 0.002,  [KEEL_RMSPROP] = 0.001,
+    [KEEL_ADAMW] = 0.001, [KEEL_ADAMAX] = 0.005,  [KEEL_RMSPROP] = 0.001,
 };
 
 /* Words the recipe as if the user had asked for the model of the weights. */

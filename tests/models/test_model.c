@@ -121,7 +121,8 @@ static void a_shape_that_does_not_fit_names_its_layer(void **state) {
     static const char *const cases[][2] = {
         {"- max_pool: 4\n- max_pool: 4",
          "net.yaml:2: layer pool2 (max_pool) does not fit its input [N,2,2,3]"},
-        {"- conv: {filters: 4, groups: 2}", "layer conv1 (conv) does not fit its input [N,8,8,3]"},
+        {"- conv: {filters: 4, groups: 2}",
+         "layer conv1 (conv) does not fit its input [N,8,8,3]: 2 groups"},
         {"- conv: {filters: 4, size: 9}", "layer conv1 (conv) does not fit"},
         {"- flatten\n- conv: 4", "its input [N,192]: it needs images"},
     };

@@ -140,7 +140,7 @@ static void defaults_follow_the_model_and_the_optimizer(void **state) {
     (void)state;
     ASSERT_OK(load("model: mlp"));
     assert_int_equal(loaded.optimizer.method, KEEL_ADAMAX);
-    assert_true(loaded.schedule.rate == 0.002 && loaded.batch == 128);
+    assert_true(loaded.schedule.rate == 0.005 && loaded.batch == 128);
     ASSERT_OK(load("{model: cnn, beta1: 0.5, beta2: 0.75}"));
     assert_int_equal(loaded.optimizer.method, KEEL_ADAM);
     assert_true(loaded.optimizer.momentum == 0.5 && loaded.optimizer.beta2 == 0.75);
@@ -167,7 +167,7 @@ static void options_override_and_displace(void **state) {
                         overrides, COUNT(overrides)));
     assert_int_equal(loaded.model.layers.items[0].units, 3);
     assert_string_equal(loaded.data.label, "[null]");
-    assert_true(loaded.schedule.rate == 0.002);
+    assert_true(loaded.schedule.rate == 0.005);
     assert_int_equal(loaded.schedule.extensions.count, 0);
 }
 
@@ -257,10 +257,10 @@ static void resuming_takes_moved_data_and_nothing_else(void **state) {
     bool changed = true;
     ASSERT_OK(load("{model: mlp, data: /old, val: 0.2, epochs: 4}"));
     ASSERT_OK(
-        resume("{model: mlp, data: /old, lr: 2e-3, epochs: 4, hidden: '470,470'}", 5, &changed));
+        resume("{model: mlp, data: /old, lr: 5e-3, epochs: 4, hidden: '470,470'}", 5, &changed));
     assert_false(changed);
     ASSERT_FAILS(resume("lr: 0.5", 5, &changed), KEEL_EINPUT,
-                 "another lr: the run's is 0.002, and this command's is 0.5");
+                 "another lr: the run's is 0.005, and this command's is 0.5");
     ASSERT_FAILS(resume("epochs: 3", 5, &changed), KEEL_EINPUT, "another epochs");
     ASSERT_FAILS(resume("val: /file", 5, &changed), KEEL_EINPUT, "another val");
     ASSERT_FAILS(resume("weights: /w", 5, &changed), KEEL_EINPUT, "the run's is not set");
