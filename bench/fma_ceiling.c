@@ -63,11 +63,13 @@ static instruction_set widest_set(void) {
 
 typedef struct worker {
     pthread_t thread;
+    double (*burn)(void);
     double operations;
 } worker;
 
 static void *work(void *context) {
-    ((worker *)context)->operations = widest_set().burn();
+    worker *w = context;
+    w->operations = w->burn();
     return NULL;
 }
 
@@ -85,19 +87,24 @@ static double trial(worker *workers, int count) {
     return started == count ? operations / (machine_seconds() - start) : 0;
 }
 
+static double best_rate(instruction_set set, int cores) {
+    worker *workers = calloc((size_t)cores, sizeof *workers);
+    if (!workers) return 0;
+    for (int i = 0; i < cores; i++) workers[i].burn = set.burn;
+    double best = 0;
+    for (int i = 0; i < TRIALS; i++) best = fmax(best, trial(workers, cores));
+    free(workers);
+    return best;
+}
+
 int main(void) {
     instruction_set set = widest_set();
     int cores = machine_cores();
-    worker *workers = calloc((size_t)cores, sizeof *workers);
-    double best = 0;
-    for (int i = 0; set.burn && workers && i < TRIALS; i++)
-        best = fmax(best, trial(workers, cores));
-    free(workers);
-    if (best == 0) {
-        (void)fputs(set.burn ? "cannot start the threads\n" : "this CPU has no vector FMA\n",
-                    stderr);
+    double rate = set.burn ? best_rate(set, cores) : 0;
+    if (rate == 0) {
+        (void)fputs(set.burn ? "cannot start threads\n" : "this CPU has no vector FMA\n", stderr);
         return EXIT_FAILURE;
     }
-    printf("{\"isa\": \"%s\", \"cores\": %d, \"flops\": %.0f}\n", set.name, cores, best);
+    printf("{\"isa\": \"%s\", \"cores\": %d, \"flops\": %.0f}\n", set.name, cores, rate);
     return EXIT_SUCCESS;
 }
