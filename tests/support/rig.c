@@ -16,13 +16,18 @@ rig rig_begin(keel_shape x) {
 void rig_start(rig *r, const target *t, keel_run_options options) {
     if (!r->store) r->store = target_store(t, 1);
     options.loss = r->loss;
-    keel_run_destroy(r->run);
     r->run = target_run(t, r->store, r->g, options);
 }
 
-void rig_free(rig *r) {
+void rig_stop(rig *r) {
     keel_run_destroy(r->run);
     keel_store_destroy(r->store);
+    r->run = NULL;
+    r->store = NULL;
+}
+
+void rig_free(rig *r) {
+    rig_stop(r);
     keel_graph_destroy(r->g);
 }
 

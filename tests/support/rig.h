@@ -17,6 +17,8 @@ typedef struct rig {
 rig rig_begin(keel_shape x);
 /* Gives the rig a store, unless it has one, and a run that minimises its loss. */
 void rig_start(rig *r, const target *t, keel_run_options options);
+/* Destroys the run and the store, and keeps the graph. */
+void rig_stop(rig *r);
 void rig_free(rig *r);
 
 /* For rigs without labels. `y` may be NULL in training. */
