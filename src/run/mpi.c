@@ -1,14 +1,10 @@
 #include "run/mpi.h"
 
-#include <dlfcn.h>
-#include <string.h>
+#include "base/library.h"
 
-keel_status mpi_load(mpi_library *mpi, keel_error *error) {
-    /* Global, because Open MPI's own plug-ins look for its symbols. */
-    void *library = dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL);
-    if (!library)
-        return fail(error, KEEL_ESYSTEM,
-                    "mpirun started this, but Open MPI's library cannot be loaded: %s", dlerror());
+static keel_status find_symbols(mpi_library *mpi, keel_error *error) {
+    library *l;
+    TRY(library_open("libmpi.so.40", &l, error));
     const struct {
         const char *name;
         void *to;
@@ -30,11 +26,14 @@ keel_status mpi_load(mpi_library *mpi, keel_error *error) {
         {"MPI_Test", &mpi->test},
         {"MPI_Error_string", &mpi->error_string},
     };
-    for (size_t i = 0; i < COUNT(symbols); i++) {
-        void *found = dlsym(library, symbols[i].name);
-        if (!found)
-            return fail(error, KEEL_ESYSTEM, "Open MPI's library lacks %s", symbols[i].name);
-        memcpy(symbols[i].to, &found, sizeof found);
-    }
+    for (size_t i = 0; i < COUNT(symbols); i++)
+        TRY(library_find(l, symbols[i].name, symbols[i].to, error));
     return KEEL_OK;
+}
+
+keel_status mpi_load(mpi_library *mpi, keel_error *error) {
+    keel_error reason;
+    if (find_symbols(mpi, &reason) == KEEL_OK) return KEEL_OK;
+    return fail(error, KEEL_ESYSTEM, "mpirun started this, but Open MPI cannot be loaded: %s",
+                reason.message);
 }
