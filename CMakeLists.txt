@@ -5,6 +5,7 @@ option(KEEL_WERROR "Treat warnings as errors" OFF)
 set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 include(cmake/compiler.cmake)
+include(cmake/embed_kernels.cmake)
 include(cmake/sealed_archive.cmake)
 
 find_package(Threads REQUIRED)
@@ -21,7 +22,8 @@ target_link_libraries(keel_interface INTERFACE PkgConfig::LIBRARIES Threads::Thr
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB front CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM sources ${front})
-add_library(keel_objects OBJECT ${sources})
+embed_kernels(${CMAKE_BINARY_DIR}/kernel_files.c)
+add_library(keel_objects OBJECT ${sources} ${CMAKE_BINARY_DIR}/kernel_files.c)
 target_include_directories(keel_objects PRIVATE src)
 target_link_libraries(keel_objects PRIVATE keel_interface)
 

@@ -147,7 +147,7 @@ typedef struct contract_arguments {
 typedef struct pool_arguments {
     window_geometry window;
     int channels;
-    bool keeps_winners;
+    int keeps_winners; /* OpenCL passes no bool to a kernel */
 } pool_arguments;
 
 /* Writes [samples, elements] of 0 or `kept`. Slot 1 is the step_control. */

@@ -3,6 +3,12 @@
 #ifndef KEEL_KERNELS_DIALECT_H
 #define KEEL_KERNELS_DIALECT_H
 
+#ifdef KEEL_GPU
+/* The driver has defined the words: see device/gpu/driver.h. OpenCL C reserves this name. */
+#undef constant
+#define constant constant_value
+#define UNROLL _Pragma("unroll")
+#else
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,6 +19,7 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 /* Many work items may raise one flag at once, while others read it. */
 #define RAISE_FLAG(flag) __atomic_store_n(flag, 1U, __ATOMIC_RELAXED)
+#endif
 
 INLINE int min_int(int a, int b) {
     return a < b ? a : b;

@@ -34,11 +34,13 @@ INLINE void join_subtrees(reduce_kind kind, subtree *left, const subtree *right)
     left->terms = terms;
 }
 
-INLINE void merge_kernel(const merge_arguments *a, const operands *p, work_item at) {
+/* The subtree of `count` chains from `first`, which is a multiple of a power of two >= count. */
+INLINE subtree merge_chains(const merge_arguments *a, const operands *p, work_item at, int first,
+                            int count) {
     bool moments = a->kind == REDUCE_MOMENTS;
     subtree stack[32];
     int depth = 0;
-    for (int chain = 0; chain < a->chains; chain++) {
+    for (int chain = first; chain < first + count; chain++) {
         GLOBAL const float *from = p->at[1] + chain * (moments ? 2 : 1) * a->width + at.channel;
         stack[depth].value = lane_load(from, at.lanes);
         if (moments) {
@@ -46,13 +48,22 @@ INLINE void merge_kernel(const merge_arguments *a, const operands *p, work_item 
             stack[depth].terms = min_int(STRIDED_CHAIN, a->length - chain * STRIDED_CHAIN);
         }
         depth++;
-        for (int joins = joins_after(chain, a->chains); joins > 0; joins--) {
+        for (int joins = joins_after(chain - first, count); joins > 0; joins--) {
             depth--;
             join_subtrees(a->kind, &stack[depth - 1], &stack[depth]);
         }
     }
-    lane_store(p->at[0] + at.channel, stack[0].value, at.lanes);
-    if (moments) lane_store(p->at[0] + a->width + at.channel, stack[0].spread, at.lanes);
+    return stack[0];
+}
+
+INLINE void store_merged(const merge_arguments *a, const operands *p, work_item at, subtree whole) {
+    lane_store(p->at[0] + at.channel, whole.value, at.lanes);
+    if (a->kind == REDUCE_MOMENTS)
+        lane_store(p->at[0] + a->width + at.channel, whole.spread, at.lanes);
+}
+
+INLINE void merge_kernel(const merge_arguments *a, const operands *p, work_item at) {
+    store_merged(a, p, at, merge_chains(a, p, at, 0, a->chains));
 }
 
 #endif

@@ -1,0 +1,131 @@
+/* A contraction seen as matrix products: where each element of the two factors is. Follows
+ * DIRECTION.
+ *
+ *                    rows             depth                       columns
+ *   FORWARD          output pixels    taps and input channels     output channels
+ *   DATA_GRADIENT    input pixels     taps and output channels    input channels
+ *   FILTER_GRADIENT  taps and inputs  the pixels of one chain     output channels
+ *
+ * Under a stride, only some taps reach a given input. So a data gradient is a product for each
+ * phase, the inputs at one remainder of the stride, over those taps alone. */
+#include "kernels/gpu/parameters.h"
+
+/* Along one axis, pixel i with tap j reads the image at origin + i * stride + j * dilation. */
+typedef struct axis_walk {
+    int size, origin, stride, dilation, taps;
+    int phase, first_tap; /* of a data gradient */
+} axis_walk;
+
+INLINE axis_walk forward_walk(const window_axis *axis) {
+    axis_walk w = {axis->input, -axis->padding, axis->stride, axis->dilation, axis->taps, 0, 0};
+    return w;
+}
+
+INLINE axis_walk backward_walk(const window_axis *axis, int phase, int tap_step) {
+    int tap = 0, reach = phase + axis->padding;
+    for (; tap < axis->taps && reach % axis->stride != 0; tap++) reach -= axis->dilation;
+    axis_walk w = {axis->output,
+                   reach / axis->stride,
+                   1,
+                   -(tap_step * axis->dilation / axis->stride),
+                   pieces_of(axis->taps - tap, tap_step),
+                   phase,
+                   tap};
+    return w;
+}
+
+typedef struct product {
+    int group, chain;
+    int first, depth; /* its terms are [first, first + depth) */
+    axis_walk y, x;
+} product;
+
+INLINE product product_at(const contract_parameters *a, int index) {
+    const window_geometry *w = &a->window;
+    product m;
+    m.group = peel(&index, a->groups);
+    m.chain = DIRECTION == FILTER_GRADIENT ? index : 0;
+    m.first = m.chain * FILTER_CHAIN;
+    if (DIRECTION == DATA_GRADIENT) {
+        int phases = min_int(w->x.stride, w->x.input);
+        m.y = backward_walk(&w->y, index / phases, a->tap_step[0]);
+        m.x = backward_walk(&w->x, index % phases, a->tap_step[1]);
+    } else {
+        m.y = forward_walk(&w->y);
+        m.x = forward_walk(&w->x);
+    }
+    m.depth = DIRECTION == FILTER_GRADIENT ? min_int(FILTER_CHAIN, output_pixels(w) - m.first)
+                                           : m.y.taps * m.x.taps * a->channels.value;
+    return m;
+}
+
+/* A pixel's or a tap's share of a position in an image. `index` is the pixel's sample or the
+ * tap's channel, and is negative past the edge of the matrix. */
+typedef struct spot {
+    int y, x, index;
+} spot;
+
+INLINE spot pixel_at(const contract_parameters *a, int pixel) {
+    spot s;
+    s.x = peel(&pixel, a->width);
+    s.y = peel(&pixel, a->height);
+    s.index = pixel;
+    return s;
+}
+
+INLINE spot tap_at(const contract_parameters *a, const product *m, int tap) {
+    int across = max_int(m->x.taps, 1); /* a phase may have none */
+    spot s;
+    s.index = peel(&tap, a->channels);
+    s.y = tap / across;
+    s.x = tap % across;
+    return s;
+}
+
+INLINE spot row_at(const contract_parameters *a, const product *m, int row) {
+    spot s = DIRECTION == FILTER_GRADIENT ? tap_at(a, m, row) : pixel_at(a, row);
+    if (row >= a->rows) s.index = -1;
+    return s;
+}
+
+INLINE spot term_at(const contract_parameters *a, const product *m, int term) {
+    spot s = DIRECTION == FILTER_GRADIENT ? pixel_at(a, m->first + term) : tap_at(a, m, term);
+    if (term >= m->depth) s.index = -1;
+    return s;
+}
+
+/* An element of the left factor, which is an image. Padding is 0. */
+INLINE float left_element(const contract_parameters *a, const operands *p, const product *m,
+                          spot row, spot term) {
+    spot pixel = DIRECTION == FILTER_GRADIENT ? term : row;
+    spot tap = DIRECTION == FILTER_GRADIENT ? row : term;
+    int y = m->y.origin + pixel.y * m->y.stride + tap.y * m->y.dilation;
+    int x = m->x.origin + pixel.x * m->x.stride + tap.x * m->x.dilation;
+    bool inside = (y | x | pixel.index | tap.index) >= 0 && y < m->y.size && x < m->x.size;
+    if (!inside) return 0;
+    int channels = DIRECTION == DATA_GRADIENT ? a->outputs : a->inputs;
+    return p->at[1][((pixel.index * m->y.size + y) * m->x.size + x) * channels +
+                    m->group * a->channels.value + tap.index];
+}
+
+INLINE float right_element(const contract_parameters *a, const operands *p, const product *m,
+                           int term, int column) {
+    if (term >= m->depth || column >= a->columns) return 0;
+    if (DIRECTION != DATA_GRADIENT)
+        return p->at[2][(m->first + term) * a->outputs + m->group * a->columns + column];
+    spot s = tap_at(a, m, term);
+    int tap = (m->y.first_tap + s.y * a->tap_step[0]) * a->window.x.taps + m->x.first_tap +
+              s.x * a->tap_step[1];
+    return p->at[2][(tap * a->columns + column) * a->outputs + m->group * a->channels.value +
+                    s.index];
+}
+
+/* Which row of the whole output a row of the product is, or -1 if none. */
+INLINE int output_row(const contract_parameters *a, const product *m, int row) {
+    if (row >= a->rows) return -1;
+    if (DIRECTION != DATA_GRADIENT) return m->chain * a->rows + row;
+    const window_geometry *w = &a->window;
+    spot s = pixel_at(a, row);
+    int y = m->y.phase + s.y * w->y.stride, x = m->x.phase + s.x * w->x.stride;
+    return y < w->y.input && x < w->x.input ? (s.index * w->y.input + y) * w->x.input + x : -1;
+}
