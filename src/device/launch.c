@@ -112,3 +112,10 @@ footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments) 
     }
     return f;
 }
+
+const char *kernel_name(kernel_id kernel) {
+#define NAME(id, function, member) [id] = #function,
+    static const char *const names[] = {ALL_KERNELS(NAME)};
+#undef NAME
+    return names[kernel];
+}

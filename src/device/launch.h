@@ -26,6 +26,9 @@
 typedef enum kernel_id { ALL_KERNELS(KERNEL_ID) } kernel_id;
 #undef KERNEL_ID
 
+/* Like "max_pool". */
+const char *kernel_name(kernel_id kernel);
+
 typedef union kernel_arguments {
     map_arguments map;
     reduce_arguments reduce;

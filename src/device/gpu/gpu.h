@@ -5,7 +5,8 @@
 #include "device/device.h"
 #include "device/gpu/driver.h"
 
-/* Opens `card`, which is at `index` in the driver's list. It is not yet proved: see device/proof.h. */
+/* Opens `card`, which is at `index` in the driver's list. It is not yet proved: see device/proof.h.
+ */
 keel_status gpu_open(const gpu_driver *driver, int index, const gpu_card *card, device **d,
                      keel_error *error);
 

@@ -223,8 +223,9 @@ static keel_status pin(gpu_context *context, size_t bytes, gpu_staging *staging,
     cl_memory *buffer;
     TRY(create_buffer(c, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, &buffer, error));
     int code;
-    char *mapped = c->api.clEnqueueMapBuffer(c->queues[QUEUE_COPY], buffer, true,
-                                             CL_MAP_READ | CL_MAP_WRITE, 0, bytes, CL_NO_EVENTS, &code);
+    char *mapped =
+        c->api.clEnqueueMapBuffer(c->queues[QUEUE_COPY], buffer, true, CL_MAP_READ | CL_MAP_WRITE,
+                                  0, bytes, CL_NO_EVENTS, &code);
     if (code == CL_SUCCESS)
         *staging = (gpu_staging){mapped, buffer};
     else
@@ -327,8 +328,8 @@ static keel_status launch(gpu_context *context, const gpu_launch *l, keel_error 
         TRY(CL_CALL(&c->api, error, clSetKernelArg, kernel, 1 + slot, sizeof(cl_memory *),
                     &l->buffers[slot]));
     size_t group = (size_t)l->threads, all = group * (size_t)l->groups;
-    return CL_CALL(&c->api, error, clEnqueueNDRangeKernel, c->queues[QUEUE_COMPUTE], kernel, 1, NULL,
-                   &all, &group, CL_NO_EVENTS);
+    return CL_CALL(&c->api, error, clEnqueueNDRangeKernel, c->queues[QUEUE_COMPUTE], kernel, 1,
+                   NULL, &all, &group, CL_NO_EVENTS);
 }
 
 /* ---- Events ---- */

@@ -1,4 +1,5 @@
-/* The text that a driver compiles: the files of src/kernels, which the build puts in the library. */
+/* The text that a driver compiles: the files of src/kernels, which the build puts in the library.
+ */
 #ifndef KEEL_DEVICE_GPU_SOURCE_H
 #define KEEL_DEVICE_GPU_SOURCE_H
 

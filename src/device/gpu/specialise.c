@@ -11,7 +11,8 @@ _Static_assert(MAX_OPERANDS == 12, "kernels/gpu/entry.h lists the slots");
 enum {
     /* Tiles that keep a large card busy. Fewer than this, and they had better be smaller. */
     PLENTY_OF_TILES = 256,
-    /* A merge's thread takes at least this many chains, and an output has at most so many threads. */
+    /* A merge's thread takes at least this many chains, and an output has at most so many threads.
+     */
     PART_CHAINS = 8,
     MAX_PARTS = 32,
 };
@@ -171,8 +172,7 @@ static void specialise_contract(const launch *l, strbuf *text, specialised *s) {
     p->row_tiles = divisor_of(pieces_of(p->rows, block.rows * TILE_SIDE));
     p->column_tiles = divisor_of(pieces_of(p->columns, block.columns * TILE_SIDE));
     s->groups = products * p->row_tiles.value * p->column_tiles.value;
-    strbuf_format(text,
-                  "#define DIRECTION %d\n#define THREAD_ROWS %d\n#define THREAD_COLUMNS %d\n",
+    strbuf_format(text, "#define DIRECTION %d\n#define THREAD_ROWS %d\n#define THREAD_COLUMNS %d\n",
                   a->direction, block.rows, block.columns);
     include(text, "gpu/contract");
     FINISH(text, s, contract_parameters);
@@ -206,11 +206,4 @@ void specialise(const launch *l, strbuf *text, specialised *s) {
     case KERNEL_GUARD: SPECIALISE_PLAIN("update", guard_arguments); break;
     case KERNEL_UPDATE: SPECIALISE_PLAIN("update", update_arguments); break;
     }
-}
-
-const char *kernel_name(kernel_id kernel) {
-#define NAME(id, function, member) [id] = #function,
-    static const char *const names[] = {ALL_KERNELS(NAME)};
-#undef NAME
-    return names[kernel];
 }

@@ -33,7 +33,4 @@ typedef struct specialised {
 /* Appends a short text for source_assemble(). Launches with equal texts share a kernel. */
 void specialise(const launch *l, strbuf *text, specialised *s);
 
-/* Like "max_pool". */
-const char *kernel_name(kernel_id kernel);
-
 #endif

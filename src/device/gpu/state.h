@@ -69,7 +69,8 @@ keel_status timeline_check(const gpu *g, keel_error *error);
  * device, what it was `doing` and the launches in flight, and makes the fault last. */
 keel_status timeline_fail(gpu *g, keel_status status, const char *doing, keel_error *error);
 /* Adds the same to the message in `error`, for a failure that leaves the device usable. */
-keel_status timeline_explain(const gpu *g, keel_status status, const char *doing, keel_error *error);
+keel_status timeline_explain(const gpu *g, keel_status status, const char *doing,
+                             keel_error *error);
 
 /* These leave a failure's message in g->time.fault, for timeline_fail(). */
 keel_status timeline_await_run(gpu *g, uint64_t run);

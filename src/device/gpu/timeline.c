@@ -40,7 +40,8 @@ static void append_runs_in_flight(const timeline *t, keel_error *error) {
             error_append(error, "\n  from %s; to %s", r->first_label, r->last_label);
         before = r;
     }
-    error_append(error, "\nWith KEEL_SYNC=1, Keel waits after each launch and names the one at fault.");
+    error_append(error,
+                 "\nWith KEEL_SYNC=1, Keel waits after each launch and names the one at fault.");
 }
 
 keel_status timeline_explain(const gpu *g, keel_status status, const char *doing,
@@ -93,7 +94,8 @@ keel_status timeline_begin_run(gpu *g, const char *first_label, const char *last
 }
 
 keel_status timeline_end_run(gpu *g) {
-    return g->driver->mark(g->context, QUEUE_COMPUTE, event_after(g, g->time.queued), &g->time.fault);
+    return g->driver->mark(g->context, QUEUE_COMPUTE, event_after(g, g->time.queued),
+                           &g->time.fault);
 }
 
 keel_status timeline_drain(gpu *g, keel_error *error) {

@@ -51,7 +51,8 @@ static keel_status upload(gpu *g, gpu_buffer *to, size_t offset, const char *fro
     for (size_t done = 0; done < bytes; done += p.bytes) {
         TRY(next_piece(g, bytes - done, &p));
         memcpy(p.at, from + done, p.bytes);
-        TRY(g->driver->upload(g->context, to->memory, offset + done, p.at, p.bytes, &g->time.fault));
+        TRY(g->driver->upload(g->context, to->memory, offset + done, p.at, p.bytes,
+                              &g->time.fault));
     }
     if (g->time.waits_after_each) return timeline_await_queue(g, QUEUE_COPY);
     to->is_arriving = true;

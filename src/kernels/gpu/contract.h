@@ -92,8 +92,9 @@ INLINE void multiply_slice(LOCAL const float *left, LOCAL const float *right, fl
             float factor = left[term * LEFT_PITCH + own_row(i)];
             UNROLL
             for (int j = 0; j < THREAD_COLUMNS; j++)
-                sums[i * THREAD_COLUMNS + j] = lane_fma(
-                    factor, right[term * RIGHT_PITCH + own_column(j)], sums[i * THREAD_COLUMNS + j]);
+                sums[i * THREAD_COLUMNS + j] =
+                    lane_fma(factor, right[term * RIGHT_PITCH + own_column(j)],
+                             sums[i * THREAD_COLUMNS + j]);
         }
     }
 }

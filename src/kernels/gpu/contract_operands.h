@@ -116,8 +116,8 @@ INLINE float right_element(const contract_parameters *a, const operands *p, cons
     spot s = tap_at(a, m, term);
     int tap = (m->y.first_tap + s.y * a->tap_step[0]) * a->window.x.taps + m->x.first_tap +
               s.x * a->tap_step[1];
-    return p->at[2][(tap * a->columns + column) * a->outputs + m->group * a->channels.value +
-                    s.index];
+    return p
+        ->at[2][(tap * a->columns + column) * a->outputs + m->group * a->channels.value + s.index];
 }
 
 /* Which row of the whole output a row of the product is, or -1 if none. */
