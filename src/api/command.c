@@ -44,6 +44,7 @@ static keel_status dispatch(const options *o, reporter *report, json_t **result,
     case VERB_PLAN: return verb_plan(o, report, result, error);
     case VERB_EVAL: return verb_eval(o, report, result, error);
     case VERB_PREDICT: return verb_predict(o, report, result, error);
+    case VERB_VERIFY: return verb_verify(o, report, result, error);
     case VERB_RECIPE: return verb_recipe(o, report, result, error);
     case VERB_NONE: break;
     }
@@ -86,7 +87,10 @@ keel_status keel_perform(const char *const *arguments, size_t count, keel_listen
     keel_error failure = {0}; /* the verbs build on each other's messages, so they need one */
     keel_status status = options_parse(&memory, arguments, count, &o, &failure);
     if (status == KEEL_OK) status = dispatch(&o, &report, &result, &failure);
-    if (status == KEEL_OK && result) status = deliver(&o, result, &report, json, &failure);
+    if (result && (status == KEEL_OK || o.verb == VERB_VERIFY)) {
+        keel_status delivery = deliver(&o, result, &report, json, &failure);
+        if (delivery != KEEL_OK) status = delivery;
+    }
     if (status != KEEL_OK && error) *error = failure;
     json_decref(result);
     arena_free(&memory);

@@ -6,6 +6,17 @@ void report_event(reporter *r, const keel_event *event) {
     if (r->listener && !r->listener(r->context, event)) r->stop_wanted = true;
 }
 
+static bool ask_whether_to_go_on(void *context, const keel_event *event) {
+    (void)event;
+    reporter *to = context;
+    report_event(to, &(keel_event){.kind = KEEL_EVENT_OUTPUT, .text = ""});
+    return !to->stop_wanted;
+}
+
+reporter reporter_muting(reporter *to) {
+    return (reporter){.listener = ask_whether_to_go_on, .context = to};
+}
+
 PRINTF_LIKE(3, 0)
 static void report_line(reporter *r, keel_event_kind kind, const char *format, va_list arguments) {
     strbuf line = {0};

@@ -12,6 +12,9 @@ typedef struct reporter {
     bool stop_wanted; /* set for good once the listener has returned false */
 } reporter;
 
+/* Passes on nothing that `to` would show, and still hears from it when to stop. */
+reporter reporter_muting(reporter *to);
+
 void report_event(reporter *r, const keel_event *event);
 /* One line each, with no newline. */
 void report_notice(reporter *r, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,5 +1,6 @@
 #include "base/strbuf.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,6 +55,12 @@ void strbuf_clear(strbuf *s) {
 void strbuf_free(strbuf *s) {
     free(s->data);
     *s = (strbuf){0};
+}
+
+short_text show_hash(uint64_t hash) {
+    short_text shown;
+    (void)snprintf(shown.text, sizeof shown.text, "%016" PRIx64, hash);
+    return shown;
 }
 
 short_text show_bytes(uint64_t bytes) {

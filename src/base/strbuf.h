@@ -28,5 +28,7 @@ typedef struct short_text {
 
 /* Like "1.5 MiB". */
 short_text show_bytes(uint64_t bytes);
+/* Sixteen hexadecimal digits. */
+short_text show_hash(uint64_t hash);
 
 #endif

@@ -65,7 +65,8 @@ static keel_status build_network(job *j, keel_error *error) {
     const data_schema *schema = &j->data->schema;
     if (r->balance && schema->class_count == 0)
         return fail(error, KEEL_EINPUT, "--balance weighs classes, and a regression has none");
-    TRY(network_create(&j->net, &r->model, schema, r, j->options, error));
+    network_place place = {j->options, j->cluster, j->watch};
+    TRY(network_create(&j->net, &r->model, schema, r, place, error));
     TRY(graph_summarize(&j->memory, j->net.graph, &j->layers, error));
     if (!j->start.tensors.path) return KEEL_OK;
     return warm_start_match(&j->memory, &j->start, j->net.store, &r->model, schema, j->report,
@@ -98,6 +99,13 @@ keel_status job_reserve(job *j, keel_error *error) {
                              j->start_tensors.count, error));
     weights_file_close(&j->start);
     return KEEL_OK;
+}
+
+keel_status job_start_over(job *j, keel_error *error) {
+    network_destroy(&j->net);
+    j->layers = (layer_summaries){0};
+    j->start_tensors = (spec_list){0};
+    return open_start(j, error);
 }
 
 void job_free(job *j) {

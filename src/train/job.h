@@ -1,4 +1,4 @@
-/* What `train` and `plan` share: from a command line to a network and its memory plan.
+/* What `train`, `plan` and `verify` share: from a command line to a network and its memory plan.
  *
  *     job j = {.options = o, .report = report};
  *     job_read_recipe(&j, error);
@@ -17,6 +17,8 @@
 typedef struct job {
     const options *options;
     reporter *report;
+    cluster *cluster; /* optional, like the next */
+    watcher watch;
     arena memory;
 
     recipe recipe;
@@ -39,6 +41,8 @@ keel_status job_plan(job *j, keel_error *error);
 keel_status job_check_budget(const job *j, keel_error *error);
 /* Allocates the plan and loads the starting weights. */
 keel_status job_reserve(job *j, keel_error *error);
+/* Drops the network, so that job_plan() can build another on the same data. */
+keel_status job_start_over(job *j, keel_error *error);
 void job_free(job *j);
 
 int64_t job_steps_per_epoch(const job *j);

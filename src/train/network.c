@@ -37,7 +37,7 @@ static executor_options add_objective(network *n, const recipe *r) {
 }
 
 keel_status network_create(network *n, const model *m, const data_schema *schema,
-                           const recipe *training, const options *o, keel_error *error) {
+                           const recipe *training, network_place place, keel_error *error) {
     *n = (network){.schema = schema, .task = task_for(schema), .graph = keel_graph_create()};
     n->chunk = training ? min_i64(training->group, training->batch)
                         : min_i64(MAX_CHUNK,
@@ -49,9 +49,12 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
         training ? add_objective(n, training) : (executor_options){.run.group = n->chunk};
     TRY(keel_graph_check(n->graph, error));
 
-    keel_store_options place = {
-        .seed = training ? training->seed : 0, .device = o->device, .threads = (int)o->threads};
-    TRY(store_create(place, NULL, &n->store, error));
+    keel_store_options devices = {.seed = training ? training->seed : 0,
+                                  .device = place.options->device,
+                                  .threads = (int)place.options->threads};
+    TRY(store_create(devices, place.cluster, &n->store, error));
+    n->chunk *= store_team(n->store)->members;
+    settings.watch = place.watch;
     return executor_create(n->store, n->graph, &settings, &n->executor, error);
 }
 

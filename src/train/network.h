@@ -1,4 +1,4 @@
-/* A model built for its data, on a device. It computes outputs for a chunk of samples at a time;
+/* A model built for its data, on its devices. It computes outputs for a chunk of samples at a time;
  * built with a recipe, it can also be trained. Nothing large exists until network_reserve(). */
 #ifndef KEEL_TRAIN_NETWORK_H
 #define KEEL_TRAIN_NETWORK_H
@@ -19,17 +19,24 @@ typedef struct network {
     keel_tensor *inputs[MAX_INPUTS], *output;
     size_t input_count;
 
-    /* One chunk on the host. */
+    /* One chunk on the host: a group for each device. */
     int64_t chunk;
     float *features, *outputs;
     void *targets;
     arena memory;
 } network;
 
+/* Where a network runs. */
+typedef struct network_place {
+    const options *options; /* for the devices and their threads */
+    cluster *cluster;       /* optional, like the next */
+    watcher watch;
+} network_place;
+
 /* `training` is NULL for a network that only infers. The schema must outlive the network. Destroy
  * it after a failure too. */
 keel_status network_create(network *n, const model *m, const data_schema *schema,
-                           const recipe *training, const options *o, keel_error *error);
+                           const recipe *training, network_place place, keel_error *error);
 void network_destroy(network *n);
 
 /* Plan for one pass over so many samples: in batches, or in chunks. */

@@ -10,6 +10,7 @@ typedef enum verb {
     VERB_PLAN,
     VERB_EVAL,
     VERB_PREDICT,
+    VERB_VERIFY,
     VERB_RECIPE,
 } verb;
 
@@ -22,7 +23,7 @@ typedef struct options {
     verb verb;
     bool help, version;
 
-    /* train, plan, recipe: the arguments of recipe_read() */
+    /* train, plan, verify, recipe: the arguments of recipe_read() */
     const char *recipe_path;
     LIST(recipe_override) overrides;
 

@@ -24,6 +24,12 @@ const verb_spec verb_specs[VERB_COUNT] = {
         {"predict", "RUN INPUT... [options]", "write a prediction for each input",
          "RUN is a weights file, or a run's folder: its best weights, else its latest.",
          "keel predict runs/1 new.csv --keep id --out predictions.csv", .takes_recipe = false},
+    [VERB_VERIFY] =
+        {"verify", "[RECIPE.yaml] [options]",
+         "train a few steps on each device alone, and compare every tensor",
+         "It takes the command of `keel train`, and writes nothing. It takes 3 steps, or "
+         "--steps.\nA single device is compared with cpu, and cpu with ref.",
+         "keel verify --model cnn --data digits/ --device cpu,opencl:0", .takes_recipe = true},
     [VERB_RECIPE] = {"recipe", "[RECIPE.yaml] [options]",
                      "print a recipe with every key, its default and a comment",
                      "Edit the output, and give it to `keel train`.",
@@ -66,7 +72,7 @@ static const field_type field_kept = {.size = sizeof(word_list), .read = read_ke
     .name = (key), .type = &(kind), .offset = offsetof(options, member)
 
 enum {
-    TRAINING = 1U << VERB_TRAIN | 1U << VERB_PLAN,
+    TRAINING = 1U << VERB_TRAIN | 1U << VERB_PLAN | 1U << VERB_VERIFY,
     EVAL = 1U << VERB_EVAL,
     PREDICT = 1U << VERB_PREDICT,
     RECIPE = 1U << VERB_RECIPE,
@@ -116,8 +122,8 @@ const option_spec option_specs[] = {
      "also print the loss every N steps",
      TRAINING},
     {{OPTION("device", field_text, device)},
-     "NAME",
-     "auto, cpu, or ref for the plain, slow loops",
+     "LIST",
+     "auto, or a comma list of cpu, ref, opencl:N and cuda:N",
      COMPUTING},
     {{OPTION("threads", field_integer, threads), .range = {.min = 1, .max = MAX_THREADS}},
      "N",

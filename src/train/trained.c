@@ -14,7 +14,8 @@ keel_status trained_open(trained *t, const options *o, reporter *report, keel_er
 
 keel_status trained_load(trained *t, const options *o, const dataset *data, keel_error *error) {
     network *n = &t->net;
-    TRY(network_create(n, &t->file.model, &t->file.schema, NULL, o, error));
+    TRY(network_create(n, &t->file.model, &t->file.schema, NULL, (network_place){.options = o},
+                       error));
     TRY(network_plan_inference(n, data ? (int64_t)data->val.count : n->chunk, error));
     memory_plan plan = plan_memory(n, data, (uint64_t)t->file.tensors.data_start);
     TRY(memory_plan_check(&plan, o->memory, error));

@@ -13,5 +13,7 @@ keel_status verb_train(const options *o, reporter *report, json_t **result, keel
 keel_status verb_plan(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_eval(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_predict(const options *o, reporter *report, json_t **result, keel_error *error);
+/* A difference is KEEL_ESYSTEM, and still has a result. */
+keel_status verb_verify(const options *o, reporter *report, json_t **result, keel_error *error);
 
 #endif
