@@ -7,7 +7,8 @@
 typedef struct library library;
 
 /* Fails with KEEL_EDEVICE and the loader's reason. A library stays loaded until the process ends,
- * since its threads may outlive any use of it; opening it again is cheap. */
+ * since its threads may outlive any use of it; opening it again is cheap. A null `file` stands for
+ * all that the process started with. */
 keel_status library_open(const char *file, library **l, keel_error *error);
 
 /* Sets the function pointer that `function` points to, or fails with KEEL_EDEVICE. */

@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "run/executor.h"
 #include "run/store.h"
+#include "support/fence.h"
 #include "support/testing.h"
 
 static const target targets[] = {
@@ -38,7 +39,44 @@ static bool machine_has(const char *isa) {
     return strcmp(isa, "generic") == 0;
 }
 
+/* ---- The device that KEEL_TEST_DEVICE names ---- */
+
+static target named_target;
+/* All its stores share it, since opening one and loading its kernels take most of a second. */
+static device_set named_device;
+
+static void close_named_device(void) {
+    devices_close(&named_device);
+}
+
+device *device_under_test(const char *otherwise) {
+    const char *name = getenv("KEEL_TEST_DEVICE");
+    if (named_device.count > 0) return named_device.at[0];
+    ASSERT_OK(devices_open(&(device_request){.names = name ? name : otherwise}, &named_device,
+                           &last_error));
+    assert_int_equal(atexit(close_named_device), 0);
+    return named_device.at[0];
+}
+
+static void fence_store(const target *t, keel_store *store) {
+    team *all = store_team(store);
+    device *inner = all->devices.at[0];
+    if (t == &named_target) {
+        inner->calls->close(inner);
+        inner = device_under_test(NULL);
+        all->description = inner->description.text;
+    }
+    all->work[0].device = all->devices.at[0] = fence_device(inner, t != &named_target);
+}
+
+/* ---- Targets ---- */
+
 const target *next_target(const target *t) {
+    const char *name = getenv("KEEL_TEST_DEVICE");
+    if (name && t) {
+        named_target = (target){name, name, .threads = 1};
+        return t == targets ? &named_target : NULL;
+    }
     for (t = t ? t + 1 : targets; t < targets + COUNT(targets); t++)
         if (!t->isa || machine_has(t->isa)) return t;
     return NULL;
@@ -46,11 +84,13 @@ const target *next_target(const target *t) {
 
 keel_store *target_store(const target *t, uint64_t seed) {
     keel_store_options options = {.seed = seed, .device = t->device, .threads = t->threads};
+    if (t == &named_target) options.device = "ref"; /* until fence_store() */
     keel_store *store = NULL;
     if (t->isa) assert_int_equal(setenv("KEEL_ISA", t->isa, 1), 0);
     keel_status status = keel_store_create(options, &store, &last_error);
     assert_int_equal(unsetenv("KEEL_ISA"), 0);
     ASSERT_OK(status);
+    if (t != &usual_target && store_team(store)->replicas == 1) fence_store(t, store);
     if (!strstr(store_device_text(store), t->isa ? t->isa : t->device))
         FAIL_TEST("asked for %s and got %s", t->name, store_device_text(store));
     return store;

@@ -12,13 +12,16 @@ typedef struct target {
     bool no_fusion;
 } target;
 
-/* The first, after NULL, is `ref`. */
+/* The first, after NULL, is `ref`. If KEEL_TEST_DEVICE names a device, that is the only other.
+ * Their buffers have guard bytes: see support/fence.h. */
 const target *next_target(const target *t);
 #define EACH_TARGET(t) for (const target *(t) = next_target(NULL); t; (t) = next_target(t))
 /* The one for tests whose subject is not the device: the CPU at its best. */
 extern const target usual_target;
 
 /* These end the test if they fail. */
+/* The one that KEEL_TEST_DEVICE names, or else `otherwise`. It stays open until the end. */
+struct device *device_under_test(const char *otherwise);
 keel_store *target_store(const target *t, uint64_t seed);
 keel_run *target_run(const target *t, keel_store *store, const keel_graph *g,
                      keel_run_options options);

@@ -87,7 +87,9 @@ static const char *shortcoming_of(const opencl_api *cl, cl_device *d) {
     if (!(arithmetic & CL_FP_DENORM)) return "it flushes subnormal numbers to zero";
     if (!(arithmetic & CL_FP_INF_NAN)) return "it has no infinities or NaNs";
     if (!(arithmetic & CL_FP_ROUND_TO_NEAREST)) return "it does not round to nearest";
-    if (!(arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT))
+    /* The simulator uses the host's arithmetic, and does not trouble to say so. */
+    if (!(arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) &&
+        strcmp(text_of(cl, d, CL_DEVICE_NAME).text, "Oclgrind Simulator") != 0)
         return "it does not round division and square root correctly";
     if (!number_of(cl, d, CL_DEVICE_ENDIAN_LITTLE)) return "it is big-endian";
     if (number_of(cl, d, CL_DEVICE_MAX_WORK_GROUP_SIZE) < MAX_GROUP_THREADS ||
