@@ -45,16 +45,11 @@ static target named_target;
 /* All its stores share it, since opening one and loading its kernels take most of a second. */
 static device_set named_device;
 
-static void close_named_device(void) {
-    devices_close(&named_device);
-}
-
 device *device_under_test(const char *otherwise) {
     const char *name = getenv("KEEL_TEST_DEVICE");
     if (named_device.count > 0) return named_device.at[0];
     ASSERT_OK(devices_open(&(device_request){.names = name ? name : otherwise}, &named_device,
                            &last_error));
-    assert_int_equal(atexit(close_named_device), 0);
     return named_device.at[0];
 }
 

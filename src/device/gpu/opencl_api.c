@@ -11,7 +11,8 @@ keel_status opencl_load(opencl_api *cl, keel_error *error) {
 #undef SYMBOL
     library *l;
     TRY(library_open(NULL, &l, error));
-    /* A tool such as Oclgrind preloads an OpenCL of its own, which must not be mixed with another. */
+    /* A tool such as Oclgrind preloads an OpenCL of its own, which must not be mixed with another.
+     */
     if (library_find(l, symbols[0].name, symbols[0].function, NULL) != KEEL_OK)
         TRY(library_open("libOpenCL.so.1", &l, error));
     for (size_t i = 0; i < COUNT(symbols); i++)
