@@ -89,7 +89,7 @@ static keel_status describe(const cuda_api *api, int index, gpu_card *described,
     char *model = described->model.text;
     TRY(CUDA_CALL(api, error, cuDeviceGet, &card, index));
     TRY(CUDA_CALL(api, error, cuDeviceGetName, model, sizeof described->model.text - 1, card));
-    TRY(CUDA_CALL(api, error, cuDeviceGetUuid, &uuid, card));
+    TRY(CUDA_CALL(api, error, cuDeviceGetUuid_v2, &uuid, card));
     TRY(CUDA_CALL(api, error, cuDeviceTotalMem, &bytes, card));
     TRY(CUDA_CALL(api, error, cuDeviceGetAttribute, &integrated, CUDA_CARD_IS_INTEGRATED, card));
     memcpy(described->uuid, uuid.bytes, sizeof described->uuid);

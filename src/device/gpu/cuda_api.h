@@ -56,7 +56,7 @@ enum { OLDEST_CUDA = 12000 };
     X(cuDeviceGetCount, "", int *)                                                                 \
     X(cuDeviceGet, "", int *, int)                                                                 \
     X(cuDeviceGetName, "", char *, int, int)                                                       \
-    X(cuDeviceGetUuid, "_v2", cuda_uuid *, int)                                                    \
+    X(cuDeviceGetUuid_v2, "", cuda_uuid *, int)                                                    \
     X(cuDeviceGetAttribute, "", int *, unsigned, int)                                              \
     X(cuDeviceTotalMem, "_v2", size_t *, int)                                                      \
     X(cuDevicePrimaryCtxRetain, "", cuda_context *, int)                                           \

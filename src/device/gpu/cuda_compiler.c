@@ -74,6 +74,8 @@ static void choose_options(cuda_compiler *c) {
         c->options[c->option_count++] = exact_arithmetic[i];
     /* Leaves out textures and the like, which take longer to parse than most kernels to compile. */
     if (c->major > 12 || c->minor >= 4) c->options[c->option_count++] = "--minimal";
+    /* Keel has a cache of its own. */
+    if (c->major >= 13) c->options[c->option_count++] = "--no-cache";
 }
 
 keel_status cuda_compiler_find(cuda_compiler *compiler, int release, int architecture,

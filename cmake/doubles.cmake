@@ -1,0 +1,26 @@
+# Stand-ins for the GPU drivers' libraries. Each is built in doubles/NAME under the real one's file
+# name, where the headers that it is checked against are installed; else its tests skip.
+
+function(add_double name)
+  file(GLOB double_sources CONFIGURE_DEPENDS tests/doubles/${name}/*.c)
+  add_library(${name}_double SHARED ${double_sources})
+  target_include_directories(${name}_double PRIVATE src tests)
+  target_link_libraries(${name}_double PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+  # They are not under test, and one of them is an interpreter.
+  target_compile_options(${name}_double PRIVATE -fno-sanitize=all)
+  set_target_properties(${name}_double PROPERTIES OUTPUT_NAME ${ARGN} SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY doubles/${name})
+endfunction()
+
+find_path(CUDA_HEADERS nvrtc.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
+if(CUDA_HEADERS)
+  add_double(cuda cuda)
+  target_include_directories(cuda_double SYSTEM PRIVATE ${CUDA_HEADERS})
+  file(GLOB cuda_tests CONFIGURE_DEPENDS tests/device/test_cuda_*.c)
+  foreach(source ${cuda_tests})
+    get_filename_component(name ${source} NAME_WE)
+    target_include_directories(${name} SYSTEM PRIVATE ${CUDA_HEADERS})
+    target_compile_definitions(${name} PRIVATE CUDA_DOUBLE="$<TARGET_SONAME_FILE:cuda_double>")
+    add_dependencies(${name} cuda_double)
+  endforeach()
+endif()
