@@ -118,6 +118,25 @@ static void test_bad_fetches(void **state) {
     check_batch_refused("");
 }
 
+static void test_tensors_that_cannot_be_computed_or_fetched(void **state) {
+    (void)state;
+    rig r = rig_begin(KEEL_SHAPE(KEEL_BATCH, 1, 1));
+    keel_tensor *turned = keel_transpose(r.g, r.x, (int[]){1, 0, 2}, 3);
+    keel_tensor *rows = keel_parameter(r.g, "rows", KEEL_SHAPE(30000, 1), (keel_init){0});
+    keel_tensor *columns = keel_parameter(r.g, "columns", KEEL_SHAPE(30000), (keel_init){0});
+    /* One sample's elements can be counted in 32 bits, and those of five cannot. */
+    keel_tensor *vast = keel_add(r.g, keel_add(r.g, r.x, rows), columns);
+    keel_tensor *sums = keel_reduce(r.g, vast, KEEL_SUM, (int[]){1, 2}, 2);
+    rig_start(&r, &usual_target, (keel_run_options){0});
+    float x[5] = {0}, y[5];
+    keel_fetch fetch = {turned, y, sizeof(y)};
+    keel_batch batch = {5, &(keel_feed){r.x, x, sizeof(x)}, 1, &fetch, 1};
+    REFUSED(keel_run_evaluate(r.run, batch, &last_error), "[1,N,1]");
+    fetch.tensor = sums;
+    ASSERT_FAILS(keel_run_evaluate(r.run, batch, &last_error), KEEL_EMEMORY, "4500000000");
+    rig_free(&r);
+}
+
 static void test_bad_rates(void **state) {
     (void)state;
     static const double rates[] = {-0.1, NAN, INFINITY};
@@ -219,6 +238,8 @@ static void test_null_arguments(void **state) {
     REFUSED(keel_store_set(NULL, "fc2.bias", values, 3, &last_error), "");
     REFUSED(keel_store_set(store, NULL, values, 3, &last_error), "");
     REFUSED(keel_store_set(store, "fc2.bias", NULL, 3, &last_error), "");
+    REFUSED(keel_store_save(store, NULL, &last_error), "");
+    REFUSED(keel_store_load(store, NULL, &last_error), "");
     REFUSED(keel_store_fingerprint(NULL, &fingerprint, &last_error), "");
     REFUSED(keel_store_fingerprint(store, NULL, &last_error), "");
     REFUSED(keel_run_create(NULL, n.rig.g, options, &run, &last_error), "");
@@ -280,6 +301,10 @@ static const char *make_mistake(keel_graph *g, keel_tensor *x, int which) {
     case 19: keel_reduce(g, x, KEEL_SUM, NULL, 1); return "";
     case 20: keel_reshape(g, x, (keel_shape){.rank = KEEL_MAX_RANK + 1}); return "rank";
     case 21: keel_cross_entropy(g, x, NULL); return "NULL";
+    case 22: keel_dense(g, "a/b", x, dense); return "a/b";
+    case 23: keel_elu(g, x, -1); return "alpha";
+    case 24: keel_leaky_relu(g, x, NAN); return "slope";
+    case 25: keel_dropout(g, "drop", keel_transpose(g, x, (int[]){1, 0}, 2), 0.5f); return "[3,N]";
     default: return NULL;
     }
 }
@@ -311,6 +336,7 @@ int main(void) {
         WITH_A_NETWORK(test_bad_feeds),
         WITH_A_NETWORK(test_bad_sample_counts),
         WITH_A_NETWORK(test_bad_fetches),
+        cmocka_unit_test(test_tensors_that_cannot_be_computed_or_fetched),
         WITH_A_NETWORK(test_bad_rates),
         WITH_A_NETWORK(test_bad_run_options),
         WITH_A_NETWORK(test_training_needs_a_loss),
