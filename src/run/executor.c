@@ -151,7 +151,8 @@ static keel_status plan(executor *e, run_mode mode, const batch_source *batch,
     bound_program_plan(&e->update);
     bound_program_plan(&e->join);
     for (int level = 0; planned->groups >> level != 0; level++)
-        workspace_need(store_workspace(e->store), WORK_TREE + level, e->totals.bytes);
+        workspace_need(store_workspace(e->store), (work_buffer)(WORK_TREE + level),
+                       e->totals.bytes);
     return KEEL_OK;
 }
 
