@@ -5,7 +5,7 @@
  *   lane_splat, lane_fma, lane_sqrt
  *   lane_load, lane_store      touch only the first `count` floats; the other lanes load as 0
  *   lane_less, lane_equal      false for a NaN
- *   lane_select, lane_any      consume their masks
+ *   lane_select, lane_all      consume their masks
  *   lane_to_bits, lane_from_bits
  *   lane_zip_low, lane_zip_high   interleave two halves; for the CPU's packing, not for kernels */
 #ifndef KEEL_KERNELS_LANE_H

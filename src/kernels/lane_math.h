@@ -36,11 +36,6 @@ INLINE lane lane_minimum(lane a, lane b) {
     return lane_select(lane_equal(b, b), lane_select(lane_less(b, a), b, a), b);
 }
 
-/* 1 in the lanes that hold a NaN or an infinity, else 0. */
-INLINE lane lane_is_faulty(lane x) {
-    return lane_if_less(lane_abs(x), INFINITY, lane_splat(0), lane_splat(1));
-}
-
 /* e^x as 2 * half_power * (1 + excess). Half the power, since 2^128 is no float. */
 typedef struct exp_parts {
     lane half_power, excess;

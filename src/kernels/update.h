@@ -15,7 +15,7 @@ INLINE lane flush_below(lane x, float least) {
 }
 
 INLINE void flag_if_faulty(lane x, GLOBAL uint32_t *flag) {
-    if (lane_any(lane_less(lane_splat(0), lane_is_faulty(x)))) RAISE_FLAG(flag);
+    if (!lane_all(lane_less(lane_abs(x), lane_splat(INFINITY)))) RAISE_FLAG(flag);
 }
 
 INLINE void guard_kernel(const guard_arguments *a, const operands *p, work_item at) {

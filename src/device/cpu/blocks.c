@@ -1,6 +1,11 @@
 #include "device/cpu/blocks.h"
 
+#include "base/pages.h"
 #include "kernels/expression.h"
+
+/* Terms take turns, so an operand is read in bursts, which the hardware's prefetcher does not keep
+ * ahead of. */
+enum { PREFETCH_FLOATS = 2 * BLOCK_FLOATS };
 
 int64_t evaluator_scratch_bytes(const expression *body) {
     return (int64_t)body->term_count * REGISTER_FLOATS * (int64_t)sizeof(float);
@@ -19,6 +24,8 @@ void evaluator_start(evaluator *e, const cpu_task *task, const expression *body,
         if (body->terms[i].code == OP_CONSTANT)
             e->isa->fill(e->values[i], body->terms[i].constant, used);
     }
+    for (int i = 0; i < body->load_count; i++)
+        e->floats_in[i] = task->launch->footprint.bytes[body->loads[i].slot] / 4;
     evaluator_seek(e, 0);
 }
 
@@ -62,7 +69,14 @@ static void gather(const evaluator *e, const view *v, int start, block b, float 
 static float *load(evaluator *e, int index, block b, float *spare) {
     const view *v = &e->body->loads[index];
     int start = block_start(v, e->plane_start[index], b);
-    if (is_dense(v, b)) return e->operands->at[v->slot] + start;
+    if (is_dense(v, b)) {
+        float *data = e->operands->at[v->slot] + start;
+        int count = b.rows * b.columns;
+        if (e->floats_in[index] - start >= PREFETCH_FLOATS + count)
+            for (int i = 0; i < count; i += CACHE_LINE / 4)
+                __builtin_prefetch(data + PREFETCH_FLOATS + i);
+        return data;
+    }
     if (e->gathered[index].start != start || e->gathered[index].columns != b.columns ||
         e->gathered[index].rows < b.rows) {
         gather(e, v, start, b, spare);

@@ -24,6 +24,7 @@ typedef struct evaluator {
     float *registers;
     int point[SPACE_RANK]; /* the start of the plane */
     int plane_start[MAX_LOADS];
+    int64_t floats_in[MAX_LOADS]; /* the whole operand */
     /* What each load last gathered. A per-channel operand is thus gathered once a task. */
     struct {
         int start, rows, columns;

@@ -42,8 +42,8 @@ INLINE lane_mask lane_equal(lane a, lane b) {
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
     return _mm256_blendv_ps(no, yes, mask);
 }
-INLINE bool lane_any(lane_mask mask) {
-    return _mm256_movemask_ps(mask) != 0;
+INLINE bool lane_all(lane_mask mask) {
+    return _mm256_movemask_ps(mask) == 0xFF;
 }
 INLINE lane_bits lane_to_bits(lane x) {
     return (lane_bits)x;

@@ -47,8 +47,8 @@ INLINE lane_mask lane_equal(lane a, lane b) {
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
     return vbslq_f32(mask, yes, no);
 }
-INLINE bool lane_any(lane_mask mask) {
-    return vmaxvq_u32(mask) != 0;
+INLINE bool lane_all(lane_mask mask) {
+    return vminvq_u32(mask) != 0;
 }
 INLINE lane_bits lane_to_bits(lane x) {
     return vreinterpretq_u32_f32(x);

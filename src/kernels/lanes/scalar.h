@@ -39,7 +39,7 @@ INLINE lane_mask lane_equal(lane a, lane b) {
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
     return mask ? yes : no;
 }
-INLINE bool lane_any(lane_mask mask) {
+INLINE bool lane_all(lane_mask mask) {
     return mask;
 }
 INLINE lane_bits lane_to_bits(lane x) {
