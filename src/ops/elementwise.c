@@ -45,6 +45,12 @@ static void elementwise_grad(keel_graph *g, const node *n, keel_tensor *dy, keel
         if (dx[i]) dx[i] = op_sum_to(g, dx[i], n->in[i]->shape);
 }
 
+/* For what is never differentiated, such as a gradient itself. */
+static const op_def final_op = {.name = "arithmetic",
+                                .attribute_bytes = sizeof(elementwise_attributes),
+                                .shape = broadcast_shape,
+                                .lower = elementwise_lower};
+
 /* The body of a builder: ELEMENTWISE(relu, OP_RELU, x) uses relu_rule. */
 #define ELEMENTWISE(op_name, code, ...)                                                            \
     static const op_def op = {.name = #op_name,                                                    \
@@ -109,13 +115,8 @@ keel_tensor *op_negate(keel_graph *g, keel_tensor *x) {
     ELEMENTWISE(negate, OP_NEGATE, x);
 }
 
-RULE(fma) {
-    multiply_rule(g, x, y, dy, dx);
-    dx[2] = dy;
-}
-
 keel_tensor *op_fma(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *c) {
-    ELEMENTWISE(fma, OP_FMA, a, b, c);
+    return GRAPH_ADD(g, &final_op, &(elementwise_attributes){.code = OP_FMA}, a, b, c);
 }
 
 keel_tensor *op_to_float(keel_graph *g, keel_tensor *x) {
@@ -149,14 +150,9 @@ keel_tensor *keel_log(keel_graph *g, keel_tensor *x) {
 
 /* ---- Choices ---- */
 
-RULE(if_less) {
-    dx[2] = op_if_less(g, x[0], x[1], dy, zero(g));
-    dx[3] = op_if_less(g, x[0], x[1], zero(g), dy);
-}
-
 keel_tensor *op_if_less(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *yes,
                         keel_tensor *no) {
-    ELEMENTWISE(if_less, OP_IF_LESS, a, b, yes, no);
+    return GRAPH_ADD(g, &final_op, &(elementwise_attributes){.code = OP_IF_LESS}, a, b, yes, no);
 }
 
 RULE(if_equal) {

@@ -23,11 +23,12 @@ keel_tensor *op_placed(keel_graph *g, place at, keel_shape shape);
 /* `x` itself if it is f32. */
 keel_tensor *op_to_float(keel_graph *g, keel_tensor *x);
 keel_tensor *op_negate(keel_graph *g, keel_tensor *x);
-keel_tensor *op_fma(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *c);
-keel_tensor *op_if_less(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *yes,
-                        keel_tensor *no);
 keel_tensor *op_if_equal(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *yes,
                          keel_tensor *no);
+/* These pass no gradient. */
+keel_tensor *op_if_less(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *yes,
+                        keel_tensor *no);
+keel_tensor *op_fma(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *c);
 /* Lowers `code` on as many tensors as it takes, for an op that is one instruction. */
 void lower_opcode(lowering *l, const keel_tensor *y, opcode code, keel_tensor *const *inputs);
 

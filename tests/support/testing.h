@@ -7,8 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The engine has a fail() of its own. */
+#pragma push_macro("fail")
+#undef fail
 #include <cmocka.h>
-#undef fail /* the engine has its own */
+#undef fail
+#pragma pop_macro("fail")
 #undef fail_msg
 
 #include "base/error.h"
