@@ -37,8 +37,8 @@ INLINE void join_subtrees(reduce_kind kind, subtree *left, const subtree *right)
 INLINE void merge_kernel(const merge_arguments *a, const operands *p, work_item at) {
     bool moments = a->kind == REDUCE_MOMENTS;
     subtree stack[32];
-    int depth = 0;
-    for (int chain = 0; chain < a->chains; chain++) {
+    int depth = 0, chain = 0;
+    do {
         GLOBAL const float *from = p->at[1] + chain * (moments ? 2 : 1) * a->width + at.channel;
         stack[depth].value = lane_load(from, at.lanes);
         if (moments) {
@@ -50,7 +50,7 @@ INLINE void merge_kernel(const merge_arguments *a, const operands *p, work_item 
             depth--;
             join_subtrees(a->kind, &stack[depth - 1], &stack[depth]);
         }
-    }
+    } while (++chain < a->chains);
     lane_store(p->at[0] + at.channel, stack[0].value, at.lanes);
     if (moments) lane_store(p->at[0] + a->width + at.channel, stack[0].spread, at.lanes);
 }

@@ -14,6 +14,7 @@ INLINE lane flush_below(lane x, float least) {
     return lane_if_less(lane_abs(x), least, lane_splat(0), x);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the atomic store writes it */
 INLINE void flag_if_faulty(lane x, GLOBAL uint32_t *flag) {
     if (!lane_all(lane_less(lane_abs(x), lane_splat(INFINITY)))) RAISE_FLAG(flag);
 }

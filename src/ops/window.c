@@ -35,8 +35,8 @@ keel_status slide_window(const node *n, keel_shape image, keel_window window, ke
     TRY(check_setting(n, "padding", window.padding, 4, 0));
     *result = image;
     for (size_t axis = 0; axis < 2; axis++) {
-        int64_t slack =
-            padded_size(image, window, axis) - (window.size[axis] - 1) * window.dilation[axis] - 1;
+        int64_t slack = padded_size(image, window, axis) -
+                        (int64_t)(window.size[axis] - 1) * window.dilation[axis] - 1;
         if (slack < 0)
             return node_reject(n, "a %dx%d window does not fit the input %s", window.size[0],
                                window.size[1], show_shape(image).text);

@@ -30,11 +30,12 @@ typedef struct problem {
     int panels;
 } problem;
 
-/* A task's scratch memory. */
+/* The parts of a task's scratch memory. */
+enum { REGISTERS, PANEL, SLAB, PIXELS, PAIRS, OUT_ROWS, TAPS, SCRATCH_PARTS };
+
 typedef struct workspace {
     float *registers, *panel, *slab;
     int *pixels, *pairs, *out_rows, *taps;
-    int64_t bytes;
 } workspace;
 
 /* The right operand: row k starts at data + k * pitch. Or, given taps, column c of the block for
@@ -55,27 +56,34 @@ static problem problem_of(const launch *l, const cpu_isa *isa) {
     return p;
 }
 
-static void *carve(workspace *w, char *scratch, int64_t words) {
-    void *part = scratch ? scratch + w->bytes : NULL;
-    w->bytes += round_up(words * 4, CACHE_LINE);
-    return part;
-}
-
-/* With no scratch, only counts. */
-static workspace workspace_of(const problem *p, const cpu_isa *isa, int row_parts, char *scratch) {
+/* Where each part starts, and then where the last ends. */
+static void lay_out_scratch(const problem *p, const cpu_isa *isa, int row_parts,
+                            int64_t at[SCRATCH_PARTS + 1]) {
     int width = p->patches.x.target;
     int lines = p->a->direction == FILTER_GRADIENT ? min_int(FILTER_CHAIN / width + 2, p->lines)
                                                    : pieces_of(p->lines, row_parts);
     int64_t pixels = (int64_t)lines * width;
-    workspace w = {0};
-    w.registers = carve(&w, scratch, evaluator_scratch_bytes(&p->a->epilogue) / 4);
-    w.panel = carve(&w, scratch, (int64_t)DEPTH_BLOCK * isa->panel_columns);
-    w.slab = carve(&w, scratch, slab_floats(&p->patches, lines));
-    w.pixels = carve(&w, scratch, pixels);
-    w.pairs = carve(&w, scratch, p->pairs);
-    w.out_rows = carve(&w, scratch, max_i64(pixels, p->pairs));
-    w.taps = carve(&w, scratch, (int64_t)p->patches.y.taps * p->patches.x.taps);
-    return w;
+    int64_t words[SCRATCH_PARTS] = {
+        [REGISTERS] = evaluator_scratch_bytes(&p->a->epilogue) / 4,
+        [PANEL] = (int64_t)DEPTH_BLOCK * isa->panel_columns,
+        [SLAB] = slab_floats(&p->patches, lines),
+        [PIXELS] = pixels,
+        [PAIRS] = p->pairs,
+        [OUT_ROWS] = max_i64(pixels, p->pairs),
+        [TAPS] = (int64_t)p->patches.y.taps * p->patches.x.taps,
+    };
+    at[0] = 0;
+    for (int part = 0; part < SCRATCH_PARTS; part++)
+        at[part + 1] = at[part] + round_up(words[part] * 4, CACHE_LINE);
+}
+
+static workspace workspace_of(const cpu_task *task, const problem *p) {
+    int64_t at[SCRATCH_PARTS + 1];
+    lay_out_scratch(p, task->isa, task->parts[1], at);
+    void *part[SCRATCH_PARTS];
+    for (int i = 0; i < SCRATCH_PARTS; i++) part[i] = (char *)task->scratch + at[i];
+    return (workspace){part[REGISTERS], part[PANEL],    part[SLAB], part[PIXELS],
+                       part[PAIRS],     part[OUT_ROWS], part[TAPS]};
 }
 
 /* Enough parts for each task's lines to stay in cache. */
@@ -101,8 +109,9 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
     row_parts = max_int(row_parts, (int)min_i64(ceil_div(wanted, others), worthwhile));
     if (others == 1 && row_parts > threads) row_parts = (int)round_up(row_parts, threads);
     row_parts = min_int(row_parts, filter ? pieces_of(p.pairs, TILE_ROWS) : p.lines);
-    return (cpu_plan){{outer, row_parts, panel_parts},
-                      workspace_of(&p, isa, row_parts, NULL).bytes};
+    int64_t at[SCRATCH_PARTS + 1];
+    lay_out_scratch(&p, isa, row_parts, at);
+    return (cpu_plan){{outer, row_parts, panel_parts}, at[SCRATCH_PARTS]};
 }
 
 static void pack(const cpu_isa *isa, const right_operand *right, range depths, range columns,
@@ -216,7 +225,7 @@ static void run_filter(const cpu_task *task, const problem *p, const workspace *
 
 static void run(const cpu_task *task) {
     problem p = problem_of(task->launch, task->isa);
-    workspace w = workspace_of(&p, task->isa, task->parts[1], task->scratch);
+    workspace w = workspace_of(task, &p);
     (p.a->direction == FILTER_GRADIENT ? run_filter : run_image)(task, &p, &w);
 }
 

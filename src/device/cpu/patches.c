@@ -63,14 +63,14 @@ int64_t slab_floats(const patches *p, int lines) {
     return min_i64(anchors + samples * (p->y.reach + 2), samples * p->y.extent) * line_pitch(p);
 }
 
-static void copy_line(const patches *p, const cpu_isa *isa, float *from, float *to) {
+static void copy_line(const patches *p, const cpu_isa *isa, matrix source, float *to) {
     int first = min_int(max_int(p->x.before, 0), p->x.extent);
     int end = max_int(min_int(p->x.before + p->x.source, p->x.extent), first);
     isa->fill(to, 0, first * p->channels);
     isa->fill(to + end * p->channels, 0, (p->x.extent - end) * p->channels);
     if (end == first) return;
     matrix target = {to + first * p->channels, p->channels};
-    matrix source = {from + (first - p->x.before) * p->source_channels, p->source_channels};
+    source.data += (first - p->x.before) * source.pitch;
     if (p->channels == p->source_channels)
         isa->copy(target, source, 1, (end - first) * p->channels);
     else
@@ -88,7 +88,10 @@ const float *prepare_slab(const patches *p, const cpu_isa *isa, float *source, r
         if (y < 0 || y >= p->y.source)
             isa->fill(to, 0, line_pitch(p));
         else
-            copy_line(p, isa, source + (sample * p->y.source + y) * source_pitch, to);
+            copy_line(
+                p, isa,
+                (matrix){source + (sample * p->y.source + y) * source_pitch, p->source_channels},
+                to);
     }
     return slab;
 }

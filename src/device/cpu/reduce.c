@@ -18,14 +18,14 @@ static range chain_terms(const reduce_arguments *a, int chain) {
 
 /* Folds the results into `chains`; or, given `means`, their squared distances from those. */
 static void fold_columns(evaluator *e, reduce_kind kind, block region, const float *means,
-                         float *const *chains) {
-    for (int r = 0; r < e->body->result_count; r++)
-        e->isa->fill(chains[r], reduce_start(kind), region.columns);
+                         float *const chains[2]) {
+    int results = min_int(e->body->result_count, 2);
+    for (int r = 0; r < results; r++) e->isa->fill(chains[r], reduce_start(kind), region.columns);
     int most = block_shape(region.columns).rows, end = region.row + region.rows;
     for (block b = region; b.row < end; b.row += b.rows) {
         b.rows = min_int(most, end - b.row);
         evaluate_block(e, b);
-        for (int r = 0; r < e->body->result_count; r++) {
+        for (int r = 0; r < results; r++) {
             const float *values = e->values[e->body->results[r]];
             if (means)
                 e->isa->fold_spread(chains[r], means, values, b.rows, b.columns);
