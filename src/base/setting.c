@@ -1,34 +1,21 @@
 #include "base/setting.h"
 
-enum { PROBLEMS_SHOWN = 20 };
-
 const char *setting_origin(setting_reader *r, const setting *s) {
     if (s->line == 0) return arena_text(r->memory, s->source);
     return arena_format(r->memory, "%s:%lld", s->source, (long long)s->line);
 }
 
 bool setting_reject(setting_reader *r, const setting *where, const char *format, ...) {
-    if (++r->problem_count > PROBLEMS_SHOWN) return false;
-    if (r->problem_count > 1) strbuf_append(&r->problems, "\n", 1);
-    const char *origin = where ? setting_origin(r, where) : NULL;
-    if (origin) strbuf_format(&r->problems, "%s: ", origin);
     va_list arguments;
     va_start(arguments, format);
-    strbuf_format_list(&r->problems, format, arguments);
+    problem_add_list(&r->problems, where ? where->source : NULL, where ? where->line : 0, format,
+                     arguments);
     va_end(arguments);
     return false;
 }
 
 keel_status setting_reader_finish(setting_reader *r, keel_error *error) {
-    keel_status status = KEEL_OK;
-    if (r->problem_count > PROBLEMS_SHOWN)
-        strbuf_format(&r->problems, "\nand %zu more", r->problem_count - PROBLEMS_SHOWN);
-    if (r->memory->failed || r->problems.failed)
-        status = fail_memory(error);
-    else if (r->problem_count > 0)
-        status = fail(error, KEEL_EINPUT, "%s", strbuf_text(&r->problems));
-    strbuf_free(&r->problems);
-    return status;
+    return problems_finish(&r->problems, r->memory->failed ? fail_memory(error) : KEEL_OK, error);
 }
 
 static const char *scalar_text(arena *a, const json_t *json) {

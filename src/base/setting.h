@@ -6,8 +6,7 @@
 #include <jansson.h>
 
 #include "base/arena.h"
-#include "base/error.h"
-#include "base/strbuf.h"
+#include "base/problems.h"
 
 typedef enum setting_kind { SETTING_NULL, SETTING_TEXT, SETTING_LIST, SETTING_MAP } setting_kind;
 
@@ -26,8 +25,7 @@ enum { SETTING_MAX_DEPTH = 16, SETTING_MAX_KEYS = 1000, SETTING_MAX_VALUES = 200
 /* Holds what is read, and gathers all that is wrong with it. Start from {.memory = ...}. */
 typedef struct setting_reader {
     arena *memory;
-    strbuf problems;
-    size_t problem_count;
+    problem_list problems;
 } setting_reader;
 
 /* Like "net.yaml:12". NULL when memory runs out. */
@@ -35,7 +33,7 @@ const char *setting_origin(setting_reader *r, const setting *s);
 /* Notes a problem at a setting, or at none if `where` is NULL, and returns false. */
 bool setting_reject(setting_reader *r, const setting *where, const char *format, ...)
     PRINTF_LIKE(3, 4);
-/* Ends the reading: fails with the first 20 problems and a count, or for lack of memory. */
+/* Ends the reading: fails with its problems, or for lack of memory. */
 keel_status setting_reader_finish(setting_reader *r, keel_error *error);
 
 /* These two are false when there is no tree. A repeated key is noted, and does not stop them. */

@@ -2,7 +2,7 @@
 #ifndef KEEL_DATA_COLUMNS_H
 #define KEEL_DATA_COLUMNS_H
 
-#include "data/problems.h"
+#include "base/problems.h"
 #include "data/table.h"
 
 #define NO_COLUMN SIZE_MAX

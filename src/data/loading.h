@@ -7,11 +7,11 @@
 #ifndef KEEL_DATA_LOADING_H
 #define KEEL_DATA_LOADING_H
 
+#include "base/problems.h"
 #include "base/report.h"
 #include "base/text_source.h"
 #include "data/dictionary.h"
 #include "data/options.h"
-#include "data/problems.h"
 #include "data/samples.h"
 
 typedef struct loader {

@@ -172,7 +172,7 @@ static void take_arguments(command_line *c) {
         else
             take_option(c, argument);
     }
-    if (c->reader.problem_count == 0) place_operands(c);
+    if (c->reader.problems.count == 0) place_operands(c);
 }
 
 static bool take_verb(command_line *c) {

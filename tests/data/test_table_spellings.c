@@ -119,7 +119,7 @@ static void problems_of_both_files_come_together(void **state) {
     for (int i = 1; i <= 3000; i++)
         strbuf_format(&text, "%d,%s,%d\n", i % 7, i % 100 ? "1" : "?!", i % 2);
     ASSERT_FAILS(load_text(text.data, (data_options){0}, &heard, &d), KEEL_EINPUT,
-                 "30 problems in the data; the first 20");
+                 "30 problems; the first 20");
     ASSERT_HAS(last_error.message, "t.csv:2000:");
     assert_null(strstr(last_error.message, "t.csv:2100:"));
     strbuf_free(&text);

@@ -71,7 +71,8 @@ def test_a_mistake_goes_to_stderr_with_a_suggestion(keel):
     result = keel.run("train", "--model", "mpl", "--lr", "fast", code=2)
     assert result.stdout == ""
     assert result.stderr == (
-        "keel: --model: unknown model 'mpl'; did you mean 'mlp'?\n"
+        "keel: 2 problems:\n"
+        "--model: unknown model 'mpl'; did you mean 'mlp'?\n"
         "--lr: lr must be a number, not 'fast'\n"
     )
 

@@ -117,7 +117,7 @@ static void problems_come_together_up_to_twenty(void **state) {
     keel_status status = load(strbuf_text(&yaml));
     strbuf_free(&yaml);
     static const char *const parts[] = {":1: lr must", "'rleu'", "units must", "'key16'",
-                                        "\nand 3 more"};
+                                        "23 problems; the first 20:\n"};
     for (size_t i = 0; i < COUNT(parts); i++) ASSERT_FAILS(status, KEEL_EINPUT, parts[i]);
     assert_null(strstr(last_error.message, "key17"));
 }
