@@ -3,13 +3,9 @@
 #include <stdlib.h>
 
 #include "base/environment.h"
+#include "base/json_text.h"
+#include "train/output.h"
 #include "train/verbs.h"
-
-static keel_status output(reporter *report, const strbuf *text, keel_error *error) {
-    if (text->failed) return fail_memory(error);
-    report_event(report, &(keel_event){.kind = KEEL_EVENT_OUTPUT, .text = strbuf_text(text)});
-    return KEEL_OK;
-}
 
 static keel_status describe_command(const options *o, reporter *report, keel_error *error) {
     strbuf text = {0};
@@ -17,9 +13,7 @@ static keel_status describe_command(const options *o, reporter *report, keel_err
         strbuf_format(&text, "keel %s\n", keel_version());
     else
         options_help(o->verb, &text);
-    keel_status status = output(report, &text, error);
-    strbuf_free(&text);
-    return status;
+    return output_text(report, &text, error);
 }
 
 static keel_status verb_recipe(const options *o, reporter *report, json_t **result,
@@ -31,7 +25,7 @@ static keel_status verb_recipe(const options *o, reporter *report, json_t **resu
     if (status == KEEL_OK) status = recipe_complete(&r, report, error);
     if (status == KEEL_OK) status = recipe_to_json(&r, result, error);
     if (status == KEEL_OK && !o->json) status = recipe_write(&r, &yaml, error);
-    if (status == KEEL_OK && !o->json) status = output(report, &yaml, error);
+    if (status == KEEL_OK && !o->json) status = output_text(report, &yaml, error);
     strbuf_free(&yaml);
     recipe_free(&r);
     return status;
@@ -50,25 +44,25 @@ static keel_status dispatch(const options *o, reporter *report, json_t **result,
     return describe_command(o, report, error);
 }
 
-static int append_json(const char *bytes, size_t count, void *context) {
-    strbuf *text = context;
-    strbuf_append(text, bytes, count);
-    return text->failed ? -1 : 0;
+static strbuf json_line(const json_t *value) {
+    strbuf line = {0};
+    append_json(&line, value);
+    strbuf_append(&line, "\n", 1);
+    return line;
 }
 
 /* Prints a verb's result under --json, and hands it to a caller who wants it. */
 static keel_status deliver(const options *o, const json_t *result, reporter *report, char **json,
                            keel_error *error) {
-    strbuf text = {0};
-    text.failed = json_dump_callback(result, append_json, &text, 0) != 0 || text.failed;
-    strbuf_append(&text, "\n", 1);
-    keel_status status = text.failed ? fail_memory(error) : KEEL_OK;
-    if (status == KEEL_OK && o->json) status = output(report, &text, error);
-    if (status == KEEL_OK && json)
-        *json = text.data;
-    else
-        strbuf_free(&text);
-    return status;
+    if (o->json) {
+        strbuf printed = json_line(result);
+        TRY(output_text(report, &printed, error));
+    }
+    if (!json) return KEEL_OK;
+    strbuf handed = json_line(result);
+    if (handed.failed) strbuf_free(&handed);
+    *json = handed.data;
+    return *json ? KEEL_OK : fail_memory(error);
 }
 
 keel_status keel_perform(const char *const *arguments, size_t count, keel_listener listener,

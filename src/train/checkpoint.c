@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_text.h"
 #include "base/text.h"
 
 #define PROGRESS_KEY "keel.progress"
@@ -150,9 +151,10 @@ static const char *first_changed_key(const checkpoint *saved, const recipe *r, c
 }
 
 static short_text show_json(const json_t *value) {
-    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    short_text shown = show_text(text ? text : "unknown");
-    free(text);
+    strbuf text = {0};
+    append_json(&text, value);
+    short_text shown = show_text(text.failed ? "unknown" : strbuf_text(&text));
+    strbuf_free(&text);
     return shown;
 }
 

@@ -1,22 +1,18 @@
 /* Writing a recipe. libyaml's emitter cannot write comments, so the few forms needed are here. */
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/json_text.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "train/recipe_keys.h"
 
 enum { COMMENT_COLUMN = 26 };
 
-/* The fewest digits that read back as `x`. YAML 1.1 tools need a point before an exponent. */
+/* YAML 1.1 tools need a point before an exponent. */
 static void append_real(strbuf *yaml, double x) {
-    char text[32];
-    for (int digits = 15; digits <= 17; digits++) {
-        (void)snprintf(text, sizeof text, "%.*g", digits, x);
-        if (strtod(text, NULL) == x) break;
-    }
+    short_text shown = show_real(x);
+    const char *text = shown.text;
     int mantissa = (int)strcspn(text, "e");
     bool lacks_point = text[mantissa] == 'e' && !strchr(text, '.');
     strbuf_format(yaml, "%.*s%s%s", mantissa, text, lacks_point ? ".0" : "", text + mantissa);

@@ -1,6 +1,7 @@
 """Recipes as files: their encodings, their paths, and that they reproduce a run."""
 
 import gzip
+import json
 import re
 
 import pytest
@@ -119,3 +120,12 @@ def test_custom_layers_learn_and_a_misfit_is_named(keel, tmp_path):
     message = keel.run("train", "r.yaml", "--out", "bad", code=2).stderr
     assert "r.yaml:8: layer pool1 (max_pool) does not fit its input [N,10,10,4]" in message
     assert not (tmp_path / "bad").exists()
+
+
+@pytest.mark.parametrize("rate", [0.792, 0.1, 1 / 3, 0.1 + 0.2, 1e-7, 2.0])
+def test_json_numbers_are_the_shortest_that_read_back(keel, rate):
+    """Python's repr() is that number."""
+    options = ["--lr", rate, "--set", f"lr_factors={{fc1: {rate}}}", "--json"]
+    text = keel.run("recipe", "--model", "mlp", *options).stdout
+    assert f'"lr": {rate!r},' in text
+    assert text == json.dumps(json.loads(text)) + "\n"
