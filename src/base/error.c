@@ -4,14 +4,23 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Writes from byte `start` on. A message that is too long is cut between characters. */
+#include "base/text.h"
+
+/* Writes from byte `start` on, with escapes for the bytes of a path that are not UTF-8. A message
+ * that is too long is cut between characters. It allocates nothing, since memory may have run out.
+ */
 PRINTF_LIKE(3, 0)
 static void write_from(keel_error *error, size_t start, const char *format, va_list arguments) {
-    size_t room = sizeof error->message - start;
-    int wanted = vsnprintf(error->message + start, room, format, arguments);
-    if (wanted >= 0 && (size_t)wanted < room) return;
-    size_t end = wanted < 0 ? start : sizeof error->message - 2;
-    while (end > start && ((unsigned char)error->message[end] & 0xC0) == 0x80) end--;
+    char raw[sizeof error->message + sizeof(text_character)];
+    if (vsnprintf(raw, sizeof raw, format, arguments) < 0) raw[0] = '\0';
+    size_t end = start;
+    for (const char *at = raw; *at;) {
+        text_character next = text_take_character(&at);
+        size_t size = strlen(next.text);
+        if (end + size >= sizeof error->message) break;
+        memcpy(error->message + end, next.text, size);
+        end += size;
+    }
     error->message[end] = '\0';
 }
 

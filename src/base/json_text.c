@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 short_text show_real(double x) {
     short_text shown;
     /* %g drops the zeros that end a shorter number. */
@@ -59,7 +61,10 @@ void append_json(strbuf *s, const json_t *value) {
 }
 
 void append_json_string(strbuf *s, const char *text) {
-    json_t *string = json_string(text);
+    strbuf valid = {0};
+    text_append_utf8(&valid, text);
+    json_t *string = valid.failed ? NULL : json_string(strbuf_text(&valid));
     append_json(s, string);
     json_decref(string);
+    strbuf_free(&valid);
 }

@@ -12,7 +12,7 @@ short_text show_real(double x);
 
 /* Appends a value on one line. A NULL one marks the text as failed. */
 void append_json(strbuf *s, const json_t *value);
-/* Appends a text as a JSON string. */
+/* Appends a text as a JSON string. Bytes that are not UTF-8 become escapes. */
 void append_json_string(strbuf *s, const char *text);
 
 #endif

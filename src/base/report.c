@@ -1,6 +1,6 @@
 #include "base/report.h"
 
-#include "base/strbuf.h"
+#include "base/text.h"
 
 void report_event(reporter *r, const keel_event *event) {
     if (r->listener && !r->listener(r->context, event)) r->stop_wanted = true;
@@ -10,8 +10,12 @@ PRINTF_LIKE(3, 0)
 static void report_line(reporter *r, keel_event_kind kind, const char *format, va_list arguments) {
     strbuf line = {0};
     strbuf_format_list(&line, format, arguments);
-    const char *text = line.failed ? "a message was lost for lack of memory" : strbuf_text(&line);
+    strbuf valid = {0};
+    text_append_utf8(&valid, strbuf_text(&line));
+    const char *text =
+        line.failed || valid.failed ? "a message was lost for lack of memory" : strbuf_text(&valid);
     report_event(r, &(keel_event){.kind = kind, .text = text});
+    strbuf_free(&valid);
     strbuf_free(&line);
 }
 

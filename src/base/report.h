@@ -13,7 +13,7 @@ typedef struct reporter {
 } reporter;
 
 void report_event(reporter *r, const keel_event *event);
-/* One line each, with no newline. */
+/* One line each, with no newline. Bytes that are not UTF-8 become escapes. */
 void report_notice(reporter *r, const char *format, ...) PRINTF_LIKE(2, 3);
 void report_warning(reporter *r, const char *format, ...) PRINTF_LIKE(2, 3);
 

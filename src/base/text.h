@@ -33,6 +33,15 @@ keel_status text_read_file(arena *a, const char *path, size_t limit, char **text
 
 bool text_is_utf8(const char *text, size_t length);
 
+typedef struct text_character {
+    char text[sizeof "\\xFF"];
+} text_character;
+
+/* These two make UTF-8 of a text that may not be, such as a path: a stray byte becomes an escape
+ * like \xE9. The first takes one character from a text that is not empty. */
+text_character text_take_character(const char **text);
+void text_append_utf8(strbuf *s, const char *text);
+
 /* Users' text, fit for a message: control characters, direction overrides and bytes that are not
  * UTF-8 become escapes, and a long text is cut and ends in "...". */
 short_text show_text(const char *text);

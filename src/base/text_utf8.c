@@ -40,6 +40,26 @@ bool text_is_utf8(const char *text, size_t length) {
     return true;
 }
 
+text_character text_take_character(const char **text) {
+    text_character taken = {{0}};
+    uint32_t c;
+    size_t size = decode(*text, strnlen(*text, 4), &c);
+    if (size > 0)
+        memcpy(taken.text, *text, size);
+    else
+        (void)snprintf(taken.text, sizeof taken.text, "\\x%02X", (uint8_t)c);
+    *text += size > 0 ? size : 1;
+    return taken;
+}
+
+void text_append_utf8(strbuf *s, const char *text) {
+    size_t length = strlen(text);
+    if (text_is_utf8(text, length))
+        strbuf_append(s, text, length);
+    else
+        while (*text) strbuf_format(s, "%s", text_take_character(&text).text);
+}
+
 /* Controls, line separators, and the marks that reorder text. */
 static bool steers_terminal(uint32_t c) {
     return c < 0x20 || (c >= 0x7F && c < 0xA0) || c == 0x61C || c == 0x200E || c == 0x200F ||

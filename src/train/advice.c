@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
+
 static void append_path(keel_error *error, const char *path) {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
@@ -12,12 +14,13 @@ static void append_path(keel_error *error, const char *path) {
         error_append(error, "%s", path);
         return;
     }
-    error_append(error, "'");
-    for (const char *at = path; *at; at++) {
-        if (*at == '\'')
-            error_append(error, "'\\''");
-        else
-            error_append(error, "%c", *at);
+    /* Only within $'' does a shell read the escapes of a path that is not UTF-8. */
+    bool escaped = !text_is_utf8(path, strlen(path));
+    error_append(error, "%s'", escaped ? "$" : "");
+    while (*path) {
+        if (escaped && (*path == '\'' || *path == '\\')) error_append(error, "\\");
+        bool ends_quote = !escaped && *path == '\'';
+        error_append(error, ends_quote ? "'\\%s'" : "%s", text_take_character(&path).text);
     }
     error_append(error, "'");
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file_control.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "base/text_number.h"
 #include "train/output.h"
@@ -31,11 +32,10 @@ static void csv_text(strbuf *s, const char *text) {
     bool quoted = strpbrk(text, ",;\t\"\r\n") != NULL;
     if (quoted) append(s, "\"");
     if (looks_like_formula(text)) append(s, "'");
-    for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
-        strbuf_append(s, text, (size_t)(quote - text));
-        append(s, "\"\"");
+    while (*text) {
+        if (*text == '"') append(s, "\"");
+        append(s, text_take_character(&text).text);
     }
-    append(s, text);
     if (quoted) append(s, "\"");
 }
 
@@ -72,41 +72,28 @@ static void csv_record(record_writer *w, const record *r) {
 
 /* ---- JSON Lines ---- */
 
-static int append_dumped(const char *bytes, size_t count, void *s) {
-    strbuf_append(s, bytes, count);
-    return 0;
-}
-
-/* JSON cannot hold bytes that are not UTF-8, as a file's name may have: they become escapes. */
-static void json_text(strbuf *s, const char *text) {
-    json_t *string =
-        text_is_utf8(text, strlen(text)) ? json_string(text) : json_string(show_text(text).text);
-    if (json_dump_callback(string, append_dumped, s, JSON_ENCODE_ANY) != 0) s->failed = true;
-    json_decref(string);
-}
-
 static void json_record(record_writer *w, const record *r) {
     strbuf *s = &w->pending;
     append(s, "{\"input\": ");
-    json_text(s, r->input);
+    append_json_string(s, r->input);
     if (r->line > 0) strbuf_format(s, ", \"line\": %" PRId64, r->line);
     if (r->kept) {
         append(s, ", \"keep\": {");
-        json_text(s, w->keep);
+        append_json_string(s, w->keep);
         append(s, ": ");
-        json_text(s, r->kept);
+        append_json_string(s, r->kept);
         append(s, "}");
     }
     for (size_t i = 0; r->fields && i < w->field_count; i++) {
         strbuf_format(s, ", \"%s\": ", w->task->field_name(i).text);
         if (r->fields[i].text)
-            json_text(s, r->fields[i].text);
+            append_json_string(s, r->fields[i].text);
         else
             append_number(s, &r->fields[i]);
     }
     if (r->problem) {
         append(s, ", \"error\": ");
-        json_text(s, r->problem);
+        append_json_string(s, r->problem);
     }
     append(s, "}\n");
 }

@@ -179,6 +179,13 @@ def test_users_text_stays_text(keel, tmp_path, model):
     kept = [record["keep"]["id"] for record in predict_json(keel, model, name, "--keep", "id")]
     assert kept == formulas + harmless
 
-    latin = write_table(tmp_path / os.fsdecode(b"caf\xe9.csv"), rows=1)
-    (record,) = predict_json(keel, model, latin.name, errors="surrogateescape")
-    assert record["input"].lower() == r"caf\xe9.csv"
+
+def test_a_path_that_is_not_utf8_comes_out_escaped(keel, tmp_path, model):
+    """Reading the command's streams fails on any byte that is not UTF-8."""
+    name, shown = "é" * 100 + os.fsdecode(b"\xe9.csv"), "é" * 100 + r"\xE9.csv"
+    assert f"cannot open {shown}" in keel.run("eval", model, "--data", name, code=2).stderr
+    write_table(tmp_path / name, rows=1)
+    done = keel.run("predict", model, name)
+    assert f"{shown}: 5 columns" in done.stderr
+    assert parse(done.stdout)[0]["input"] == shown
+    assert predict_json(keel, model, name)[0]["input"] == shown

@@ -1,7 +1,9 @@
 """`keel train` and `keel plan`: learning, batches, the run's folder, memory and faults."""
 
+import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -247,3 +249,11 @@ def test_a_late_fault_goes_on_from_before_the_divergence(keel, tmp_path):
     assert (tmp_path / "runs/1/checkpoint-18.safetensors").exists()
     assert "--weights runs/1/checkpoint-12.safetensors --lr 0.01" in message
     assert_all_finite(tmp_path / "runs/1")
+
+
+@pytest.mark.parametrize("out", ["it's é", os.fsdecode(b"it's \\n \xe9a")], ids=["utf8", "latin1"])
+def test_a_shell_reads_the_paths_of_an_advised_command(keel, out):
+    options = [*MLP, "--optimizer", "sgd", "--lr", "1e30"]
+    advised = keel.run("train", *options, "--out", out, code=4).stderr.splitlines()[-1]
+    words = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {advised}"]).split(b"\0")
+    assert os.fsdecode(words[2]) == f"{out}/recipe.yaml"
