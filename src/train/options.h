@@ -31,7 +31,7 @@ typedef struct options {
     const char *data; /* eval; never NULL */
     word_list inputs; /* predict; at least one */
     int64_t top;      /* predict: how many classes to list */
-    word_list keep;   /* predict: columns to copy to the output */
+    const char *keep; /* predict: a column to copy to the output */
     table_spelling spelling;
 
     /* None of these changes a result. */

@@ -49,18 +49,15 @@ static bool read_size(setting_reader *r, const field *f, const setting *s, void 
     return true;
 }
 
-/* Each use of the option adds to the list. */
+/* Whoever repeats the option wants both columns, so the last must not win in silence. */
 static bool read_kept(setting_reader *r, const field *f, const setting *s, void *value) {
-    text_list names;
-    if (!field_texts.read(r, f, s, &names)) return false;
-    for (size_t i = 0; i < names.count; i++)
-        if (!LIST_PUSH(r->memory, (word_list *)value, names.items[i])) return false;
-    return true;
+    if (*(const char **)value) return setting_reject(r, s, "only one column can be kept");
+    return field_text.read(r, f, s, value);
 }
 
 /* Options are never written. */
 static const field_type field_size = {.size = sizeof(uint64_t), .read = read_size};
-static const field_type field_kept = {.size = sizeof(word_list), .read = read_kept};
+static const field_type field_kept = {.size = sizeof(const char *), .read = read_kept};
 
 #define OPTION(key, kind, member)                                                                  \
     .name = (key), .type = &(kind), .offset = offsetof(options, member)
@@ -82,7 +79,7 @@ const option_spec option_specs[] = {
      "K",
      "list the K likeliest classes",
      PREDICT},
-    {{OPTION("keep", field_kept, keep)}, "COLUMNS", "copy these columns to the output", PREDICT},
+    {{OPTION("keep", field_kept, keep)}, "COLUMN", "copy this column to the output", PREDICT},
     {{OPTION("out", field_text, out), .also_known_as = "output"},
      "FILE",
      "write there, not to stdout",

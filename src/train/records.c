@@ -105,7 +105,7 @@ keel_status records_open(record_writer *w, const data_schema *schema, const opti
     const task *t = task_for(schema);
     *w = (record_writer){.task = t,
                          .field_count = t->field_count(schema, (size_t)max_i64(o->top, 1)),
-                         .keep = o->keep.count > 0 ? o->keep.items[0] : NULL,
+                         .keep = o->keep,
                          .path = o->out,
                          .json = o->json,
                          .report = report};

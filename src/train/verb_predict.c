@@ -136,7 +136,6 @@ static keel_status walk_arguments(predictor *p, input_visitor visit, keel_error 
 
 static keel_status prepare(predictor *p, keel_error *error) {
     const options *o = p->options;
-    if (o->keep.count > 1) return fail(error, KEEL_EINPUT, "--keep takes one column");
     TRY(trained_open(&p->model, o, p->report, error));
     if (o->out && path_kind_of(o->out) == PATH_FILE) {
         TRY(refuse_to_overwrite(p, p->model.file.tensors.path, NULL, error));

@@ -37,13 +37,14 @@ static void recipe_options_become_overrides_in_order(void **state) {
 
 static void predict_takes_a_run_and_inputs(void **state) {
     (void)state;
-    ASSERT_OK(parse("predict run a --keep x,y - --keep z --header no -- --help"));
+    ASSERT_OK(parse("predict run a --keep x,y - --header no -- --help"));
     assert_false(parsed.help);
     assert_string_equal(parsed.run, "run");
     assert_int_equal(parsed.inputs.count, 3);
     assert_string_equal(parsed.inputs.items[2], "--help");
-    assert_int_equal(parsed.keep.count, 3);
+    assert_string_equal(parsed.keep, "x,y");
     assert_int_equal(parsed.spelling.header, DATA_HEADER_NO);
+    ASSERT_FAILS(parse("predict run a --keep x --keep y"), KEEL_EINPUT, "only one column");
 }
 
 static void sizes_are_binary(void **state) {
