@@ -160,3 +160,8 @@ keel_status idx_find_labels(arena *a, const char *images, const char **labels, k
     return fail(error, KEEL_EINPUT, "%s has no labels: there is no %s, gzipped or not", images,
                 plain);
 }
+
+bool idx_is_named_labels(const char *path) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return strstr(name, "labels") && strstr(name, "idx1");
+}

@@ -32,5 +32,7 @@ keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_
 /* The part that is scored: the validation one, if there is any. */
 const char *data_paths_scored(data_paths paths);
 keel_status idx_find_labels(arena *a, const char *images, const char **labels, keel_error *error);
+/* Whether the file has a name like train-labels-idx1-ubyte. */
+bool idx_is_named_labels(const char *path);
 
 #endif

@@ -1,8 +1,9 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/file_control.h"
 #include "base/machine.h"
-#include "base/text.h"
+#include "data/idx.h"
 #include "data/stream.h"
 #include "train/input_walk.h"
 #include "train/records.h"
@@ -16,6 +17,7 @@ typedef struct predictor {
     record_writer writer;
     arena memory;
     prediction_field *fields;
+    const char *argument; /* the file or folder that is being walked */
 
     /* The inputs whose features wait in the network's chunk, and their texts. */
     record *waiting;
@@ -31,9 +33,11 @@ static void emit(predictor *p, const record *r) {
     records_add(&p->writer, r);
     p->inputs++;
     if (!r->problem || p->failures++ > 0) return;
-    strbuf_format(&p->first_failure, "%s", show_text(r->input).text);
-    if (r->line > 0) strbuf_format(&p->first_failure, ":%" PRId64, r->line);
-    strbuf_format(&p->first_failure, ": %s", r->problem);
+    if (r->line > 0)
+        strbuf_format(&p->first_failure, "%s:%" PRId64 ": ", r->input, r->line);
+    else if (!strstr(r->problem, r->input))
+        strbuf_format(&p->first_failure, "%s: ", r->input);
+    strbuf_format(&p->first_failure, "%s", r->problem);
 }
 
 static keel_status deliver(predictor *p, keel_error *error) {
@@ -117,6 +121,8 @@ static keel_status predict_input(void *context, const char *path, const char *pr
     if (problem) return emit_problem(p, path, problem, error);
     const char *being_written = p->writer.file.partial;
     if (being_written && paths_are_same(path, being_written)) return KEEL_OK;
+    bool was_found = strcmp(path, p->argument) != 0;
+    if (was_found && p->model.net.schema->channels && idx_is_named_labels(path)) return KEEL_OK;
     return predict_file(p, path, error);
 }
 
@@ -129,8 +135,10 @@ static keel_status refuse_to_overwrite(void *context, const char *path, const ch
 
 static keel_status walk_arguments(predictor *p, input_visitor visit, keel_error *error) {
     const options *o = p->options;
-    for (size_t i = 0; i < o->inputs.count; i++)
-        TRY(walk_inputs(o->inputs.items[i], visit, p, error));
+    for (size_t i = 0; i < o->inputs.count; i++) {
+        p->argument = o->inputs.items[i];
+        TRY(walk_inputs(p->argument, visit, p, error));
+    }
     return KEEL_OK;
 }
 

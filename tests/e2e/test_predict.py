@@ -189,3 +189,14 @@ def test_a_path_that_is_not_utf8_comes_out_escaped(keel, tmp_path, model):
     assert f"{shown}: 5 columns" in done.stderr
     assert parse(done.stdout)[0]["input"] == shown
     assert predict_json(keel, model, name)[0]["input"] == shown
+
+
+def test_a_folder_of_idx_files_gives_its_images(keel, tmp_path):
+    write_idx_folder(tmp_path / "idx", train=8, val=4, size=4, suffix=".gz")
+    keel.run("train", "--model", "mlp", "--data", "idx", "--steps", 1)
+    inputs = [record["input"] for record in predict_json(keel, "runs/1", "idx")]
+    val, train = "idx/t10k-images-idx3-ubyte.gz", "idx/train-images-idx3-ubyte.gz"
+    assert inputs == [val] * 4 + [train] * 8
+    labels = "idx/t10k-labels-idx1-ubyte.gz"
+    message = keel.run("predict", "runs/1", labels, code=2).stderr
+    assert f"the first is\n{labels} holds labels" in message
