@@ -31,14 +31,22 @@ bool graph_usable(const keel_graph *g) {
 PRINTF_LIKE(3, 0)
 static void reject(keel_graph *g, origin from, const char *format, va_list arguments) {
     if (!graph_usable(g)) return;
-    error_set_list(&g->error, KEEL_EINPUT, format, arguments);
-    if (!from.op) return;
-    if (g->scope.layer)
-        error_prepend(&g->error, "%s (%s): ", from.layer, from.op);
+    keel_error cause;
+    error_set_list(&cause, KEEL_EINPUT, format, arguments);
+    if (!from.op)
+        g->error.status = KEEL_EINPUT;
+    else if (g->scope.layer)
+        error_set(&g->error, KEEL_EINPUT, "%s (%s): ", from.layer, from.op);
     else if (from.layer)
-        error_prepend(&g->error, "%s after %s: ", from.op, from.layer);
+        error_set(&g->error, KEEL_EINPUT, "%s after %s: ", from.op, from.layer);
     else
-        error_prepend(&g->error, "%s: ", from.op);
+        error_set(&g->error, KEEL_EINPUT, "%s: ", from.op);
+    g->cause_start = strlen(g->error.message);
+    error_append(&g->error, "%s", cause.message);
+}
+
+const char *graph_failure_cause(const keel_graph *g) {
+    return g->error.message + g->cause_start;
 }
 
 keel_tensor *graph_reject(keel_graph *g, const char *format, ...) {

@@ -64,6 +64,7 @@ struct keel_graph {
     LIST(node *) nodes;
     origin scope; /* given to new nodes while it has a layer */
     keel_error error;
+    size_t cause_start; /* in the error's message, after the name of the op */
 };
 
 static inline size_t tensor_count(const keel_graph *g) {
@@ -86,6 +87,8 @@ keel_tensor *graph_add(keel_graph *g, const op_def *op, keel_tensor *const *inpu
 /* Fail the graph, unless it has failed already: from a builder, and from a shape rule. */
 keel_tensor *graph_reject(keel_graph *g, const char *format, ...) PRINTF_LIKE(2, 3);
 keel_status node_reject(const node *n, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Why the graph failed, for a caller that has its own name for the op. */
+const char *graph_failure_cause(const keel_graph *g);
 
 /* The graph's own copy of a name that a user gave, or NULL if it is no good. */
 const char *graph_keep_name(keel_graph *g, const char *what, const char *name);

@@ -1,27 +1,18 @@
 #include "models/model.h"
 
-#include <string.h>
-
-#include "graph/shape.h"
-
-/* The graph starts a message with its own name for the op, which the layer's name replaces. */
-static const char *without_op_name(const char *message, const layer *l) {
-    const char *kind = strstr(message, l->kind->name);
-    const char *colon = strstr(message, ": ");
-    return kind && colon && kind < colon ? colon + 2 : message;
-}
+#include "graph/graph.h"
 
 static keel_status build_layer(keel_graph *g, const layer *l, keel_tensor **x, keel_error *error) {
     keel_shape input = keel_shape_of(*x);
-    keel_error cause = {KEEL_EINPUT, "it needs images, [N,height,width,channels]"};
+    const char *cause = "it needs images, [N,height,width,channels]";
     if (!l->kind->needs_images || input.rank == 4) {
         *x = l->kind->build ? l->kind->build(g, l, *x) : l->kind->apply(g, *x);
-        if (keel_graph_check(g, &cause) == KEEL_OK) return KEEL_OK;
+        if (keel_graph_check(g, NULL) != KEEL_EINPUT) return keel_graph_check(g, error);
+        cause = graph_failure_cause(g);
     }
-    if (cause.status != KEEL_EINPUT) return fail(error, cause.status, "%s", cause.message);
     return fail(error, KEEL_EINPUT, "%s%slayer %s (%s) does not fit its input %s: %s",
                 l->origin ? l->origin : "", l->origin ? ": " : "", l->name, l->kind->name,
-                show_shape(input).text, without_op_name(cause.message, l));
+                show_shape(input).text, cause);
 }
 
 keel_status model_build(const model *m, keel_graph *g, keel_tensor *input, int64_t outputs,
