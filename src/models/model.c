@@ -2,8 +2,20 @@
 
 #include "graph/graph.h"
 
+/* In floating point, where no recipe can overflow it. */
+static double weight_count(const layer *l, keel_shape input) {
+    if (layer_is_dense(l)) return (double)shape_span(input, 1, input.rank) * (double)l->units;
+    if (!l->kind->needs_images || !l->kind->has_weights || input.rank != 4) return 0;
+    int64_t filter = ceil_div(input.dim[3], l->groups) * l->size[0] * l->size[1];
+    return (double)filter * (double)l->units;
+}
+
 static keel_status build_layer(keel_graph *g, const layer *l, keel_tensor **x, keel_error *error) {
     keel_shape input = keel_shape_of(*x);
+    if (weight_count(l, input) > MAX_ELEMENTS)
+        return fail(error, KEEL_EMEMORY,
+                    "layer %s has %.0f weights, and a model may have at most 2^31 - 1", l->name,
+                    weight_count(l, input));
     const char *cause = "it needs images, [N,height,width,channels]";
     if (!l->kind->needs_images || input.rank == 4) {
         *x = l->kind->build ? l->kind->build(g, l, *x) : l->kind->apply(g, *x);

@@ -1,5 +1,7 @@
 #include "run/totals.h"
 
+#include <inttypes.h>
+
 #include "base/pages.h"
 #include "graph/autodiff.h"
 #include "ops/ops.h"
@@ -81,5 +83,9 @@ keel_status totals_build(totals *t, const rewrite *r, const executor_options *op
     scalars[TOTAL_SAMPLES] = op_count(g, KEEL_BATCH);
     add_gradients(t, r, scalars[TOTAL_LOSS]);
     if (graph_usable(g)) lay_out(t, g, scalars, TOTAL_TALLIES + options->tally_count);
-    return keel_graph_check(g, error);
+    TRY(keel_graph_check(g, error));
+    if (t->bytes / (int64_t)sizeof(float) <= MAX_ELEMENTS) return KEEL_OK;
+    return fail(error, KEEL_EMEMORY,
+                "the model trains %" PRId64 " parameters, and may have at most 2^31 - 1",
+                t->scalars_offset / (int64_t)sizeof(float));
 }

@@ -257,3 +257,16 @@ def test_a_shell_reads_the_paths_of_an_advised_command(keel, out):
     advised = keel.run("train", *options, "--out", out, code=4).stderr.splitlines()[-1]
     words = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {advised}"]).split(b"\0")
     assert os.fsdecode(words[2]) == f"{out}/recipe.yaml"
+
+
+@pytest.mark.parametrize(
+    ("hidden", "words"),
+    [
+        ("[40000,40000,40000]", f"trains {5 * 40000 + 2 * 40001 * 40000 + 40001 * 3} parameters"),
+        ("[60000,60000]", "layer fc2 has 3600000000 weights"),
+    ],
+)
+def test_a_model_beyond_the_limit_does_not_fit(keel, hidden, words):
+    message = keel.run("plan", *MLP, "--set", f"hidden={hidden}", code=3).stderr
+    assert words in message
+    assert "at most 2^31 - 1" in message
