@@ -119,17 +119,29 @@ static void report_extra_columns(const matching *m) {
                   count > 1 ? ", among others" : "");
 }
 
+static keel_status find_named(table *t, const data_schema *schema, size_t *places, matching *m,
+                              keel_error *error) {
+    arena *a = &t->head.memory;
+    *m = (matching){t,
+                    schema,
+                    places,
+                    ARENA_NEW(a, bool, t->width),
+                    ARENA_NEW(a, size_t, t->width),
+                    ARENA_NEW(a, size_t, t->width)};
+    for (size_t i = 0; i < schema->column_count; i++) places[i] = NO_COLUMN;
+    if (a->failed || !match_names(m, true) || !match_names(m, false)) return fail_memory(error);
+    return KEEL_OK;
+}
+
+keel_status columns_find_named(table *t, const data_schema *schema, size_t *places,
+                               keel_error *error) {
+    return find_named(t, schema, places, &(matching){0}, error);
+}
+
 static keel_status match_by_name(table *t, const data_schema *schema, bool labelled, size_t *places,
                                  keel_error *error) {
-    arena *a = &t->head.memory;
-    matching m = {t,
-                  schema,
-                  places,
-                  ARENA_NEW(a, bool, t->width),
-                  ARENA_NEW(a, size_t, t->width),
-                  ARENA_NEW(a, size_t, t->width)};
-    for (size_t i = 0; i < schema->column_count; i++) places[i] = NO_COLUMN;
-    if (a->failed || !match_names(&m, true) || !match_names(&m, false)) return fail_memory(error);
+    matching m;
+    TRY(find_named(t, schema, places, &m, error));
     report_extra_columns(&m);
     problem_list absent = {0};
     for (size_t i = 0; i < schema->column_count; i++) {
@@ -162,11 +174,14 @@ static keel_status match_by_position(table *t, const data_schema *schema, bool l
     return KEEL_OK;
 }
 
+bool columns_go_by_name(const table *t, const data_schema *schema) {
+    for (size_t i = 0; t->names && i < schema->column_count; i++)
+        if (schema->columns[i].name[0] != '\0') return true;
+    return false;
+}
+
 keel_status columns_match(table *t, const data_schema *schema, bool labelled, size_t *places,
                           keel_error *error) {
-    bool schema_has_names = false;
-    for (size_t i = 0; i < schema->column_count; i++)
-        schema_has_names |= schema->columns[i].name[0] != '\0';
-    if (t->names && schema_has_names) return match_by_name(t, schema, labelled, places, error);
+    if (columns_go_by_name(t, schema)) return match_by_name(t, schema, labelled, places, error);
     return match_by_position(t, schema, labelled, places, error);
 }

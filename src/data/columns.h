@@ -23,5 +23,10 @@ keel_status column_find(const table *t, const char *option, const char *wanted, 
  * Fails, listing them all, if others are. */
 keel_status columns_match(table *t, const data_schema *schema, bool labelled, size_t *places,
                           keel_error *error);
+/* Whether both have names. */
+bool columns_go_by_name(const table *t, const data_schema *schema);
+/* For those that do: the same places, where any column may be absent. */
+keel_status columns_find_named(table *t, const data_schema *schema, size_t *places,
+                               keel_error *error);
 
 #endif

@@ -176,7 +176,7 @@ static keel_status load_for_training(loader *l, dataset_storage *d, keel_error *
     bool learned = l->learning;
     TRY(load_file(l, d, paths.train, val.share, &d->shown.train, &d->shown.val, error));
     if (val.path) TRY(load_file(l, d, val.path, 0, &d->shown.val, &(sample_set){0}, error));
-    check_classes(l, &d->shown, learned);
+    check_classes(l, &d->shown, learned && !l->inherits_classes);
     if (l->problems.count == 0) warn_of_lone_class(l, &d->shown.train);
     return KEEL_OK;
 }
@@ -212,10 +212,11 @@ static uint64_t hash_content(const dataset *d) {
     return hash_set(hash_set(hash, &d->train), &d->val);
 }
 
-static keel_status copy_schema(loader *l, const data_schema *schema, keel_error *error) {
+static keel_status copy_schema(arena *a, const data_schema *schema, data_schema *copy,
+                               keel_error *error) {
     json_t *json = schema_to_json(schema);
     if (!json) return fail_memory(error);
-    keel_status status = schema_from_json(l->memory, json, l->schema, error);
+    keel_status status = schema_from_json(a, json, copy, error);
     json_decref(json);
     return status;
 }
@@ -223,17 +224,22 @@ static keel_status copy_schema(loader *l, const data_schema *schema, keel_error 
 typedef keel_status (*load_function)(loader *l, dataset_storage *d, keel_error *error);
 
 static keel_status load(load_function fill, const data_options *options, const data_schema *schema,
-                        reporter *r, dataset **loaded, keel_error *error) {
+                        const data_schema *prior, reporter *r, dataset **loaded,
+                        keel_error *error) {
     *loaded = NULL;
     if (!options->data) return fail(error, KEEL_EINPUT, "no data was named; pass --data PATH");
     dataset_storage *d = calloc(1, sizeof *d);
     if (!d) return fail_memory(error);
+    d->shown.schema.task = options->task;
+    data_schema own_prior;
     loader l = {.options = options,
                 .memory = &d->memory,
                 .schema = &d->shown.schema,
                 .learning = !schema,
+                .prior = prior ? &own_prior : NULL,
                 .reporter = r};
-    keel_status status = schema ? copy_schema(&l, schema, error) : KEEL_OK;
+    keel_status status = schema ? copy_schema(l.memory, schema, l.schema, error) : KEEL_OK;
+    if (status == KEEL_OK && prior) status = copy_schema(l.memory, prior, &own_prior, error);
     if (status == KEEL_OK) status = fill(&l, d, error);
     status = problems_finish(&l.problems, status, error);
     if (status != KEEL_OK) {
@@ -241,6 +247,7 @@ static keel_status load(load_function fill, const data_options *options, const d
         return status;
     }
     *loaded = &d->shown;
+    d->shown.inherits_inputs = l.inherits_inputs;
     d->shown.hash = hash_content(&d->shown);
     d->shown.bytes = d->memory.bytes + samples_bytes(&d->files[0]) + samples_bytes(&d->files[1]);
     d->shown.peak_bytes = d->shown.bytes + d->scratch_bytes + READER_BYTES;
@@ -249,14 +256,19 @@ static keel_status load(load_function fill, const data_options *options, const d
 
 keel_status dataset_load(const data_options *options, const data_schema *schema, reporter *r,
                          dataset **loaded, keel_error *error) {
-    return load(load_for_training, options, schema, r, loaded, error);
+    return load(load_for_training, options, schema, NULL, r, loaded, error);
+}
+
+keel_status dataset_load_for_weights(const data_options *options, const data_schema *prior,
+                                     reporter *r, dataset **loaded, keel_error *error) {
+    return load(load_for_training, options, NULL, prior, r, loaded, error);
 }
 
 keel_status dataset_load_for_eval(const char *path, table_spelling spelling,
                                   const data_schema *schema, reporter *r, dataset **loaded,
                                   keel_error *error) {
     data_options options = {.data = path, .spelling = spelling};
-    return load(load_for_scoring, &options, schema, r, loaded, error);
+    return load(load_for_scoring, &options, schema, NULL, r, loaded, error);
 }
 
 void dataset_destroy(dataset *d) {

@@ -22,12 +22,18 @@ typedef struct dataset {
      */
     uint64_t hash;
     uint64_t bytes, peak_bytes; /* held now, and at most while loading */
+    bool inherits_inputs;       /* they are prepared as for the starting weights */
 } dataset;
 
 /* Loads for training. With `schema` NULL, it is learned from the training rows; otherwise the data
  * must fit that one, which is copied. KEEL_ESTOPPED if the reporter's listener asks to stop. */
 keel_status dataset_load(const data_options *options, const data_schema *schema, reporter *r,
                          dataset **loaded, keel_error *error);
+/* The same for a run that starts from weights, whose schema is `prior`. The label, the task, the
+ * inputs' preprocessing and the classes are each theirs if the data and the options allow, and are
+ * learned otherwise. */
+keel_status dataset_load_for_weights(const data_options *options, const data_schema *prior,
+                                     reporter *r, dataset **loaded, keel_error *error);
 /* Loads for scoring: all samples go to `val`. Of a folder with a split of its own, that is the
  * validation part. */
 keel_status dataset_load_for_eval(const char *path, table_spelling spelling,

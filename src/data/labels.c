@@ -79,7 +79,7 @@ static keel_status try_numbers_as_classes(scan *s, bool *are_classes, keel_error
 
 static keel_status choose_task(loader *l, scan *s, keel_error *error) {
     bool classify = s->label_numbers == NULL;
-    if (!classify && l->options->task == DATA_TASK_AUTO) {
+    if (!classify && l->schema->task == DATA_TASK_AUTO) {
         TRY(try_numbers_as_classes(s, &classify, error));
         if (classify)
             report_notice(l->reporter,
@@ -230,13 +230,34 @@ static keel_status assign_classes(loader *l, const scan *s, keel_error *error) {
     return status;
 }
 
+/* A trained head serves as long as the data has no class that it lacks. */
+static keel_status inherit_classes(loader *l, const scan *s, keel_error *error) {
+    const data_schema *prior = l->prior;
+    dictionary classes = {0};
+    for (size_t i = 0; i < prior->class_count; i++) dictionary_add(&classes, prior->classes[i]);
+    bool failed = classes.failed;
+    l->inherits_classes = !failed && prior->class_count > 0;
+    for (uint32_t i = 0; l->inherits_classes && i < s->label_names.count; i++)
+        l->inherits_classes =
+            class_of(prior, &classes, dictionary_text(&s->label_names, i)) != NO_ENTRY;
+    dictionary_free(&classes);
+    if (!l->inherits_classes) return failed ? fail_memory(error) : KEEL_OK;
+    l->schema->classes = prior->classes;
+    l->schema->class_count = prior->class_count;
+    l->schema->numbering = prior->numbering;
+    return KEEL_OK;
+}
+
+static keel_status choose_classes(loader *l, scan *s, keel_error *error) {
+    if (l->options->classes) return adopt_listed_classes(l, s, error);
+    if (l->prior) TRY(inherit_classes(l, s, error));
+    return l->inherits_classes ? KEEL_OK : learn_classes(l, s, error);
+}
+
 keel_status labels_settle(loader *l, scan *s, keel_error *error) {
     if (l->learning) TRY(choose_task(l, s, error));
     s->scratch_bytes += 2 * dictionary_bytes(&s->label_names);
     if (l->schema->task == DATA_TASK_REGRESS) return KEEL_OK;
-    if (l->learning && l->options->classes)
-        TRY(adopt_listed_classes(l, s, error));
-    else if (l->learning)
-        TRY(learn_classes(l, s, error));
+    if (l->learning) TRY(choose_classes(l, s, error));
     return assign_classes(l, s, error);
 }

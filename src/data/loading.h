@@ -19,9 +19,16 @@ typedef struct loader {
     arena *memory; /* the dataset's */
     data_schema *schema;
     bool learning; /* the schema is still being made */
+    /* The schema of starting weights, or NULL, and what the one being made takes from it. */
+    const data_schema *prior;
+    bool inherits_inputs, inherits_label, inherits_classes;
     reporter *reporter;
     problem_list problems; /* they do not end a step, so that all are found in one go */
 } loader;
+
+static inline bool learns_inputs(const loader *l) {
+    return l->learning && !l->inherits_inputs;
+}
 
 /* A column that gives features. */
 typedef struct scanned_column {

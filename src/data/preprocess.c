@@ -151,11 +151,15 @@ static keel_status learn_columns(loader *l, const scan *s, const uint32_t *membe
 
 keel_status learn_preprocessing(loader *l, const scan *s, const uint32_t *members, size_t count,
                                 keel_error *error) {
-    if (l->schema->task == DATA_TASK_REGRESS) {
+    bool regresses = l->schema->task == DATA_TASK_REGRESS;
+    if (regresses && l->inherits_label && l->prior->task == DATA_TASK_REGRESS) {
+        l->schema->target = l->prior->target;
+    } else if (regresses) {
         moments targets = {0};
         for (size_t i = 0; i < count; i++) moments_add(&targets, s->label_numbers[members[i]]);
         l->schema->target = scaling_of(targets);
     }
+    if (l->inherits_inputs) return KEEL_OK;
     if (s->column_count == 0) return learn_channels(l, s, members, count, error);
     return learn_columns(l, s, members, count, error);
 }
@@ -195,7 +199,7 @@ static keel_status prepare_categories(loader *l, const scan *s, size_t column, k
     const schema_column *described = &l->schema->columns[s->columns[column].index];
     uint32_t *map = calloc((size_t)names->count + 1, sizeof *map);
     if (!map) return fail_memory(error);
-    bool told = l->learning;
+    bool told = learns_inputs(l);
     for (uint32_t i = 0; i < names->count; i++) {
         map[i] = category_of(described, dictionary_text(names, i));
         if (!told && map[i] == described->value_count)

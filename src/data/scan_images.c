@@ -48,6 +48,11 @@ keel_status scan_images(loader *l, byte_source *source, scan *s, keel_error *err
     idx_file images;
     TRY(idx_open_images(&images, source, l->learning ? NULL : l->schema, error));
     l->schema->shape = images.shape;
+    if (l->learning && l->prior && l->prior->channels &&
+        l->prior->shape.dim[2] == images.shape.dim[2]) {
+        l->schema->channels = l->prior->channels;
+        l->inherits_inputs = true;
+    }
     s->rows->row_bytes = images.item_bytes;
     const char *label_path;
     byte_source *label_source;

@@ -4,8 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "data/columns.h"
-#include "data/loading.h"
+#include "data/prior.h"
 
 /* A column of ids is given up at this many, so that it takes no more memory. */
 enum { SURELY_IDS = 1 << 16 };
@@ -62,7 +61,7 @@ static void drop_row_names(scanner *s) {
 /* Makes the schema's columns. Those that the options leave alone start as numbers. */
 static keel_status choose_columns(scanner *s, size_t *places, keel_error *error) {
     loader *l = s->loader;
-    const table *t = &s->table;
+    table *t = &s->table;
     data_schema *schema = l->schema;
     schema->columns = ARENA_NEW(l->memory, schema_column, t->width);
     if (!schema->columns) return fail_memory(error);
@@ -72,10 +71,12 @@ static keel_status choose_columns(scanner *s, size_t *places, keel_error *error)
         places[i] = i;
     }
     if (l->memory->failed) return fail_memory(error);
-    size_t label;
+    prior_places found;
+    TRY(prior_locate(l, t, &found, error));
+    size_t label = found.label;
     if (l->options->label)
         TRY(column_find(t, "--label", l->options->label, &label, error));
-    else
+    else if (label == NO_COLUMN)
         TRY(find_default_label(s, &label, error));
     schema->columns[label].role = COLUMN_LABEL;
     if (!l->options->label || t->names)
@@ -84,7 +85,7 @@ static keel_status choose_columns(scanner *s, size_t *places, keel_error *error)
     TRY(mark_columns(s, "--categorical", l->options->categorical, COLUMN_CATEGORY, error));
     TRY(mark_columns(s, "--drop", l->options->drop, COLUMN_DROPPED, error));
     drop_row_names(s);
-    return KEEL_OK;
+    return prior_inherit(l, t, found, places, error);
 }
 
 static void decide_column(scanner *s, scanned_column *column, column_content content) {
@@ -95,7 +96,7 @@ static void decide_column(scanner *s, scanned_column *column, column_content con
 
 static bool label_is_numeric(const scanner *s) {
     const loader *l = s->loader;
-    data_task task = l->learning ? l->options->task : l->schema->task;
+    data_task task = l->schema->task;
     if (task != DATA_TASK_AUTO) return task == DATA_TASK_REGRESS;
     return !l->options->classes && table_content(&s->table, s->label_place) == CONTENT_NUMBERS;
 }
@@ -111,7 +112,7 @@ static keel_status lay_out_samples(scanner *s, const size_t *places, keel_error 
         if (column_features(&schema->columns[i]) == 0) continue;
         scanned_column *column = &s->scan->columns[s->scan->column_count++];
         *column = (scanned_column){.index = i, .place = places[i]};
-        if (s->loader->learning && schema->columns[i].role == COLUMN_NUMBER)
+        if (learns_inputs(s->loader) && schema->columns[i].role == COLUMN_NUMBER)
             decide_column(s, column, table_content(&s->table, i));
     }
     s->scan->rows->row_bytes = s->scan->column_count * sizeof(stored_value);
@@ -137,9 +138,9 @@ static void add_cell_problem(scanner *s, const row *r, size_t index, size_t plac
     loader *l = s->loader;
     const char *advice = "";
     if (l->learning && strcmp(cause, CELL_NOT_A_NUMBER) == 0) {
-        if (index != s->label)
+        if (index != s->label && learns_inputs(l))
             advice = "; correct it, or pass --categorical or --drop for the column";
-        else if (l->options->task == DATA_TASK_AUTO)
+        else if (index == s->label && l->options->task == DATA_TASK_AUTO)
             advice = "; correct it, or pass --task classify";
     }
     problem_add(&l->problems, s->table.path, r->line, "%s: \"%s\" %s%s",
@@ -293,7 +294,7 @@ static keel_status scan_open_table(scanner *s, keel_error *error) {
     out->scratch_bytes += table_peak_bytes(&s->table) + s->label_capacity * sizeof(double);
     for (size_t i = 0; i < out->column_count; i++)
         out->scratch_bytes += sizeof out->columns[i] + dictionary_bytes(&out->columns[i].names);
-    if (!s->loader->learning) return KEEL_OK;
+    if (!learns_inputs(s->loader)) return KEEL_OK;
     for (size_t i = 0; i < out->column_count; i++) drop_if_useless(s, &out->columns[i]);
     remove_dropped_values(out, s->loader->schema->columns);
     if (out->column_count > 0) return KEEL_OK;
@@ -303,8 +304,10 @@ static keel_status scan_open_table(scanner *s, keel_error *error) {
 
 keel_status scan_table(loader *l, byte_source *source, scan *s, keel_error *error) {
     scanner reading = {.loader = l, .scan = s};
-    keel_status status = table_open(&reading.table, source, l->options->spelling,
-                                    l->learning ? NULL : l->schema, l->reporter, error);
+    const data_schema *known = l->learning ? NULL : l->schema;
+    if (l->learning && l->prior && l->prior->column_count > 0) known = l->prior;
+    keel_status status =
+        table_open(&reading.table, source, l->options->spelling, known, l->reporter, error);
     if (status == KEEL_OK) status = scan_open_table(&reading, error);
     table_close(&reading.table);
     return status;

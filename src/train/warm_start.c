@@ -9,119 +9,18 @@ enum { MAX_NAMES_LISTED = 8 };
 
 /* ---- Preprocessing ---- */
 
-static bool is_input(const schema_column *column) {
-    return column->role == COLUMN_NUMBER || column->role == COLUMN_CATEGORY;
-}
-
-static size_t count_inputs(const data_schema *schema) {
-    size_t count = 0;
-    for (size_t i = 0; i < schema->column_count; i++) count += is_input(&schema->columns[i]);
-    return count;
-}
-
-static bool inputs_correspond(const data_schema *old, const data_schema *fresh) {
-    if (old->column_count > 0) return count_inputs(old) == count_inputs(fresh);
-    return fresh->column_count == 0 && old->shape.dim[2] == fresh->shape.dim[2];
-}
-
-/* The old input columns take the places of the fresh ones, in their old order. Where both tables
- * have a header, the loader then finds each by its name. */
-static void adopt_inputs(const data_schema *old, data_schema *fresh) {
-    fresh->channels = old->channels;
-    if (old->column_count == 0) return;
-    fresh->shape = old->shape;
-    const schema_column *next = old->columns;
-    for (size_t i = 0; i < fresh->column_count; i++) {
-        schema_column *column = &fresh->columns[i];
-        if (!is_input(column)) continue;
-        while (!is_input(next)) next++;
-        const char *name = *column->name && *next->name ? next->name : column->name;
-        *column = *next++;
-        column->name = name;
-    }
-}
-
-/* The search starts where the last one ended, since both lists tend to be in one order. */
-static bool knows_answers(const data_schema *old, const data_schema *fresh) {
-    if (old->task != fresh->task) return false;
-    size_t at = 0;
-    for (size_t i = 0; i < fresh->class_count; i++) {
-        size_t tried = 0;
-        for (; strcmp(old->classes[at], fresh->classes[i]) != 0; at = (at + 1) % old->class_count)
-            if (++tried == old->class_count) return false;
-    }
-    return true;
-}
-
-static const char *label_name(const data_schema *schema) {
-    return schema->column_count > 0 ? schema->columns[schema_label_column(schema)].name : "";
-}
-
-static void adopt_answers(const data_schema *old, data_schema *fresh) {
-    if (!knows_answers(old, fresh)) return;
-    fresh->classes = old->classes;
-    fresh->class_count = old->class_count;
-    fresh->numbering = old->numbering;
-    /* Another quantity has other units. */
-    if (strcmp(label_name(old), label_name(fresh)) == 0) fresh->target = old->target;
-}
-
-/* `differs` tells whether the merged schema is another than the one learned from the data. */
-static keel_status merge_schemas(arena *a, const data_schema *old, const data_schema *learned,
-                                 const data_options *source, data_schema *merged, bool *differs,
-                                 keel_error *error) {
-    json_t *before = schema_to_json(learned);
-    keel_status status = before ? schema_from_json(a, before, merged, error) : fail_memory(error);
-    if (status == KEEL_OK) {
-        adopt_inputs(old, merged);
-        if (!source->classes) adopt_answers(old, merged);
-        json_t *after = schema_to_json(merged);
-        if (!after) status = fail_memory(error);
-        *differs = !json_equal(before, after);
-        json_decref(after);
-    }
-    json_decref(before);
-    return status;
-}
-
-static void warn_of_other_inputs(const weights_file *start, reporter *report) {
-    report_warning(report,
-                   "the data does not have the inputs that %s was trained on, so its "
-                   "preprocessing is learned anew",
-                   start->tensors.path);
-}
-
-/* The first load has reported all that there is to say about the files. */
-static keel_status reload(const weights_file *start, const data_options *source,
-                          const data_schema *merged, reporter *report, dataset **data,
-                          keel_error *error) {
-    reporter nobody = {0};
-    dataset_destroy(*data);
-    *data = NULL;
-    keel_status status = dataset_load(source, merged, &nobody, data, error);
-    if (status == KEEL_OK)
-        report_notice(report, "inputs are prepared as in %s", start->tensors.path);
-    if (status != KEEL_EINPUT) return status;
-    warn_of_other_inputs(start, report);
-    return dataset_load(source, NULL, &nobody, data, error);
-}
-
 keel_status warm_start_load_data(const weights_file *start, const data_options *source,
                                  reporter *report, dataset **data, keel_error *error) {
-    TRY(dataset_load(source, NULL, report, data, error));
-    if (!start->described) return KEEL_OK;
-    if (!inputs_correspond(&start->schema, &(*data)->schema)) {
-        warn_of_other_inputs(start, report);
-        return KEEL_OK;
-    }
-    arena scratch = {0};
-    data_schema merged;
-    bool differs = false;
-    keel_status status =
-        merge_schemas(&scratch, &start->schema, &(*data)->schema, source, &merged, &differs, error);
-    if (status == KEEL_OK && differs) status = reload(start, source, &merged, report, data, error);
-    arena_free(&scratch);
-    return status;
+    if (!start->described) return dataset_load(source, NULL, report, data, error);
+    TRY(dataset_load_for_weights(source, &start->schema, report, data, error));
+    if ((*data)->inherits_inputs)
+        report_notice(report, "inputs are prepared as in %s", start->tensors.path);
+    else
+        report_warning(report,
+                       "the data does not have the inputs that %s was trained on, so its "
+                       "preprocessing is learned anew",
+                       start->tensors.path);
+    return KEEL_OK;
 }
 
 /* ---- Tensors ---- */

@@ -1,11 +1,12 @@
 """--weights: starting from a run, or from another program's file."""
 
 import json
+import os
 
 import numpy as np
 import pytest
 
-from helpers import read_safetensors, table_rows, write_safetensors, write_table
+from helpers import read_safetensors, table_rows, write_idx_folder, write_safetensors, write_table
 
 MLP = ["--model", "mlp", "--set", "hidden=[16]"]
 # A rate too small to move a weight, so that the run ends with what it loaded.
@@ -47,6 +48,72 @@ def test_a_run_brings_its_model_preprocessing_and_classes(keel, tmp_path, old):
     assert (tmp_path / "new/weights.safetensors").read_bytes() == (
         tmp_path / "old/best.safetensors"
     ).read_bytes()
+
+
+def survey(seed, header, order=range(6)):
+    """Nothing about it is guessed right: the label is first and a quantity of few values, the
+    second column is to be dropped, and the third holds categories."""
+    rows = [
+        [str(i % 3), str(i * i), str(i % 4), *r[:3]] for i, r in enumerate(table_rows(seed=seed))
+    ]
+    rows[0] = ["grade", "serial", "zone", "x1", "x2", "x3"]
+    return "".join(",".join(row[i] for i in order) + "\n" for row in rows[not header :])
+
+
+@pytest.mark.parametrize(
+    ("header", "order", "options"),
+    [
+        (False, range(6), []),
+        (False, [2, 3, 4, 5, 0], []),
+        (False, [2, 3, 0, 4, 5], ["--label", 3]),
+        (True, range(6), []),
+        (True, [5, 2, 0, 4, 3], []),
+    ],
+)
+def test_a_run_brings_the_roles_of_its_columns(keel, tmp_path, header, order, options):
+    (tmp_path / "first.csv").write_text(survey(0, header))
+    roles = ["--label", 1, "--task", "regress", "--drop", 2, "--categorical", 3]
+    keel.run("train", *MLP, "--data", "first.csv", *roles, "--epochs", 1, "--out", "old")
+    (tmp_path / "more.csv").write_text(survey(1, header, order))
+    message, *_ = start_from(keel, "old", *options, data="more.csv")
+    assert "warning" not in message
+    (tmp_path / "same.csv").write_text(survey(1, header))
+    scores = keel.json("eval", "old", "--data", "same.csv")
+    assert keel.json("eval", "new", "--data", "more.csv") == scores
+
+    command = ["train", "--weights", "old", "--data", "more.csv", *options, "--epochs", 2]
+    keel.run(*command, "--steps", 1, "--out", "run")
+    resumed = keel.json("train", "--resume", "--out", "run")
+    assert resumed["fingerprint"] == keel.json(*command)["fingerprint"]
+
+
+@pytest.mark.usefixtures("old")
+def test_data_for_a_run_may_come_through_a_pipe(keel, tmp_path):
+    command = ["train", "--weights", "old", "--epochs", 1, "--data"]
+    more = write_table(tmp_path / "more.csv", seed=5)
+    reading, writing = os.pipe()
+    os.write(writing, more.read_bytes())
+    os.close(writing)
+    piped = keel.json(*command, "/dev/stdin", stdin=reading)
+    os.close(reading)
+    assert piped["fingerprint"] == keel.json(*command, more)["fingerprint"]
+
+
+@pytest.mark.usefixtures("old")
+def test_other_inputs_get_their_own_preprocessing(keel, tmp_path):
+    table = write_table(tmp_path / "other.csv")
+    table.write_text(table.read_text().replace("x", "y"))
+    message, _, metadata = start_from(keel, "old", data=table)
+    assert "learned anew" in message
+    assert '"y1"' in metadata["keel.data"]
+
+
+def test_images_keep_their_scaling_and_classes(keel, tmp_path):
+    write_idx_folder(tmp_path / "first", size=4)
+    write_idx_folder(tmp_path / "more", size=4, classes=2, seed=1)
+    keel.run("train", *MLP, "--data", "first", "--steps", 1, "--out", "old")
+    *_, metadata = start_from(keel, "old", data="more")
+    assert metadata == read_safetensors(tmp_path / "old/weights.safetensors")[1]
 
 
 @pytest.mark.parametrize(
