@@ -103,6 +103,7 @@ static void announce(const training *t) {
         report_notice(j->report, "%s is finished; a larger --epochs makes it longer", folder);
         return;
     }
+    report_notice(j->report, "data fingerprint %016" PRIx64, j->data->hash);
     report_notice(j->report, "%s: %" PRId64 " parameters, %s planned, on %s", r->model.name,
                   job_parameters(j), show_bytes(j->plan.total).text,
                   store_device_text(j->net.store));

@@ -1,6 +1,7 @@
 """Tables through the command: other spellings train the same weights, and faults stop the run."""
 
 import gzip
+import re
 
 from helpers import table_rows
 
@@ -39,3 +40,21 @@ def test_all_faults_are_named_before_a_run_begins(keel, tmp_path):
     assert 't.csv:8: the label, in column "label", is missing' in message
     assert "t.csv:10: the row has 2 cells" in message
     assert not (tmp_path / "run" / "weights.safetensors").exists()
+
+
+def test_the_data_fingerprint_follows_what_is_fed(keel, tmp_path):
+    def fingerprint(text, *options):
+        (tmp_path / "t.csv").write_text(text)
+        message = keel.run(*TRAIN, "--data", "t.csv", *options).stderr
+        return re.search(r"^data fingerprint ([0-9a-f]{16})$", message, re.MULTILINE)[1]
+
+    clean = joined(",")
+    same = [fingerprint(clean), fingerprint(joined(";", ROWS[1:]), "--seed", 1, "--lr", 0.1)]
+    assert same[0] == same[1]
+    other = [
+        fingerprint(clean.replace(ROWS[5][0], "9.5")),
+        fingerprint(clean.replace("class0", "class1", 1)),
+        fingerprint(joined(",", ROWS[:0:-1])),
+        fingerprint(clean, "--val", 0.2),
+    ]
+    assert len({*same, *other}) == 1 + len(other)
