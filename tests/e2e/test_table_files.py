@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import subprocess
 
 from helpers import table_rows
 
@@ -58,3 +59,15 @@ def test_the_data_fingerprint_follows_what_is_fed(keel, tmp_path):
         fingerprint(clean, "--val", 0.2),
     ]
     assert len({*same, *other}) == 1 + len(other)
+
+
+def test_a_comma_decimal_locale_changes_nothing(keel, tmp_path):
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
+    german = {"LOCPATH": str(tmp_path), "LC_ALL": "de"}
+    assert subprocess.check_output(["/usr/bin/locale", "decimal_point"], env=german) == b",\n"
+    (tmp_path / "t.csv").write_text(joined(","))
+    records = []
+    for run, env in [("plain", {"LC_ALL": "C"}), ("german", german)]:
+        keel.run(*TRAIN, "--data", "t.csv", "--lr", 0.01, "--out", run, env=env)
+        records.append(keel.run("predict", run, "t.csv", env=env).stdout)
+    assert records[0] == records[1]

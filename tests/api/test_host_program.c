@@ -1,0 +1,150 @@
+/* keel_perform() inside a program that has its own locale, and a clock that the test sets. */
+#include <fenv.h>
+#include <locale.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/strbuf.h"
+#include "keel/command.h"
+#include "support/testing.h"
+
+static time_t seconds_skipped;
+
+/* Takes the place of the C library's, for the engine too. */
+int clock_gettime(clockid_t clock, struct timespec *now) { // NOLINT(readability-inconsistent-*)
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (result == 0) now->tv_sec += seconds_skipped;
+    return result;
+}
+
+#define PERFORM(listener, context, json, ...)                                                      \
+    keel_perform((const char *[]){__VA_ARGS__}, COUNT(((const char *[]){__VA_ARGS__})), listener,  \
+                 context, json, &last_error)
+/* An epoch has 10 steps. */
+#define TRAINING(data, out)                                                                        \
+    "train", "--model", "mlp", "--set", "hidden=[4]", "--data", data, "--val", "0.2", "--batch",   \
+        "4", "--epochs", "1", "--lr", "0.0125", "--threads", "1", "--out", out
+
+static const char *write_table(void) {
+    strbuf text = {0};
+    strbuf_format(&text, "x,size,INDEX\n");
+    for (int i = 0; i < 50; i++)
+        strbuf_format(&text, "%d.25,%d.5,%d.75\n", i * 7 % 50, i % 3, i % 17);
+    const char *path = scratch_text("table.csv", strbuf_text(&text));
+    strbuf_free(&text);
+    return path;
+}
+
+/* ---- The locale ---- */
+
+/* Turkish has a decimal comma, and its I is not the capital of i. */
+static void enter_turkish(void) {
+    char *path = (char *)scratch_path("made-locale");
+    char *command[] = {"localedef", "-i", "tr_TR", "-f", "ISO-8859-9", path, NULL};
+    pid_t child;
+    int status = -1;
+    if (posix_spawnp(&child, command[0], NULL, NULL, command, environ) == 0)
+        (void)waitpid(child, &status, 0);
+    if (status != 0) FAIL_TEST("localedef failed; it needs the package locales");
+    assert_int_equal(setenv("LOCPATH", scratch_path(""), 1), 0);
+    assert_non_null(setlocale(LC_ALL, "made-locale"));
+}
+
+static bool keep_output(void *transcript, const keel_event *event) {
+    if (event->kind != KEEL_EVENT_PROGRESS) strbuf_format(transcript, "%s\n", event->text);
+    return true;
+}
+
+static strbuf use_every_verb(const char *table, const char *run) {
+    strbuf said = {0};
+    ASSERT_OK(PERFORM(NULL, NULL, NULL, TRAINING(table, run), "--steps", "3", "--set",
+                      "schedule=COSINE"));
+    ASSERT_OK(PERFORM(NULL, NULL, NULL, "train", "--resume", "--out", run));
+    ASSERT_OK(PERFORM(keep_output, &said, NULL, "eval", run, "--data", table, "--json"));
+    ASSERT_OK(PERFORM(keep_output, &said, NULL, "predict", run, table));
+    ASSERT_OK(PERFORM(keep_output, &said, NULL, "recipe", "--model", "mlp", "--lr", "0.0125"));
+    ASSERT_OK(PERFORM(keep_output, &said, NULL, "plan", "--weights", run, "--data", table,
+                      "--memory", "1.5G"));
+    return said;
+}
+
+static void the_hosts_locale_and_rounding_change_nothing(void **state) {
+    (void)state;
+    const char *table = write_table();
+    strbuf plain = use_every_verb(table, scratch_path("run"));
+    assert_non_null(strstr(strbuf_text(&plain), "lr: 0.0125"));
+    assert_int_equal(rename(scratch_path("run"), scratch_path("plain-run")), 0);
+
+    enter_turkish();
+    assert_int_equal(fesetround(FE_UPWARD), 0);
+    strbuf turkish = use_every_verb(table, scratch_path("run"));
+    assert_int_equal(fegetround(), FE_UPWARD);
+    assert_int_equal(fesetround(FE_TONEAREST), 0);
+    assert_string_equal(localeconv()->decimal_point, ",");
+    assert_non_null(setlocale(LC_ALL, "C"));
+
+    assert_string_equal(strbuf_text(&turkish), strbuf_text(&plain));
+    strbuf_free(&plain);
+    strbuf_free(&turkish);
+}
+
+/* ---- The clock ---- */
+
+typedef struct watch {
+    const char *run;
+    int steps;
+    strbuf saved; /* the steps that were seen to have a checkpoint */
+} watch;
+
+static short_text checkpoint_name(int step) {
+    short_text name;
+    (void)snprintf(name.text, sizeof name.text, "slow/checkpoint-%d.safetensors", step);
+    return name;
+}
+
+/* Each step seems to take 70 seconds. */
+static bool watch_steps(void *context, const keel_event *event) {
+    watch *w = context;
+    if (event->kind != KEEL_EVENT_PROGRESS || strncmp(event->text, "epoch", 5) != 0) return true;
+    if (path_kind_of(scratch_path(checkpoint_name(w->steps).text)) == PATH_FILE)
+        strbuf_format(&w->saved, " %d", w->steps);
+    w->steps++;
+    seconds_skipped += 70;
+    return true;
+}
+
+static void a_long_epoch_is_saved_every_three_minutes(void **state) {
+    (void)state;
+    const char *table = write_table();
+    watch w = {.run = scratch_path("slow")};
+    char *whole = NULL, *resumed = NULL;
+    ASSERT_OK(PERFORM(watch_steps, &w, &whole, TRAINING(table, w.run)));
+    assert_string_equal(strbuf_text(&w.saved), " 0 4 8");
+
+    /* As if the run had been killed just before its end. */
+    assert_int_equal(remove(scratch_path(checkpoint_name(10).text)), 0);
+    w.steps = 0;
+    ASSERT_OK(PERFORM(watch_steps, &w, &resumed, "train", "--resume", "--out", w.run));
+    assert_int_equal(w.steps, 2);
+    size_t results = (size_t)(strstr(whole, "samples_per_second") - whole);
+    assert_true(strstr(whole, "fingerprint") < whole + results);
+    assert_memory_equal(whole, resumed, results);
+    keel_free(whole);
+    keel_free(resumed);
+    strbuf_free(&w.saved);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_hosts_locale_and_rounding_change_nothing),
+        cmocka_unit_test(a_long_epoch_is_saved_every_three_minutes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
