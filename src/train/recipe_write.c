@@ -129,7 +129,9 @@ static keel_status add_value(arena *a, json_t *object, const recipe_key *key, co
     const char *path = recipe_key_path(key, r);
     const char *place = path ? path_absolute(a, path) : NULL;
     if (place && !text_is_utf8(place, strlen(place)))
-        return fail(error, KEEL_EINPUT, "the path %s is not UTF-8, so a recipe cannot record it",
+        return fail(error, KEEL_EINPUT,
+                    "the path %s is not UTF-8, so a recipe cannot record it; rename it, or give a "
+                    "link to it",
                     show_text(place).text);
     json_t *value = path ? json_string(place) : field_to_json(&key->field, r);
     return json_object_set_new(object, key->field.name, value) == 0 ? KEEL_OK : fail_memory(error);

@@ -79,12 +79,15 @@ static keel_status prepare(training *t, keel_error *error) {
     return KEEL_OK;
 }
 
-static keel_status write_recipe(training *t, keel_error *error) {
+/* The recipe is worded first, so that one that cannot be leaves no folder behind. */
+static keel_status begin_folder(training *t, keel_error *error) {
     const char *path;
-    TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
     strbuf yaml = {0};
     keel_status status = recipe_write(&t->job.recipe, &yaml, error);
-    if (status == KEEL_OK) status = file_replace(path, strbuf_text(&yaml), yaml.length, error);
+    if (status == KEEL_OK) status = run_folder_begin(&t->folder, t->job.options->out, error);
+    if (status == KEEL_OK) status = run_folder_file(&t->folder, RUN_RECIPE, &path, error);
+    if (status == KEEL_OK && t->recipe_is_new)
+        status = file_replace(path, strbuf_text(&yaml), yaml.length, error);
     strbuf_free(&yaml);
     return status;
 }
@@ -175,8 +178,7 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
 static keel_status train(training *t, json_t **result, keel_error *error) {
     TRY(prepare(t, error));
     if (t->job.report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped before any step");
-    TRY(run_folder_begin(&t->folder, t->job.options->out, error));
-    if (t->recipe_is_new) TRY(write_recipe(t, error));
+    TRY(begin_folder(t, error));
     announce(t);
     outcome last = {0};
     TRY(train_loop(&t->job, &t->folder, &t->done, &last, error));

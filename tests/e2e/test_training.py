@@ -270,3 +270,13 @@ def test_a_model_beyond_the_limit_does_not_fit(keel, hidden, words):
     message = keel.run("plan", *MLP, "--set", f"hidden={hidden}", code=3).stderr
     assert words in message
     assert "at most 2^31 - 1" in message
+
+
+def test_data_that_no_recipe_can_name_leaves_no_folder(keel, tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    table = write_table(folder / "train.csv")
+    assert r"caf\xE9/train.csv is not UTF-8" in keel.run("train", *MLP, cwd=folder, code=2).stderr
+    assert list(folder.iterdir()) == [table]
+    (tmp_path / "link.csv").symlink_to(table)
+    keel.run("train", *MLP, "--data", "link.csv", "--steps", 1)
