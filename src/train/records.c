@@ -39,10 +39,18 @@ static void csv_text(strbuf *s, const char *text) {
     if (quoted) append(s, "\"");
 }
 
+/* Readers of CSV lose one of two columns that share a name. */
+static bool is_own_column(const record_writer *w, const char *name) {
+    for (size_t i = 0; i < w->field_count; i++)
+        if (strcmp(name, w->task->field_name(i).text) == 0) return true;
+    return strcmp(name, "input") == 0 || strcmp(name, "line") == 0 || strcmp(name, "error") == 0;
+}
+
 static void csv_header(record_writer *w) {
     strbuf *s = &w->pending;
     append(s, "input,line,");
     if (w->keep) {
+        if (is_own_column(w, w->keep)) append(s, "keep.");
         csv_text(s, w->keep);
         append(s, ",");
     }

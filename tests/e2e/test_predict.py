@@ -200,3 +200,12 @@ def test_a_folder_of_idx_files_gives_its_images(keel, tmp_path):
     labels = "idx/t10k-labels-idx1-ubyte.gz"
     message = keel.run("predict", "runs/1", labels, code=2).stderr
     assert f"the first is\n{labels} holds labels" in message
+
+
+@pytest.mark.parametrize("name", ["line", "prediction"])
+def test_a_kept_column_hides_no_other(keel, tmp_path, model, name):
+    header, row = table_rows(rows=1)
+    table = write_rows(tmp_path / "t.csv", [[name, *header], ["mine", *row]])
+    (record,) = parse(keel.run("predict", model, table, "--keep", name).stdout)
+    (plain,) = parse(keel.run("predict", model, table).stdout)
+    assert record == plain | {f"keep.{name}": "mine"}
