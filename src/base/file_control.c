@@ -33,11 +33,30 @@ bool path_is_replaceable(const char *path) {
     return lstat(path, &facts) != 0 || S_ISREG(facts.st_mode);
 }
 
+keel_status file_measure(FILE *file, const char *path, int64_t *size, keel_error *error) {
+    *size = fseeko(file, 0, SEEK_END) == 0 ? ftello(file) : -1;
+    return *size >= 0 ? KEEL_OK : fail_errno(error, KEEL_EINPUT, "%s must be a regular file", path);
+}
+
+keel_status file_read_at(FILE *file, const char *path, int64_t offset, void *data, size_t bytes,
+                         keel_error *error) {
+    if (fseeko(file, offset, SEEK_SET) == 0 && fread(data, 1, bytes, file) == bytes) return KEEL_OK;
+    if (feof(file))
+        return fail(error, KEEL_EINPUT, "%s was truncated while it was being read", path);
+    return fail_errno(error, KEEL_ESYSTEM, "cannot read %s", path);
+}
+
 keel_status file_open_in_place(const char *path, const char *mode, FILE **file, keel_error *error) {
     *file = fopen(path, mode);
     if (*file) return KEEL_OK;
     keel_status status = errno == EISDIR ? KEEL_EINPUT : KEEL_ESYSTEM;
     return fail_errno(error, status, "cannot write %s", path);
+}
+
+keel_status file_write_now(FILE *file, const char *path, const void *data, size_t bytes,
+                           keel_error *error) {
+    if (fwrite(data, 1, bytes, file) == bytes && fflush(file) == 0) return KEEL_OK;
+    return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", path);
 }
 
 keel_status file_remove(const char *path, keel_error *error) {

@@ -1,4 +1,5 @@
-/* Locking, comparing and removing files, and writing those that cannot be replaced whole. */
+/* Locking, comparing and removing files, reading them out of order, and writing those that cannot
+ * be replaced whole. */
 #ifndef KEEL_BASE_FILE_CONTROL_H
 #define KEEL_BASE_FILE_CONTROL_H
 
@@ -22,8 +23,16 @@ bool paths_are_same(const char *a, const char *b);
 /* False for a link, a pipe or a device, which a rename would destroy. */
 bool path_is_replaceable(const char *path);
 
+/* These two take an open file, and its path for messages. A pipe has no size. */
+keel_status file_measure(FILE *file, const char *path, int64_t *size, keel_error *error);
+keel_status file_read_at(FILE *file, const char *path, int64_t offset, void *data, size_t bytes,
+                         keel_error *error);
+
 /* Opens a file for writing where it is. `mode` is as for fopen(). */
 keel_status file_open_in_place(const char *path, const char *mode, FILE **file, keel_error *error);
+/* Writes and flushes. `path` is for the message; a failure also stays on the stream. */
+keel_status file_write_now(FILE *file, const char *path, const void *data, size_t bytes,
+                           keel_error *error);
 /* A file that is not there counts as removed. */
 keel_status file_remove(const char *path, keel_error *error);
 

@@ -113,6 +113,11 @@ keel_status atomic_file_write(atomic_file *file, const void *data, size_t bytes,
     return fail_path(error, "write", file->path);
 }
 
+keel_status atomic_file_seek(atomic_file *file, int64_t offset, keel_error *error) {
+    if (fseeko(file->stream, offset, SEEK_SET) == 0) return KEEL_OK;
+    return fail_path(error, "write", file->path);
+}
+
 /* Makes a rename last. Some file systems cannot sync a folder, and that is no reason to fail. */
 static void sync_folder(const char *folder) {
     int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

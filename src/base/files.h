@@ -32,6 +32,8 @@ typedef struct atomic_file {
 
 keel_status atomic_file_begin(atomic_file *file, const char *path, keel_error *error);
 keel_status atomic_file_write(atomic_file *file, const void *data, size_t bytes, keel_error *error);
+/* The next write goes to `offset`. */
+keel_status atomic_file_seek(atomic_file *file, int64_t offset, keel_error *error);
 keel_status atomic_file_commit(atomic_file *file, keel_error *error);
 void atomic_file_abandon(atomic_file *file);
 /* The three steps in one. */

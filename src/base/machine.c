@@ -81,6 +81,10 @@ static int64_t physical_cores(void) {
     return CPU_COUNT(&cores);
 }
 
+const char *machine_variable(const char *name) {
+    return getenv(name);
+}
+
 int machine_cores(void) {
     int64_t quota = min_i64(cgroup_limit("", quota_v2), cgroup_limit("cpu,cpuacct", quota_v1));
     return (int)max_i64(1, min_i64(physical_cores(), quota));

@@ -4,6 +4,8 @@
 
 #include "base/common.h"
 
+/* An environment variable, or NULL. */
+const char *machine_variable(const char *name);
 /* The least of the affinity mask, the physical cores in it and the cgroup's quota. */
 int machine_cores(void);
 /* Bytes that can be had without swapping: reclaimable cache counts, and cgroup limits apply. */

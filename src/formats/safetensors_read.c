@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/file_control.h"
 #include "formats/safetensors_layout.h"
 
 enum { CHUNK_BYTES = 1 << 14 };
@@ -65,18 +66,7 @@ static const stored_type *type_named(const char *name) {
 
 static keel_status read_at(safetensors *file, int64_t offset, void *data, int64_t bytes,
                            keel_error *error) {
-    if (fseeko(file->stream, offset, SEEK_SET) == 0 &&
-        fread(data, 1, (size_t)bytes, file->stream) == (size_t)bytes)
-        return KEEL_OK;
-    if (feof(file->stream))
-        return fail(error, KEEL_EINPUT, "%s was truncated while it was being read", file->path);
-    return fail_errno(error, KEEL_ESYSTEM, "cannot read %s", file->path);
-}
-
-static keel_status measure(safetensors *file, keel_error *error) {
-    file->size = fseeko(file->stream, 0, SEEK_END) == 0 ? ftello(file->stream) : -1;
-    if (file->size >= 0) return KEEL_OK;
-    return fail_errno(error, KEEL_EINPUT, "%s must be a regular file", file->path);
+    return file_read_at(file->stream, file->path, offset, data, (size_t)bytes, error);
 }
 
 static keel_status fail_truncated(const safetensors *file, uint64_t wanted, keel_error *error) {
@@ -246,7 +236,7 @@ static keel_status verify_checksum(safetensors *file, char *start, keel_error *e
 /* ---- The file ---- */
 
 static keel_status read_structure(safetensors *file, keel_error *error) {
-    TRY(measure(file, error));
+    TRY(file_measure(file->stream, file->path, &file->size, error));
     TRY(locate_data(file, error));
     size_t bytes = (size_t)file->data_start;
     char *start = calloc(bytes + 1, 1);

@@ -95,8 +95,7 @@ static keel_status put_header(writer *w, keel_error *error) {
 static keel_status put_checksum(writer *w, keel_error *error) {
     char digits[CHECKSUM_DIGITS + 1];
     (void)snprintf(digits, sizeof digits, "%016" PRIx64, (uint64_t)XXH3_64bits_digest(w->hash));
-    if (fseek(w->file.stream, LENGTH_BYTES + sizeof HEADER_OPENING - 1, SEEK_SET) != 0)
-        return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", w->path);
+    TRY(atomic_file_seek(&w->file, LENGTH_BYTES + sizeof HEADER_OPENING - 1, error));
     return atomic_file_write(&w->file, digits, CHECKSUM_DIGITS, error);
 }
 

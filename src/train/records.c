@@ -136,8 +136,7 @@ keel_status records_flush(record_writer *w, keel_error *error) {
     if (s->length == 0) return KEEL_OK;
     if (!w->path) return output_text(w->report, s, error);
     FILE *stream = w->in_place ? w->in_place : w->file.stream;
-    if (fwrite(s->data, 1, s->length, stream) != s->length || fflush(stream) != 0)
-        return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", w->path);
+    TRY(file_write_now(stream, w->path, s->data, s->length, error));
     strbuf_clear(s);
     return KEEL_OK;
 }

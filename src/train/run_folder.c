@@ -27,8 +27,8 @@ static int64_t number_between(const char *prefix, const char *name, const char *
 static void flush_log(run_folder *folder) {
     if (!folder->log) return;
     /* A failure sticks to the stream, where run_folder_check_log() finds it. */
-    (void)fputs(strbuf_text(&folder->unlogged), folder->log);
-    (void)fflush(folder->log);
+    (void)file_write_now(folder->log, LOG, strbuf_text(&folder->unlogged), folder->unlogged.length,
+                         NULL);
     if (!folder->unlogged.failed) strbuf_clear(&folder->unlogged);
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/machine.h"
 #include "base/pages.h"
 #include "base/pool.h"
 #include "device/cpu/driver.h"
@@ -91,7 +92,7 @@ keel_status cpu_open(int threads, device **d, keel_error *error) {
         .close = close_device,
     };
     const cpu_isa *isa;
-    TRY(isa_choose(getenv("KEEL_ISA"), &isa, error));
+    TRY(isa_choose(machine_variable("KEEL_ISA"), &isa, error));
     cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu) return fail_memory(error);
     *cpu = (cpu_device){.base.calls = &calls, .isa = isa, .threads = threads};
