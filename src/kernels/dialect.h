@@ -11,6 +11,8 @@
 #define GLOBAL
 /* Every kernel and helper, so that a constant lane count or opcode folds away. */
 #define INLINE static inline __attribute__((always_inline, unused))
+/* A hint, which may point past the end of a tensor. */
+#define PREFETCH(pointer, bytes_ahead) __builtin_prefetch((const char *)(pointer) + (bytes_ahead))
 /* Many work items may raise one flag at once, while others read it. */
 #define RAISE_FLAG(flag) __atomic_store_n(flag, 1U, __ATOMIC_RELAXED)
 

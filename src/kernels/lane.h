@@ -23,4 +23,11 @@
 #include "kernels/lanes/scalar.h"
 #endif
 
+/* A load from a tensor that is being read from start to end. A kernel does too much between its
+ * loads for a CPU to have many under way, so this also asks for what lies ahead. */
+INLINE lane lane_stream(GLOBAL const float *from, int count) {
+    if (LANES > 1) PREFETCH(from, 6144);
+    return lane_load(from, count);
+}
+
 #endif

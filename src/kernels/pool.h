@@ -59,7 +59,7 @@ INLINE void max_pool_kernel(const pool_arguments *a, const operands *p, work_ite
     lane best = lane_splat(-INFINITY), winner = tap_number(w, row, at.column, ys.first, xs.first);
     for (int y = ys.first; y < ys.end; y++)
         for (int x = xs.first; x < xs.end; x++) {
-            lane value = lane_load(p->at[1] + input_index(a, top + y, x, at), at.lanes);
+            lane value = lane_stream(p->at[1] + input_index(a, top + y, x, at), at.lanes);
             winner =
                 lane_select(lane_less(best, value), tap_number(w, row, at.column, y, x), winner);
             best = lane_maximum(best, value);
@@ -77,9 +77,9 @@ INLINE void max_pool_gradient_kernel(const pool_arguments *a, const operands *p,
     for (int row = rows.first; row < rows.end; row++)
         for (int column = columns.first; column < columns.end; column++) {
             int index = output_index(a, top + row, column, at);
-            lane_mask won = lane_equal(lane_load(p->at[2] + index, at.lanes),
+            lane_mask won = lane_equal(lane_stream(p->at[2] + index, at.lanes),
                                        tap_number(w, row, column, y, at.column));
-            sum = lane_select(won, sum + lane_load(p->at[1] + index, at.lanes), sum);
+            sum = lane_select(won, sum + lane_stream(p->at[1] + index, at.lanes), sum);
         }
     lane_store(p->at[0] + input_index(a, at.line, at.column, at), sum, at.lanes);
 }
@@ -91,7 +91,7 @@ INLINE void average_pool_kernel(const pool_arguments *a, const operands *p, work
     lane sum = lane_splat(0);
     for (int y = ys.first; y < ys.end; y++)
         for (int x = xs.first; x < xs.end; x++)
-            sum = sum + lane_load(p->at[1] + input_index(a, top + y, x, at), at.lanes);
+            sum = sum + lane_stream(p->at[1] + input_index(a, top + y, x, at), at.lanes);
     lane_store(p->at[0] + output_index(a, at.line, at.column, at),
                sum / window_area(w, row, at.column), at.lanes);
 }
@@ -103,7 +103,8 @@ INLINE void average_pool_gradient_kernel(const pool_arguments *a, const operands
     lane sum = lane_splat(0);
     for (int row = rows.first; row < rows.end; row++)
         for (int column = columns.first; column < columns.end; column++) {
-            lane gradient = lane_load(p->at[1] + output_index(a, top + row, column, at), at.lanes);
+            lane gradient =
+                lane_stream(p->at[1] + output_index(a, top + row, column, at), at.lanes);
             sum = sum + gradient / window_area(w, row, column);
         }
     lane_store(p->at[0] + input_index(a, at.line, at.column, at), sum, at.lanes);

@@ -73,8 +73,7 @@ static float *load(evaluator *e, int index, block b, float *spare) {
         float *data = e->operands->at[v->slot] + start;
         int count = b.rows * b.columns;
         if (e->floats_in[index] - start >= PREFETCH_FLOATS + count)
-            for (int i = 0; i < count; i += CACHE_LINE / 4)
-                __builtin_prefetch(data + PREFETCH_FLOATS + i);
+            e->wanted[e->wanted_count++] = data + PREFETCH_FLOATS;
         return data;
     }
     if (e->gathered[index].start != start || e->gathered[index].columns != b.columns ||
@@ -98,9 +97,13 @@ static void run_terms(evaluator *e, block b, float *last_to) {
             const float *in[4];
             for (int k = 0; k < 4; k++) in[k] = e->values[t->argument[k]];
             e->values[i] = last_to && i + 1 == count ? last_to : register_of(e, i);
-            e->isa->apply(t->code, e->values[i], in, b.rows * b.columns);
+            e->isa->apply(t->code, e->values[i], in, b.rows * b.columns,
+                          e->wanted_count > 0 ? e->wanted[--e->wanted_count] : e->values[i]);
         }
     }
+    for (; e->wanted_count > 0; e->wanted_count--)
+        for (int i = 0; i < b.rows * b.columns; i += CACHE_LINE / 4)
+            PREFETCH(e->wanted[e->wanted_count - 1] + i, 0);
 }
 
 void evaluate_block(evaluator *e, block b) {

@@ -29,6 +29,9 @@ typedef struct evaluator {
     struct {
         int start, rows, columns;
     } gathered[MAX_LOADS];
+    /* Blocks to prefetch. Each term takes one along, so that the misses overlap its arithmetic. */
+    const float *wanted[MAX_LOADS];
+    int wanted_count;
     float *values[MAX_TERMS]; /* dense, after evaluate_block() */
 } evaluator;
 

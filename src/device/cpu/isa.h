@@ -43,7 +43,9 @@ typedef struct cpu_isa {
     /* A lane or item kernel, on part of its grid. */
     void (*run_grid)(const launch *l, const operands *p, range lines, range channels);
     void (*multiply)(const product *job);
-    void (*apply)(opcode code, float *out, const float *const in[4], int count);
+    /* On the way, it prefetches as many floats from `wanted`. */
+    void (*apply)(opcode code, float *out, const float *const in[4], int count,
+                  const float *wanted);
     void (*fill)(float *to, float value, int count);
     void (*copy)(matrix to, matrix from, int rows, int columns);
     /* `rows` and `columns` are those of `from`. */

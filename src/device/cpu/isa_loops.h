@@ -48,19 +48,22 @@ static void run_grid(const launch *l, const operands *p, range lines, range chan
 #undef CALL
 }
 
-INLINE void apply_known(opcode code, int arity, float *out, const float *const in[4], int count) {
+INLINE void apply_known(opcode code, int arity, float *out, const float *const in[4], int count,
+                        const float *wanted) {
     const float *a = in[0], *b = in[arity > 1 ? 1 : 0], *c = in[arity > 2 ? 2 : 0],
                 *d = in[arity - 1];
-    FOR_VECTORS(LANES, 0, count,
-                lane_store(out + i,
-                           apply_opcode(code, lane_load(a + i, lanes), lane_load(b + i, lanes),
-                                        lane_load(c + i, lanes), lane_load(d + i, lanes)),
-                           lanes));
+    FOR_VECTORS(LANES, 0, count, {
+        PREFETCH(wanted + i, 0);
+        lane result = apply_opcode(code, lane_load(a + i, lanes), lane_load(b + i, lanes),
+                                   lane_load(c + i, lanes), lane_load(d + i, lanes));
+        lane_store(out + i, result, lanes);
+    });
 }
 
-static void apply(opcode code, float *out, const float *const in[4], int count) {
+static void apply(opcode code, float *out, const float *const in[4], int count,
+                  const float *wanted) {
 #define APPLY(name, arity, cheap)                                                                  \
-    case name: apply_known(name, arity, out, in, count); break;
+    case name: apply_known(name, arity, out, in, count, wanted); break;
     switch (code) {
         ARITHMETIC_OPCODES(APPLY)
     default: break;
@@ -73,8 +76,10 @@ static void fill(float *to, float value, int count) {
 }
 
 static void copy(matrix to, matrix from, int rows, int columns) {
+    ptrdiff_t ahead = rows > 1 ? 16 * from.pitch * (ptrdiff_t)sizeof(float) : 4096;
     for (; rows > 0; rows--, to.data += to.pitch, from.data += from.pitch)
         FOR_VECTORS(LANES, 0, columns, {
+            PREFETCH(from.data + i, ahead);
             lane x = lane_load(from.data + i, lanes);
             PIN(x); /* or the loop becomes a call to memcpy(), which is slower on short rows */
             lane_store(to.data + i, x, lanes);
