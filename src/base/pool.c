@@ -39,6 +39,7 @@ struct thread_pool {
     pool_task task;
     void *context;
     alignas(CACHE_LINE) atomic_bool closing;
+    atomic_int serving;
     int size, started;
     worker workers[];
 };
@@ -101,6 +102,7 @@ static void work(thread_pool *pool, int self) {
 static void *serve(void *argument) {
     worker *w = argument;
     thread_pool *pool = w->pool;
+    pool->serving++;
     for (;;) {
         unsigned seen = pool->jobs_begun.value;
         if (pool->closing) return NULL;
@@ -141,6 +143,8 @@ static int start_workers(thread_pool *pool) {
         if (failure != 0) break;
     }
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    /* Starting a thread takes time and memory, which the first steps should not pay for. */
+    while (pool->serving + 1 < pool->started) (void)sched_yield();
     return failure;
 }
 
