@@ -39,8 +39,8 @@ INLINE subtree merge_chains(const merge_arguments *a, const operands *p, work_it
                             int count) {
     bool moments = a->kind == REDUCE_MOMENTS;
     subtree stack[32];
-    int depth = 0;
-    for (int chain = first; chain < first + count; chain++) {
+    int depth = 0, chain = first;
+    do {
         GLOBAL const float *from = p->at[1] + chain * (moments ? 2 : 1) * a->width + at.channel;
         stack[depth].value = lane_load(from, at.lanes);
         if (moments) {
@@ -52,7 +52,7 @@ INLINE subtree merge_chains(const merge_arguments *a, const operands *p, work_it
             depth--;
             join_subtrees(a->kind, &stack[depth - 1], &stack[depth]);
         }
-    }
+    } while (++chain < first + count);
     return stack[0];
 }
 

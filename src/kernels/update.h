@@ -14,18 +14,19 @@ INLINE lane flush_below(lane x, float least) {
     return lane_if_less(lane_abs(x), least, lane_splat(0), x);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the atomic store writes it */
 INLINE void flag_if_faulty(lane x, GLOBAL uint32_t *flag) {
-    if (lane_any(lane_less(lane_splat(0), lane_is_faulty(x)))) RAISE_FLAG(flag);
+    if (!lane_all(lane_less(lane_abs(x), lane_splat(INFINITY)))) RAISE_FLAG(flag);
 }
 
 INLINE void guard_kernel(const guard_arguments *a, const operands *p, work_item at) {
     (void)a;
     GLOBAL step_control *control = (GLOBAL step_control *)p->at[0];
-    flag_if_faulty(lane_load(p->at[1] + at.channel, at.lanes), &control->bad_totals);
+    flag_if_faulty(lane_stream(p->at[1] + at.channel, at.lanes), &control->bad_totals);
 }
 
 INLINE lane load_slot(const operands *p, int slot, work_item at) {
-    return lane_load(p->at[slot] + at.channel, at.lanes);
+    return lane_stream(p->at[slot] + at.channel, at.lanes);
 }
 
 /* Stores new state, checks it, and returns it as stored. */

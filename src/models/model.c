@@ -1,27 +1,30 @@
 #include "models/model.h"
 
-#include <string.h>
+#include "graph/graph.h"
 
-#include "graph/shape.h"
-
-/* The graph starts a message with its own name for the op, which the layer's name replaces. */
-static const char *without_op_name(const char *message, const layer *l) {
-    const char *kind = strstr(message, l->kind->name);
-    const char *colon = strstr(message, ": ");
-    return kind && colon && kind < colon ? colon + 2 : message;
+/* In floating point, where no recipe can overflow it. */
+static double weight_count(const layer *l, keel_shape input) {
+    if (layer_is_dense(l)) return (double)shape_span(input, 1, input.rank) * (double)l->units;
+    if (!l->kind->needs_images || !l->kind->has_weights || input.rank != 4) return 0;
+    int64_t filter = ceil_div(input.dim[3], l->groups) * l->size[0] * l->size[1];
+    return (double)filter * (double)l->units;
 }
 
 static keel_status build_layer(keel_graph *g, const layer *l, keel_tensor **x, keel_error *error) {
     keel_shape input = keel_shape_of(*x);
-    keel_error cause = {KEEL_EINPUT, "it needs images, [N,height,width,channels]"};
+    if (weight_count(l, input) > MAX_ELEMENTS)
+        return fail(error, KEEL_EMEMORY,
+                    "layer %s has %.0f weights, and a model may have at most 2^31 - 1", l->name,
+                    weight_count(l, input));
+    const char *cause = "it needs images, [N,height,width,channels]";
     if (!l->kind->needs_images || input.rank == 4) {
         *x = l->kind->build ? l->kind->build(g, l, *x) : l->kind->apply(g, *x);
-        if (keel_graph_check(g, &cause) == KEEL_OK) return KEEL_OK;
+        if (keel_graph_check(g, NULL) != KEEL_EINPUT) return keel_graph_check(g, error);
+        cause = graph_failure_cause(g);
     }
-    if (cause.status != KEEL_EINPUT) return fail(error, cause.status, "%s", cause.message);
     return fail(error, KEEL_EINPUT, "%s%slayer %s (%s) does not fit its input %s: %s",
                 l->origin ? l->origin : "", l->origin ? ": " : "", l->name, l->kind->name,
-                show_shape(input).text, without_op_name(cause.message, l));
+                show_shape(input).text, cause);
 }
 
 keel_status model_build(const model *m, keel_graph *g, keel_tensor *input, int64_t outputs,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file_control.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "base/text_number.h"
 #include "train/output.h"
@@ -31,18 +32,25 @@ static void csv_text(strbuf *s, const char *text) {
     bool quoted = strpbrk(text, ",;\t\"\r\n") != NULL;
     if (quoted) append(s, "\"");
     if (looks_like_formula(text)) append(s, "'");
-    for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
-        strbuf_append(s, text, (size_t)(quote - text));
-        append(s, "\"\"");
+    while (*text) {
+        if (*text == '"') append(s, "\"");
+        append(s, text_take_character(&text).text);
     }
-    append(s, text);
     if (quoted) append(s, "\"");
+}
+
+/* Readers of CSV lose one of two columns that share a name. */
+static bool is_own_column(const record_writer *w, const char *name) {
+    for (size_t i = 0; i < w->field_count; i++)
+        if (strcmp(name, w->task->field_name(i).text) == 0) return true;
+    return strcmp(name, "input") == 0 || strcmp(name, "line") == 0 || strcmp(name, "error") == 0;
 }
 
 static void csv_header(record_writer *w) {
     strbuf *s = &w->pending;
     append(s, "input,line,");
     if (w->keep) {
+        if (is_own_column(w, w->keep)) append(s, "keep.");
         csv_text(s, w->keep);
         append(s, ",");
     }
@@ -72,41 +80,28 @@ static void csv_record(record_writer *w, const record *r) {
 
 /* ---- JSON Lines ---- */
 
-static int append_dumped(const char *bytes, size_t count, void *s) {
-    strbuf_append(s, bytes, count);
-    return 0;
-}
-
-/* JSON cannot hold bytes that are not UTF-8, as a file's name may have: they become escapes. */
-static void json_text(strbuf *s, const char *text) {
-    json_t *string =
-        text_is_utf8(text, strlen(text)) ? json_string(text) : json_string(show_text(text).text);
-    if (json_dump_callback(string, append_dumped, s, JSON_ENCODE_ANY) != 0) s->failed = true;
-    json_decref(string);
-}
-
 static void json_record(record_writer *w, const record *r) {
     strbuf *s = &w->pending;
     append(s, "{\"input\": ");
-    json_text(s, r->input);
+    append_json_string(s, r->input);
     if (r->line > 0) strbuf_format(s, ", \"line\": %" PRId64, r->line);
     if (r->kept) {
         append(s, ", \"keep\": {");
-        json_text(s, w->keep);
+        append_json_string(s, w->keep);
         append(s, ": ");
-        json_text(s, r->kept);
+        append_json_string(s, r->kept);
         append(s, "}");
     }
     for (size_t i = 0; r->fields && i < w->field_count; i++) {
         strbuf_format(s, ", \"%s\": ", w->task->field_name(i).text);
         if (r->fields[i].text)
-            json_text(s, r->fields[i].text);
+            append_json_string(s, r->fields[i].text);
         else
             append_number(s, &r->fields[i]);
     }
     if (r->problem) {
         append(s, ", \"error\": ");
-        json_text(s, r->problem);
+        append_json_string(s, r->problem);
     }
     append(s, "}\n");
 }
@@ -118,7 +113,7 @@ keel_status records_open(record_writer *w, const data_schema *schema, const opti
     const task *t = task_for(schema);
     *w = (record_writer){.task = t,
                          .field_count = t->field_count(schema, (size_t)max_i64(o->top, 1)),
-                         .keep = o->keep.count > 0 ? o->keep.items[0] : NULL,
+                         .keep = o->keep,
                          .path = o->out,
                          .json = o->json,
                          .report = report};
@@ -141,8 +136,7 @@ keel_status records_flush(record_writer *w, keel_error *error) {
     if (s->length == 0) return KEEL_OK;
     if (!w->path) return output_text(w->report, s, error);
     FILE *stream = w->in_place ? w->in_place : w->file.stream;
-    if (fwrite(s->data, 1, s->length, stream) != s->length || fflush(stream) != 0)
-        return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", w->path);
+    TRY(file_write_now(stream, w->path, s->data, s->length, error));
     strbuf_clear(s);
     return KEEL_OK;
 }

@@ -179,6 +179,33 @@ def test_users_text_stays_text(keel, tmp_path, model):
     kept = [record["keep"]["id"] for record in predict_json(keel, model, name, "--keep", "id")]
     assert kept == formulas + harmless
 
-    latin = write_table(tmp_path / os.fsdecode(b"caf\xe9.csv"), rows=1)
-    (record,) = predict_json(keel, model, latin.name, errors="surrogateescape")
-    assert record["input"].lower() == r"caf\xe9.csv"
+
+def test_a_path_that_is_not_utf8_comes_out_escaped(keel, tmp_path, model):
+    """Reading the command's streams fails on any byte that is not UTF-8."""
+    name, shown = "é" * 100 + os.fsdecode(b"\xe9.csv"), "é" * 100 + r"\xE9.csv"
+    assert f"cannot open {shown}" in keel.run("eval", model, "--data", name, code=2).stderr
+    write_table(tmp_path / name, rows=1)
+    done = keel.run("predict", model, name)
+    assert f"{shown}: 5 columns" in done.stderr
+    assert parse(done.stdout)[0]["input"] == shown
+    assert predict_json(keel, model, name)[0]["input"] == shown
+
+
+def test_a_folder_of_idx_files_gives_its_images(keel, tmp_path):
+    write_idx_folder(tmp_path / "idx", train=8, val=4, size=4, suffix=".gz")
+    keel.run("train", "--model", "mlp", "--data", "idx", "--steps", 1)
+    inputs = [record["input"] for record in predict_json(keel, "runs/1", "idx")]
+    val, train = "idx/t10k-images-idx3-ubyte.gz", "idx/train-images-idx3-ubyte.gz"
+    assert inputs == [val] * 4 + [train] * 8
+    labels = "idx/t10k-labels-idx1-ubyte.gz"
+    message = keel.run("predict", "runs/1", labels, code=2).stderr
+    assert f"the first is\n{labels} holds labels" in message
+
+
+@pytest.mark.parametrize("name", ["line", "prediction"])
+def test_a_kept_column_hides_no_other(keel, tmp_path, model, name):
+    header, row = table_rows(rows=1)
+    table = write_rows(tmp_path / "t.csv", [[name, *header], ["mine", *row]])
+    (record,) = parse(keel.run("predict", model, table, "--keep", name).stdout)
+    (plain,) = parse(keel.run("predict", model, table).stdout)
+    assert record == plain | {f"keep.{name}": "mine"}

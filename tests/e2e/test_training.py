@@ -1,7 +1,9 @@
 """`keel train` and `keel plan`: learning, batches, the run's folder, memory and faults."""
 
+import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -247,3 +249,34 @@ def test_a_late_fault_goes_on_from_before_the_divergence(keel, tmp_path):
     assert (tmp_path / "runs/1/checkpoint-18.safetensors").exists()
     assert "--weights runs/1/checkpoint-12.safetensors --lr 0.01" in message
     assert_all_finite(tmp_path / "runs/1")
+
+
+@pytest.mark.parametrize("out", ["it's é", os.fsdecode(b"it's \\n \xe9a")], ids=["utf8", "latin1"])
+def test_a_shell_reads_the_paths_of_an_advised_command(keel, out):
+    options = [*MLP, "--optimizer", "sgd", "--lr", "1e30"]
+    advised = keel.run("train", *options, "--out", out, code=4).stderr.splitlines()[-1]
+    words = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {advised}"]).split(b"\0")
+    assert os.fsdecode(words[2]) == f"{out}/recipe.yaml"
+
+
+@pytest.mark.parametrize(
+    ("hidden", "words"),
+    [
+        ("[40000,40000,40000]", f"trains {5 * 40000 + 2 * 40001 * 40000 + 40001 * 3} parameters"),
+        ("[60000,60000]", "layer fc2 has 3600000000 weights"),
+    ],
+)
+def test_a_model_beyond_the_limit_does_not_fit(keel, hidden, words):
+    message = keel.run("plan", *MLP, "--set", f"hidden={hidden}", code=3).stderr
+    assert words in message
+    assert "at most 2^31 - 1" in message
+
+
+def test_data_that_no_recipe_can_name_leaves_no_folder(keel, tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    table = write_table(folder / "train.csv")
+    assert r"caf\xE9/train.csv is not UTF-8" in keel.run("train", *MLP, cwd=folder, code=2).stderr
+    assert list(folder.iterdir()) == [table]
+    (tmp_path / "link.csv").symlink_to(table)
+    keel.run("train", *MLP, "--data", "link.csv", "--steps", 1)

@@ -24,10 +24,14 @@ typedef struct evaluator {
     float *registers;
     int point[SPACE_RANK]; /* the start of the plane */
     int plane_start[MAX_LOADS];
+    int64_t floats_in[MAX_LOADS]; /* the whole operand */
     /* What each load last gathered. A per-channel operand is thus gathered once a task. */
     struct {
         int start, rows, columns;
     } gathered[MAX_LOADS];
+    /* Blocks to prefetch. Each term takes one along, so that the misses overlap its arithmetic. */
+    const float *wanted[MAX_LOADS];
+    int wanted_count;
     float *values[MAX_TERMS]; /* dense, after evaluate_block() */
 } evaluator;
 
