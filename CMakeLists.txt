@@ -40,6 +40,8 @@ foreach(library keel_shared keel_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME keel)
   target_link_libraries(${library} PUBLIC keel_interface)
 endforeach()
+# Raise this when a public struct changes its size.
+set_target_properties(keel_shared PROPERTIES SOVERSION 0 VERSION ${PROJECT_VERSION})
 
 # For tests and measurements, which reach behind the public API.
 add_library(keel_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:keel_objects>)

@@ -24,8 +24,9 @@ typedef struct keel_event {
     double seconds_left; /* of the whole job; negative when unknown */
 } keel_event;
 
-/* Called on the thread that called keel_perform(). Returning false stops the job at the next
- * safe point, with KEEL_ESTOPPED; a training run writes a checkpoint first. */
+/* Called on the thread that called keel_perform(), in the "C" locale and the default floating-point
+ * mode. Returning false stops the job at the next safe point, with KEEL_ESTOPPED; a training run
+ * writes a checkpoint first. */
 typedef bool (*keel_listener)(void *context, const keel_event *event);
 
 /* Performs one command line, without the program's name: {"train", "--model", "mlp", ...}. If

@@ -19,7 +19,8 @@ typedef enum keel_type { KEEL_F32, KEEL_I32, KEEL_U8 } keel_type;
 
 enum {
     KEEL_MAX_RANK = 6,
-    KEEL_BATCH = -1, /* the free dimension; -k is k times the number of samples */
+    KEEL_BATCH = -1,       /* the free dimension; -k is k times the number of samples */
+    KEEL_REST = INT32_MIN, /* for keel_reshape() */
 };
 
 typedef struct keel_shape {
@@ -62,7 +63,7 @@ KEEL_API keel_tensor *keel_constant(keel_graph *g, float value);
 /* Pairs are {height, width}. */
 typedef struct keel_window {
     int size[2];
-    int stride[2];   /* default 1 */
+    int stride[2];   /* default: 1 for a convolution, and the size for a pool */
     int dilation[2]; /* default 1 */
     int padding[4];  /* top, bottom, left, right */
 } keel_window;
@@ -127,7 +128,7 @@ KEEL_API keel_tensor *keel_minimum(keel_graph *g, keel_tensor *a, keel_tensor *b
 /* ---- Shapes. A negative axis counts from the end. Reshaping keeps a type; moving elements gives
  * f32. ---- */
 
-/* One dimension may be -1: it takes whatever is left, the batch included. */
+/* One dimension may be KEEL_REST: it takes whatever the others leave, which may be the batch. */
 KEEL_API keel_tensor *keel_reshape(keel_graph *g, keel_tensor *x, keel_shape shape);
 /* To [N, features]. An image is flattened in (channel, row, column) order, as PyTorch does. */
 KEEL_API keel_tensor *keel_flatten(keel_graph *g, keel_tensor *x);

@@ -4,9 +4,10 @@
  * one against the other. keel_perform() does what the `keel` command does.
  *
  * The library never prints, aborts or exits. A call that can fail returns a status and describes
- * the failure in its last argument, which may be NULL. Initialise option structs by field name:
- * a field that is left at zero takes its default, and later releases may append fields. Use each
- * store, with its runs, from one thread at a time; separate stores are independent. */
+ * the failure in its last argument, which may be NULL. Initialise structs by field name.
+ * In those named *_options, a field left at zero takes its default. A later release may append
+ * fields: your source stays valid, and the library's version number says when to compile again. Use
+ * each store, with its runs, from one thread at a time; separate stores are independent. */
 #ifndef KEEL_KEEL_H
 #define KEEL_KEEL_H
 

@@ -34,7 +34,6 @@ void lower_opcode(lowering *l, const keel_tensor *y, opcode code, keel_tensor *c
 
 /* ---- shaping.c ---- */
 
-/* To exactly this shape: -1 is the batch, as everywhere but in keel_reshape(). */
 keel_tensor *op_reshape(keel_graph *g, keel_tensor *x, keel_shape shape);
 keel_tensor *op_stop_gradient(keel_graph *g, keel_tensor *x);
 /* These pass no gradient. */

@@ -83,6 +83,8 @@ static const op_def max_pool_op = {
 
 static keel_tensor *pool(keel_graph *g, const op_def *op, kernel_id kernel, keel_tensor *x,
                          keel_window window) {
+    for (int axis = 0; axis < 2; axis++)
+        if (window.stride[axis] == 0) window.stride[axis] = window.size[axis];
     pool_attributes a = {
         .kernel = kernel, .window = complete_window(window), .image = keel_shape_of(x)};
     return GRAPH_ADD(g, op, &a, op_to_float(g, x));

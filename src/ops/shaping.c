@@ -53,11 +53,17 @@ keel_tensor *op_stop_gradient(keel_graph *g, keel_tensor *x) {
 
 keel_tensor *keel_reshape(keel_graph *g, keel_tensor *x, keel_shape shape) {
     if (!graph_accepts(g, &x, 1)) return NULL;
-    int open = shape_problem(shape) ? -1 : shape_batch_axis(shape);
-    if (open >= 0 && shape.dim[open] == -1) {
-        int64_t elements = shape_elements(x->shape), rest = -shape_elements(shape);
-        if (elements % rest == 0) shape.dim[open] = elements / rest;
-    }
+    int open = 0;
+    while (open < shape.rank && open < KEEL_MAX_RANK && shape.dim[open] != KEEL_REST) open++;
+    if (open >= shape.rank || open == KEEL_MAX_RANK) return op_reshape(g, x, shape);
+    shape.dim[open] = 1;
+    int64_t elements = shape_elements(x->shape),
+            others = shape_problem(shape) ? 0 : shape_elements(shape);
+    if (others == 0 || elements % others != 0 || (others < 0 && elements > 0))
+        return graph_reject(
+            g, "reshape: no size for KEEL_REST, at axis %d, makes %s fit the other dimensions",
+            open, show_shape(x->shape).text);
+    shape.dim[open] = elements / others;
     return op_reshape(g, x, shape);
 }
 

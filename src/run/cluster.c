@@ -36,7 +36,7 @@ struct cluster {
 
 /* `fallback` if the variable is unset, and -1 if it is no count. */
 static int count_in(const char *variable, int fallback) {
-    const char *text = getenv(variable);
+    const char *text = machine_variable(variable);
     if (!text || !*text) return fallback;
     char *end;
     long count = strtol(text, &end, 10);

@@ -11,7 +11,7 @@ static int64_t one_output(const data_schema *schema) {
 }
 
 static objective squared_error(keel_graph *g, keel_tensor *outputs, keel_tensor *targets) {
-    keel_tensor *values = keel_reshape(g, outputs, KEEL_SHAPE(-1));
+    keel_tensor *values = keel_reshape(g, outputs, KEEL_SHAPE(KEEL_BATCH));
     return (objective){.loss = keel_squared_error(g, values, targets)};
 }
 

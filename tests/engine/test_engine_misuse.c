@@ -60,7 +60,7 @@ static void test_reshaped_labels_out_of_range(void **state) {
     rig r = rig_begin(KEEL_SHAPE(KEEL_BATCH, 3));
     r.labels = keel_input(r.g, "labels", KEEL_I32, KEEL_SHAPE(KEEL_BATCH, 1));
     r.y = keel_cross_entropy(r.g, keel_softmax(r.g, r.x),
-                             keel_reshape(r.g, r.labels, KEEL_SHAPE(-1)));
+                             keel_reshape(r.g, r.labels, KEEL_SHAPE(KEEL_REST)));
     rig_start(&r, &usual_target, (keel_run_options){0});
     float x[3] = {0}, y = 0;
     int32_t label = 55;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/library.h"
+#include "base/machine.h"
 
 keel_status cuda_check(const cuda_api *api, const char *call, cuda_result result,
                        keel_error *error) {
@@ -35,7 +36,7 @@ static keel_status start(const cuda_api *api, keel_error *error) {
     cuda_result result = api->cuInit(0);
     keel_status status = cuda_check(api, "cuInit", result, error);
     /* The driver applies this variable itself, and it is the usual reason for seeing no card. */
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    const char *visible = machine_variable("CUDA_VISIBLE_DEVICES");
     if (result == CUDA_NO_CARD && visible)
         error_append(error, "; CUDA_VISIBLE_DEVICES is \"%s\"", visible);
     return status;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/library.h"
+#include "base/machine.h"
 #include "device/gpu/cuda_api.h"
 
 enum { MAX_ARCHITECTURES = 256, LOG_SHOWN = 2000 };
@@ -42,7 +43,7 @@ static keel_status load_release(cuda_compiler *c, int major, keel_error *error) 
     short_text versioned, file;
     (void)snprintf(versioned.text, sizeof versioned.text, "/usr/local/cuda-%d", major);
     (void)snprintf(file.text, sizeof file.text, "libnvrtc.so.%d", major);
-    const char *toolkits[] = {"", getenv("CUDA_HOME"), "/usr/local/cuda", versioned.text};
+    const char *toolkits[] = {"", machine_variable("CUDA_HOME"), "/usr/local/cuda", versioned.text};
     for (size_t i = 0; i < COUNT(toolkits); i++) {
         library *l;
         if (!toolkits[i] || !open_in(toolkits[i], file.text, &l)) continue;

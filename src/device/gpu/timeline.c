@@ -3,12 +3,14 @@
 
 #include "device/gpu/state.h"
 
+#include "base/machine.h"
+
 static gpu_event *event_after(const gpu *g, uint64_t run) {
     return g->time.runs[run % RUNS_IN_FLIGHT].done;
 }
 
 keel_status timeline_open(gpu *g, keel_error *error) {
-    const char *sync = getenv("KEEL_SYNC");
+    const char *sync = machine_variable("KEEL_SYNC");
     g->time.waits_after_each = sync && *sync && strcmp(sync, "0") != 0;
     for (int i = 0; i < RUNS_IN_FLIGHT; i++)
         TRY(g->driver->create_event(g->context, &g->time.runs[i].done, error));

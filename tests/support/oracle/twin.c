@@ -48,9 +48,12 @@ void twin_graph_free(twin_graph *t) {
 
 keel_shape parse_shape(const char *text) {
     keel_shape shape = {0};
-    for (char *end = NULL; *text && strchr("N-0123456789", *text); text = end + (*end == 'x')) {
+    for (char *end = NULL; *text && strchr("N?-0123456789", *text); text = end + (*end == 'x')) {
         int64_t size = strtol(text, &end, 10);
-        if (*end == 'N') {
+        if (*end == '?') {
+            size = KEEL_REST;
+            end++;
+        } else if (*end == 'N') {
             size = end == text ? KEEL_BATCH : -size;
             end++;
         }

@@ -30,7 +30,10 @@ static twin reshaped(keel_tensor *tensor, twin x, keel_shape shape) {
 
 twin twin_reshape(twin_graph *t, const op_step *s, twin x) {
     keel_tensor *tensor = keel_reshape(t->g, x.tensor, parse_shape(s->shape));
-    return tensor ? reshaped(tensor, x, parse_shape(s->shape)) : (twin){0};
+    keel_shape shape = with_samples(parse_shape(s->shape), x.shape.dim[0]);
+    for (int i = 0; i < shape.rank; i++)
+        if (parse_shape(s->shape).dim[i] == KEEL_REST) shape.dim[i] = -1;
+    return tensor ? reshaped(tensor, x, shape) : (twin){0};
 }
 
 twin twin_flatten(twin_graph *t, const op_step *s, twin x) {

@@ -80,9 +80,12 @@ twin twin_conv(twin_graph *t, const op_step *s, twin x) {
     return with_bias(t, s, y);
 }
 
-static twin pooled(twin_graph *t, keel_tensor *tensor, twin x, const keel_window *w,
+static twin pooled(twin_graph *t, keel_tensor *tensor, twin x, const keel_window *given,
                    real (*pool)(const real *, size_t)) {
     if (!tensor) return (twin){0};
+    keel_window window = *given, *w = &window;
+    for (int axis = 0; axis < 2; axis++)
+        if (w->stride[axis] == 0) w->stride[axis] = w->size[axis];
     int taps = w->size[0] * w->size[1];
     real *seen = new_reals(t, (size_t)taps);
     twin y = twin_result(t, tensor, slid_shape(x.shape, w, x.shape.dim[3]));
