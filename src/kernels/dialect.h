@@ -9,6 +9,7 @@
 #define constant constant_value
 #define UNROLL _Pragma("unroll")
 #define PREFETCH(pointer, bytes_ahead) (void)0
+#define UNROLL_BY_FOUR _Pragma("unroll 4")
 #else
 #include <math.h>
 #include <stdbool.h>

@@ -85,7 +85,7 @@ INLINE int own_column(int j) {
 }
 
 INLINE void multiply_slice(LOCAL const float *left, LOCAL const float *right, float *sums) {
-    UNROLL
+    UNROLL_BY_FOUR
     for (int term = 0; term < TILE_SIDE; term++) {
         UNROLL
         for (int i = 0; i < THREAD_ROWS; i++) {
