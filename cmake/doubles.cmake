@@ -24,3 +24,18 @@ if(CUDA_HEADERS)
     add_dependencies(${name} cuda_double)
   endforeach()
 endif()
+
+find_path(OPENCL_HEADERS CL/cl.h)
+find_library(REAL_OPENCL libOpenCL.so.1)
+if(OPENCL_HEADERS AND REAL_OPENCL)
+  add_double(opencl OpenCL)
+  target_compile_definitions(opencl_double PRIVATE REAL_OPENCL="${REAL_OPENCL}")
+  # The shim has the real library's name, so it must depend on that by its path. A linker records
+  # what a library calls itself; hence this empty one, which calls itself by the path.
+  file(CONFIGURE OUTPUT opencl_path.c CONTENT "typedef int nothing;\n")
+  add_library(opencl_path SHARED ${CMAKE_BINARY_DIR}/opencl_path.c)
+  set_target_properties(opencl_path PROPERTIES NO_SONAME ON LIBRARY_OUTPUT_DIRECTORY doubles)
+  target_link_options(opencl_path PRIVATE LINKER:-soname,${REAL_OPENCL})
+  target_link_options(opencl_double PRIVATE LINKER:--no-as-needed $<TARGET_FILE:opencl_path>)
+  add_dependencies(opencl_double opencl_path)
+endif()

@@ -15,7 +15,7 @@
 static inline long plan_fault(const char *plan) {
     library *loaded;
     long (*rearm)(void);
-    assert_int_equal(setenv("DOUBLE_CUDA_FAULT", plan, 1), 0);
+    assert_int_equal(setenv("DOUBLE_FAULT", plan, 1), 0);
     ASSERT_OK(library_open(CUDA_DOUBLE, &loaded, &last_error));
     ASSERT_OK(library_find(loaded, "cuda_double_rearm", &rearm, &last_error));
     return rearm();

@@ -117,9 +117,9 @@ static void cards_follow_cuda_visible_devices(void **state) {
     setenv("CUDA_VISIBLE_DEVICES", "2,0", 1);
     ASSERT_OK(cuda->list(cards, &count, &last_error));
     assert_int_equal(count, 2);
-    assert_string_equal(cards[0].model.text, "Test double C");
-    assert_string_equal(cards[1].model.text, "Test double A");
+    assert_string_equal(cards[0].model.text, "Test double");
     assert_memory_equal(cards[0].uuid, "CCCCCCCCCCCCCCCC", 16);
+    assert_memory_equal(cards[1].uuid, "AAAAAAAAAAAAAAAA", 16);
     gpu_opened opened;
     ASSERT_FAILS(cuda->open(2, &opened, &last_error), KEEL_EDEVICE, "CUDA_ERROR_INVALID_DEVICE");
 

@@ -28,4 +28,10 @@ static inline bool fault_plan_strikes(fault_plan *plan, const char *kind) {
            __atomic_add_fetch(&plan->counted, 1, __ATOMIC_RELAXED) == plan->at;
 }
 
+/* A plan for occasion 0 asks how many there are. */
+static inline void fault_plan_report(const fault_plan *plan) {
+    if (*plan->kind && plan->at == 0 && plan->counted > 0)
+        (void)fprintf(stderr, "test double: %ld occasions\n", plan->counted);
+}
+
 #endif

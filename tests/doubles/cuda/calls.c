@@ -33,7 +33,7 @@ static long setting(const char *name, long otherwise) {
 /* ---- Faults ---- */
 
 __attribute__((constructor)) static void arm(void) {
-    plan = fault_plan_read("DOUBLE_CUDA_FAULT");
+    plan = fault_plan_read("DOUBLE_FAULT");
 }
 
 long cuda_double_rearm(void) {
@@ -128,7 +128,8 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
 
 CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
     FALLIBLE(CUDA_ERROR_UNKNOWN);
-    (void)snprintf(name, (size_t)len, "Test double %c", 'A' + card_of(dev));
+    (void)card_of(dev);
+    (void)snprintf(name, (size_t)len, "Test double");
     return CUDA_SUCCESS;
 }
 
@@ -204,7 +205,8 @@ CUresult cuCtxPopCurrent(CUcontext *pctx) {
     return CUDA_SUCCESS;
 }
 
-__attribute__((destructor)) static void check_leaks(void) {
+__attribute__((destructor)) static void finish(void) {
+    fault_plan_report(&plan);
     REQUIRE(pushed == 0, "a context was left current");
     for (int card = 0; card < CARDS; card++)
         REQUIRE(contexts[card].retained == 0, "leaked: the context of card %d", card);

@@ -8,7 +8,7 @@
  *                            cubin is checked and loaded, but cannot be run
  *   DOUBLE_CUDA_HASTY        "copies" or "kernels" (the default). That kind of work runs as early
  *                            as streams and events allow, and the other as late
- *   DOUBLE_CUDA_FAULT        "cuMemAlloc 3" fails the third such call, and "any 3" the third that
+ *   DOUBLE_FAULT             "cuMemAlloc 3" fails the third such call, and "any 3" the third that
  *                            can fail. "late 3" loses the third copy or launch; the next wait
  *                            reports that, and the context is then dead, as on a card */
 #ifndef KEEL_TESTS_DOUBLES_CUDA_DOUBLE_H
@@ -17,7 +17,7 @@
 #pragma GCC visibility push(default)
 #include <cuda.h>
 
-/* Reads DOUBLE_CUDA_FAULT again, and returns how many calls counted towards the last one. */
+/* Reads DOUBLE_FAULT      again, and returns how many calls counted towards the last one. */
 long cuda_double_rearm(void);
 #pragma GCC visibility pop
 

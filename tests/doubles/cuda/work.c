@@ -23,11 +23,11 @@ static void submit(CUstream stream, const task *t) {
 
 /* ---- Memory ---- */
 
-/* Full of NaNs, like nothing that a program should count on. */
 static object *create_memory(object_kind kind, size_t bytes) {
     REQUIRE(bytes > 0, "an allocation of no bytes");
     object *o = create(kind);
-    o->start = memset(allocated(malloc(bytes)), 0xFF, bytes);
+    o->start = allocated(malloc(bytes));
+    if (kind == MEMORY) memset(o->start, 0xFF, bytes); /* NaNs, which no program should count on */
     o->bytes = bytes;
     return o;
 }
