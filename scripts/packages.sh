@@ -13,7 +13,7 @@ packages_of() {
     libraries) echo "$libraries" ;;
     build) echo "gcc libc6-dev cmake pkg-config $libraries" ;;
     demo) echo "dataset-fashion-mnist" ;;
-    test) echo "libcmocka-dev locales python3-pytest python3-numpy" ;;
+    test) echo "libcmocka-dev locales openmpi-bin python3-pytest python3-numpy" ;;
     lint) echo "clang-format-14 clang-tidy-14 python3-venv" ;;
     other-builds) echo "clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     peers) echo "python3-venv python3-dev g++ libtcmalloc-minimal4" ;;

@@ -32,7 +32,8 @@ typedef bool (*keel_listener)(void *context, const keel_event *event);
 /* Performs one command line, without the program's name: {"train", "--model", "mlp", ...}. If
  * `json` is not NULL, it receives what --json prints for a verb that gives one object, else
  * NULL; release it with keel_free(). Only `verify` gives one after a failure, when devices differ.
- * The listener may be NULL. */
+ * The listener may be NULL. Under mpirun, all ranks must make the call; after a failure, all have
+ * its status and one has its message, and they should exit. */
 KEEL_API keel_status keel_perform(const char *const *arguments, size_t count,
                                   keel_listener listener, void *context, char **json,
                                   keel_error *error);

@@ -68,3 +68,11 @@ void append_json_string(strbuf *s, const char *text) {
     json_decref(string);
     strbuf_free(&valid);
 }
+
+short_text show_json(const json_t *value) {
+    strbuf text = {0};
+    append_json(&text, value);
+    short_text shown = show_text(text.failed ? "unknown" : strbuf_text(&text));
+    strbuf_free(&text);
+    return shown;
+}

@@ -14,5 +14,7 @@ short_text show_real(double x);
 void append_json(strbuf *s, const json_t *value);
 /* Appends a text as a JSON string. Bytes that are not UTF-8 become escapes. */
 void append_json_string(strbuf *s, const char *text);
+/* For a message. */
+short_text show_json(const json_t *value);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/machine.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,18 +68,50 @@ static int64_t quota_v1(const char *folder) {
                     read_number(folder, "cpu.cfs_period_us", "", NULL));
 }
 
-static int64_t physical_cores(void) {
-    cpu_set_t allowed, cores;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return sysconf(_SC_NPROCESSORS_ONLN);
-    CPU_ZERO(&cores);
-    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (!CPU_ISSET(cpu, &allowed)) continue;
+int core_set_size(const core_set *set) {
+    int size = 0;
+    for (size_t i = 0; i < COUNT(set->bits); i++) size += __builtin_popcountll(set->bits[i]);
+    return size;
+}
+
+bool core_sets_overlap(const core_set *a, const core_set *b) {
+    for (size_t i = 0; i < COUNT(a->bits); i++)
+        if (a->bits[i] & b->bits[i]) return true;
+    return false;
+}
+
+void core_set_add(core_set *set, const core_set *more) {
+    for (size_t i = 0; i < COUNT(set->bits); i++) set->bits[i] |= more->bits[i];
+}
+
+static core_set cores_of(pid_t process) {
+    cpu_set_t allowed;
+    bool is_known = sched_getaffinity(process, sizeof allowed, &allowed) == 0;
+    core_set cores = {0};
+    size_t most = CHAR_BIT * sizeof cores.bits;
+    size_t end = is_known ? most : (size_t)min_i64(sysconf(_SC_NPROCESSORS_ONLN), (int64_t)most);
+    for (size_t cpu = 0; cpu < end; cpu++) {
+        if (is_known && !CPU_ISSET(cpu, &allowed)) continue;
         char folder[PATH_BYTES];
         (void)snprintf(folder, sizeof folder, "/sys/devices/system/cpu/cpu%zu/topology", cpu);
-        int64_t first_sibling = read_number(folder, "thread_siblings_list", "", NULL);
-        CPU_SET(first_sibling < 0 ? cpu : (size_t)first_sibling, &cores);
+        size_t core = (size_t)read_number(folder, "thread_siblings_list", "", NULL);
+        if (core > cpu) core = cpu; /* unknown */
+        cores.bits[core / 64] |= UINT64_C(1) << core % 64;
     }
-    return CPU_COUNT(&cores);
+    return cores;
+}
+
+core_set machine_core_set(void) {
+    return cores_of(0);
+}
+
+core_set machine_parent_core_set(void) {
+    return cores_of(getppid());
+}
+
+int machine_core_quota(void) {
+    int64_t quota = min_i64(cgroup_limit("", quota_v2), cgroup_limit("cpu,cpuacct", quota_v1));
+    return (int)min_i64(quota, INT_MAX);
 }
 
 const char *machine_variable(const char *name) {
@@ -86,8 +119,8 @@ const char *machine_variable(const char *name) {
 }
 
 int machine_cores(void) {
-    int64_t quota = min_i64(cgroup_limit("", quota_v2), cgroup_limit("cpu,cpuacct", quota_v1));
-    return (int)max_i64(1, min_i64(physical_cores(), quota));
+    core_set cores = machine_core_set();
+    return (int)max_i64(1, min_i64(core_set_size(&cores), machine_core_quota()));
 }
 
 static int64_t room_in(const char *folder, const char *limit_file, const char *usage_file) {
@@ -136,4 +169,14 @@ void machine_pause(double seconds_waited) {
         (void)sched_yield();
     else
         (void)nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+}
+
+void machine_sleep(int seconds) {
+    (void)nanosleep(&(struct timespec){.tv_sec = seconds}, NULL);
+}
+
+short_text machine_name(void) {
+    short_text name = {0};
+    (void)gethostname(name.text, sizeof name.text - 1);
+    return name;
 }

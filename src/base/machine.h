@@ -2,10 +2,25 @@
 #ifndef KEEL_BASE_MACHINE_H
 #define KEEL_BASE_MACHINE_H
 
-#include "base/common.h"
+#include "base/strbuf.h"
 
 /* An environment variable, or NULL. */
 const char *machine_variable(const char *name);
+
+/* Physical cores, each by the number of its first hardware thread. */
+typedef struct core_set {
+    uint64_t bits[16];
+} core_set;
+
+int core_set_size(const core_set *set);
+bool core_sets_overlap(const core_set *a, const core_set *b);
+void core_set_add(core_set *set, const core_set *more);
+
+/* Those in the affinity mask of this process, and of the one that started it. */
+core_set machine_core_set(void);
+core_set machine_parent_core_set(void);
+/* The cgroup's, in cores; INT_MAX if there is none. */
+int machine_core_quota(void);
 /* The least of the affinity mask, the physical cores in it and the cgroup's quota. */
 int machine_cores(void);
 /* Bytes that can be had without swapping: reclaimable cache counts, and cgroup limits apply. */
@@ -18,5 +33,9 @@ double machine_seconds(void);
 /* For a loop that has polled for this long: offers the core to others, and later on sleeps a
  * little. */
 void machine_pause(double seconds_waited);
+/* A signal ends it early. */
+void machine_sleep(int seconds);
+/* The host name. */
+short_text machine_name(void);
 
 #endif

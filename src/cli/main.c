@@ -21,7 +21,8 @@ int main(int argc, char **argv) {
         keel_perform((const char *const *)argv + 1, count, on_event, &c, NULL, &error);
     console_close(&c);
 
-    bool is_explained = status == KEEL_ESTOPPED && c.output_error != 0;
+    /* Under mpirun, one rank has the message for all. */
+    bool is_explained = !error.message[0] || (status == KEEL_ESTOPPED && c.output_error != 0);
     if (status != KEEL_OK && !is_explained) console_say(&c, "keel: ", error.message);
     /* A reader that leaves early, as `head` does, is no news. */
     if (c.output_error != 0 && c.output_error != EPIPE)

@@ -119,7 +119,7 @@ static wish_list deal(const wish_list *all, int rank, int ranks) {
 
 static int threads_for(const device_request *request, int cpus) {
     if (request->threads > 0) return request->threads;
-    return max_int(1, machine_cores() / (cpus * max_int(1, request->local_ranks)));
+    return max_int(1, (request->cores > 0 ? request->cores : machine_cores()) / cpus);
 }
 
 /* "auto" passes over a card that proves inexact. One that fails is not to be missed in silence. */

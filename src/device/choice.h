@@ -11,6 +11,7 @@ typedef struct device_request {
     int threads;       /* for each CPU device; with 0, they share the cores */
     /* This process, among those of its job on this machine. They share its cores and its GPUs. */
     int local_rank, local_ranks;
+    int cores; /* its share; 0 for all that it may use */
 } device_request;
 
 typedef struct device_set {

@@ -2,7 +2,7 @@
 
 #include "base/library.h"
 
-static keel_status find_symbols(mpi_library *mpi, keel_error *error) {
+keel_status mpi_load(mpi_library *mpi, keel_error *error) {
     library *l;
     TRY(library_open("libmpi.so.40", &l, error));
     const struct {
@@ -29,11 +29,4 @@ static keel_status find_symbols(mpi_library *mpi, keel_error *error) {
     for (size_t i = 0; i < COUNT(symbols); i++)
         TRY(library_find(l, symbols[i].name, symbols[i].to, error));
     return KEEL_OK;
-}
-
-keel_status mpi_load(mpi_library *mpi, keel_error *error) {
-    keel_error reason;
-    if (find_symbols(mpi, &reason) == KEEL_OK) return KEEL_OK;
-    return fail(error, KEEL_ESYSTEM, "mpirun started this, but Open MPI cannot be loaded: %s",
-                reason.message);
 }

@@ -12,9 +12,9 @@ static keel_status number_members(team *t, keel_error *error) {
 keel_status team_open(team *t, keel_store_options options, cluster *c, keel_error *error) {
     cluster_place place = cluster_place_of(c);
     *t = (team){.cluster = c, .rank = place.rank, .ranks = place.ranks};
-    TRY(devices_open(
-        &(device_request){options.device, options.threads, place.local_rank, place.local_ranks},
-        &t->devices, error));
+    TRY(devices_open(&(device_request){options.device, options.threads, place.local_rank,
+                                       place.local_ranks, place.cores},
+                     &t->devices, error));
     size_t count = (size_t)t->devices.count;
     t->first_members = ARENA_NEW(&t->memory, int, (size_t)t->ranks + 1);
     t->work = ARENA_NEW(&t->memory, workspace, count);

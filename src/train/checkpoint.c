@@ -1,11 +1,9 @@
 #include "train/checkpoint.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json_text.h"
-#include "base/text.h"
 
 #define PROGRESS_KEY "keel.progress"
 #define SETTINGS_KEY "keel.settings"
@@ -15,15 +13,12 @@
 
 /* The recipe, less the paths, which a resume may change, and the history of its length. */
 static keel_status settings_of(const recipe *r, json_t **settings, keel_error *error) {
-    static const char *const left_out[] = {"data", "val", "classes", "weights", "extensions"};
-    TRY(recipe_to_json(r, settings, error));
-    for (size_t i = 0; i < COUNT(left_out); i++) (void)json_object_del(*settings, left_out[i]);
+    TRY(recipe_to_json_without_paths(r, settings, error));
+    (void)json_object_del(*settings, "extensions");
     return KEEL_OK;
 }
 
 static json_t *progress_to_json(const job *j, const progress *p) {
-    char hash[17];
-    (void)snprintf(hash, sizeof hash, "%016" PRIx64, j->data->hash);
     // clang-format off
     return json_pack(PROGRESS_FORMAT,
                      "steps", (json_int_t)p->steps,
@@ -34,7 +29,7 @@ static json_t *progress_to_json(const job *j, const progress *p) {
                      "best_epoch", (json_int_t)p->best_epoch,
                      "first_loss", p->first_loss,
                      "good_step", (json_int_t)p->good_step,
-                     "data_hash", hash);
+                     "data_hash", show_hash(j->data->hash).text);
     // clang-format on
 }
 
@@ -148,14 +143,6 @@ static const char *first_changed_key(const checkpoint *saved, const recipe *r, c
         if (!holds) return key;
     }
     return NULL;
-}
-
-static short_text show_json(const json_t *value) {
-    strbuf text = {0};
-    append_json(&text, value);
-    short_text shown = show_text(text.failed ? "unknown" : strbuf_text(&text));
-    strbuf_free(&text);
-    return shown;
 }
 
 keel_status checkpoint_check_recipe(const checkpoint *saved, const recipe *r, keel_error *error) {

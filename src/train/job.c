@@ -3,10 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "train/ranks.h"
+#include "train/staffing.h"
+
 enum { FEWEST_FOR_BATCH_NORM = 4 };
 
 keel_status job_read_recipe(job *j, keel_error *error) {
     const options *o = j->options;
+    TRY(ranks_compare_commands(j, error));
     return recipe_read(&j->recipe, o->recipe_path, o->overrides.items, o->overrides.count, error);
 }
 
@@ -26,6 +30,10 @@ keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) 
     if (schema) return dataset_load(&r->data, schema, j->report, &j->data, error);
     TRY(open_start(j, error));
     return warm_start_load_data(&j->start, &r->data, j->report, &j->data, error);
+}
+
+bool job_leads(const job *j) {
+    return cluster_place_of(j->cluster).rank == 0;
 }
 
 int64_t job_steps_per_epoch(const job *j) {
@@ -75,8 +83,11 @@ static keel_status build_network(job *j, keel_error *error) {
 
 keel_status job_plan(job *j, keel_error *error) {
     const dataset *data = j->data;
+    TRY(ranks_compare_recipes(j, error));
+    TRY(ranks_compare_data(j, error));
     TRY(build_network(j, error));
     warn_of_small_groups(j);
+    warn_of_idleness(j);
     TRY(network_plan_training(&j->net, (int64_t)data->train.count, j->recipe.batch, error));
     TRY(network_plan_inference(&j->net, (int64_t)data->val.count, error));
     TRY(describe_weights(&j->memory, &j->recipe.model, &data->schema, j->description, error));
@@ -89,7 +100,7 @@ keel_status job_plan(job *j, keel_error *error) {
 
 keel_status job_check_budget(const job *j, keel_error *error) {
     keel_status status = memory_plan_check(&j->plan, j->options->memory, error);
-    if (status != KEEL_OK) memory_plan_advise(&j->plan, error);
+    if (status != KEEL_OK) memory_plan_advise(&j->plan, j->options->memory, error);
     return status;
 }
 

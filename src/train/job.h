@@ -36,7 +36,8 @@ keel_status job_read_recipe(job *j, keel_error *error);
 keel_status job_resolve(job *j, keel_error *error);
 /* `schema` is that of a checkpoint, which stands in for any starting weights, or NULL. */
 keel_status job_load_data(job *j, const data_schema *schema, keel_error *error);
-/* Builds the network and plans its memory, allocating none of it. */
+/* Builds the network and plans its memory, allocating none of it. Ranks first compare their recipes
+ * and their data. */
 keel_status job_plan(job *j, keel_error *error);
 keel_status job_check_budget(const job *j, keel_error *error);
 /* Allocates the plan and loads the starting weights. */
@@ -45,6 +46,8 @@ keel_status job_reserve(job *j, keel_error *error);
 keel_status job_start_over(job *j, keel_error *error);
 void job_free(job *j);
 
+/* Whether this is rank 0, which alone writes and talks. */
+bool job_leads(const job *j);
 int64_t job_steps_per_epoch(const job *j);
 int64_t job_parameters(const job *j);
 

@@ -30,6 +30,7 @@ typedef struct loop {
     double saved_at;
     totals unreported; /* since the last line of --log-every */
     speedometer speed;
+    uint64_t most_bytes_sent;
     short_text epoch_name;
 } loop;
 
@@ -94,7 +95,15 @@ static void report_epoch(const loop *l) {
 
 /* ---- Saving ---- */
 
+/* Nothing is saved that the devices disagree on. */
+static keel_status check_replicas(const loop *l, keel_error *error) {
+    keel_status status = store_check_replicas(l->job->net.store, error);
+    if (status == KEEL_EDEVICE) error_prepend(error, "after step %" PRId64 ": ", l->done->steps);
+    return status;
+}
+
 static keel_status save_weights(loop *l, const char *name, keel_error *error) {
+    if (!job_leads(l->job)) return KEEL_OK;
     const char *path;
     TRY(run_folder_file(l->folder, name, &path, error));
     return state_file_save(l->job->net.store, SCOPE_MODEL, path, l->job->description,
@@ -103,10 +112,11 @@ static keel_status save_weights(loop *l, const char *name, keel_error *error) {
 
 static keel_status save_checkpoint(loop *l, keel_error *error) {
     int64_t step = l->done->steps, before = l->saved_step;
+    l->saved_step = step;
+    if (!job_leads(l->job)) return KEEL_OK;
     const char *path;
     TRY(run_folder_checkpoint(l->folder, step, &path, error));
     TRY(checkpoint_write(l->job, l->done, path, error));
-    l->saved_step = step;
     l->saved_at = machine_seconds();
     int64_t keep[] = {step, before, l->done->good_step};
     return step == before ? KEEL_OK : run_folder_prune(l->folder, keep, COUNT(keep), error);
@@ -117,7 +127,13 @@ static keel_status save_checkpoint(loop *l, keel_error *error) {
 static keel_status save(loop *l, keel_error *error) {
     TRY(save_weights(l, LATEST_WEIGHTS, error));
     TRY(save_checkpoint(l, error));
-    return run_folder_check_log(l->folder, error);
+    return job_leads(l->job) ? run_folder_check_log(l->folder, error) : KEEL_OK;
+}
+
+static keel_status save_within_epoch(loop *l, keel_error *error) {
+    if (l->saved_step == l->done->steps) return KEEL_OK;
+    TRY(check_replicas(l, error));
+    return save(l, error);
 }
 
 /* Here the checkpoint goes first, since weights with no checkpoint cannot be resumed. The weights
@@ -158,17 +174,29 @@ static keel_status take_step(loop *l, keel_error *error) {
     batch_source batch = batches_at(&l->batches, l->done->steps);
     double rate = schedule_rate(&j->recipe.schedule, l->done->steps, l->steps_per_epoch);
     step_result result = {0};
+    uint64_t sent = cluster_bytes_sent(j->cluster);
     keel_status status = executor_train(j->net.executor, &batch, rate, &result, error);
+    sent = cluster_bytes_sent(j->cluster) - sent;
+    if (sent > l->most_bytes_sent) l->most_bytes_sent = sent;
     if (status == KEEL_ENONFINITE)
         error_append_samples(error, &j->data->schema, &j->data->train,
                              l->batches.samples + result.fault_first, result.fault_count);
     TRY(status);
     record_step(l, &result);
-    double now = machine_seconds();
-    count_samples(&l->speed, batch.samples, now);
+    count_samples(&l->speed, batch.samples, machine_seconds());
     report_step(l, rate);
-    bool is_due = now - l->saved_at >= SECONDS_BETWEEN_CHECKPOINTS;
-    return is_due && !epoch_is_complete(l) ? save(l, error) : KEEL_OK;
+    return KEEL_OK;
+}
+
+/* A signal may reach any rank, and the clock is rank 0's, so the ranks pool what they know. */
+static keel_status stop_or_save_if_due(loop *l, keel_error *error) {
+    enum { STOP = 1, SAVE = 2 };
+    const job *j = l->job;
+    bool is_due = job_leads(j) && machine_seconds() - l->saved_at >= SECONDS_BETWEEN_CHECKPOINTS;
+    unsigned wishes = (j->report->stop_wanted ? STOP : 0U) | (is_due ? SAVE : 0U);
+    TRY(cluster_any(j->cluster, &wishes, error));
+    if (wishes & STOP) return KEEL_ESTOPPED;
+    return wishes & SAVE ? save_within_epoch(l, error) : KEEL_OK;
 }
 
 static keel_status validate(loop *l, totals *sums, keel_error *error) {
@@ -184,6 +212,7 @@ static keel_status validate(loop *l, totals *sums, keel_error *error) {
 
 static keel_status close_epoch(loop *l, keel_error *error) {
     progress *done = l->done;
+    TRY(check_replicas(l, error));
     TRY(validate(l, &done->val, error));
     done->epochs++;
     if (done->val.count > 0 &&
@@ -209,21 +238,22 @@ static keel_status run_steps(loop *l, outcome *result, keel_error *error) {
     for (;;) {
         if (epoch_is_complete(l)) TRY(close_epoch(l, error));
         if (l->done->steps >= last_step(l)) break;
-        if (l->job->report->stop_wanted) return KEEL_ESTOPPED;
+        TRY(stop_or_save_if_due(l, error));
         TRY(take_step(l, error));
     }
     result->samples_per_second = samples_per_second(&l->speed);
+    result->most_bytes_sent = l->most_bytes_sent;
     result->val = l->done->val;
     if (l->done->steps == l->done->epochs * l->steps_per_epoch) return KEEL_OK;
     /* Scores from inside an epoch never count for the best, or --steps would change the result. */
-    if (l->saved_step != l->done->steps) TRY(save(l, error));
+    TRY(save_within_epoch(l, error));
     return validate(l, &result->val, error);
 }
 
 static keel_status stop(loop *l, keel_error *error) {
-    if (l->saved_step != l->done->steps) TRY(save(l, error));
+    TRY(save_within_epoch(l, error));
     error_set(error, KEEL_ESTOPPED, "stopped and saved after step %" PRId64, l->done->steps);
-    advise_resuming(l->folder, error);
+    if (job_leads(l->job)) advise_resuming(l->folder, error);
     return KEEL_ESTOPPED;
 }
 
@@ -238,6 +268,6 @@ keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *resu
     TRY(batches_create(&l.batches, &j->memory, j, error));
     TRY(save_start(&l, error));
     keel_status status = run_steps(&l, result, error);
-    if (status == KEEL_ENONFINITE) advise_after_fault(j, folder, done, error);
+    if (status == KEEL_ENONFINITE && job_leads(j)) advise_after_fault(j, folder, done, error);
     return status == KEEL_ESTOPPED ? stop(&l, error) : status;
 }

@@ -7,10 +7,12 @@
 typedef struct outcome {
     totals val;                /* of the last weights; empty without validation */
     double samples_per_second; /* 0 if fewer than two steps ran */
+    uint64_t most_bytes_sent;  /* to other ranks, in one step */
 } outcome;
 
 /* Trains on from `done`, which it advances, to the recipe's end or to --steps. The store must be
- * in the state that `done` describes. A run that the listener stops is saved first. */
+ * in the state that `done` describes. A run that the listener stops is saved first. Only
+ * rank 0 uses `folder`. */
 keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *result,
                        keel_error *error);
 

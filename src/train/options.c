@@ -143,11 +143,12 @@ static void reject_usage(command_line *c, const char *lack) {
 
 static void place_operands(command_line *c) {
     options *o = c->o;
+    size_t wanted = o->verb == VERB_DEVICES ? 0 : 1;
     const char *first = c->operands.count > 0 ? c->operands.items[0] : NULL;
     bool takes_recipe = verb_specs[o->verb].takes_recipe;
     *(takes_recipe ? &o->recipe_path : &o->run) = first;
-    if (!takes_recipe && !first) reject_usage(c, "RUN");
-    for (size_t i = 1; i < c->operands.count; i++) {
+    if (!takes_recipe && wanted > 0 && !first) reject_usage(c, "RUN");
+    for (size_t i = wanted; i < c->operands.count; i++) {
         if (o->verb == VERB_PREDICT)
             (void)LIST_PUSH(c->reader.memory, &o->inputs, c->operands.items[i]);
         else

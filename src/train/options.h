@@ -2,6 +2,7 @@
 #ifndef KEEL_TRAIN_OPTIONS_H
 #define KEEL_TRAIN_OPTIONS_H
 
+#include "run/memory.h"
 #include "train/recipe.h"
 
 typedef enum verb {
@@ -11,6 +12,7 @@ typedef enum verb {
     VERB_EVAL,
     VERB_PREDICT,
     VERB_VERIFY,
+    VERB_DEVICES,
     VERB_RECIPE,
 } verb;
 
@@ -38,7 +40,7 @@ typedef struct options {
     /* None of these changes a result. */
     const char *device;
     int64_t threads;
-    uint64_t memory; /* bytes */
+    memory_budget memory;
     int64_t steps;   /* stop once this many updates are done in all; at least 1 if given */
     const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file */
     bool resume;

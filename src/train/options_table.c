@@ -6,8 +6,6 @@
 #include "base/text_number.h"
 #include "train/recipe_keys.h"
 
-enum { MAX_THREADS = 1024 };
-
 const verb_spec verb_specs[VERB_COUNT] = {
     [VERB_TRAIN] = {"train", "[RECIPE.yaml] [options]", "train a model on data",
                     "A model and data are enough. Options override the recipe.",
@@ -30,6 +28,10 @@ const verb_spec verb_specs[VERB_COUNT] = {
          "It takes the command of `keel train`, and writes nothing. It takes 3 steps, or "
          "--steps.\nA single device is compared with cpu, and cpu with ref.",
          "keel verify --model cnn --data digits/ --device cpu,opencl:0", .takes_recipe = true},
+    [VERB_DEVICES] =
+        {"devices", "[options]", "list the devices, and say why any driver is absent",
+         "Each GPU is first compared with the plain loops, which can take some seconds.",
+         "keel devices --json", .takes_recipe = false},
     [VERB_RECIPE] = {"recipe", "[RECIPE.yaml] [options]",
                      "print a recipe with every key, its default and a comment",
                      "Edit the output, and give it to `keel train`.",
@@ -37,21 +39,44 @@ const verb_spec verb_specs[VERB_COUNT] = {
                      .takes_recipe = true},
 };
 
-/* Like "900M", "1.5G" or "2GiB"; the units are binary. */
-static bool read_size(setting_reader *r, const field *f, const setting *s, void *value) {
+/* Like "900M", "1.5G" or "2GiB"; the units are binary. Gives 0 for anything else. */
+static uint64_t parse_size(const char *text) {
     static const char units[] = "KkMmGgTt";
-    size_t digits = strspn(s->text, "0123456789.");
-    const char *rest = s->text + digits + strspn(s->text + digits, " ");
+    size_t digits = strspn(text, "0123456789.");
+    const char *rest = text + digits + strspn(text + digits, " ");
     const char *unit = *rest ? strchr(units, *rest) : NULL;
     double bytes = 0;
-    bool is_number = parse_number(s->text, digits, '.', &bytes);
+    bool is_number = parse_number(text, digits, '.', &bytes);
     if (unit) {
         bytes *= (double)(UINT64_C(1) << (10 * ((unit - units) / 2 + 1)));
         rest += rest[1] == 'i' ? 2 : 1;
     }
-    if (!is_number || (*rest && strcasecmp(rest, "B") != 0) || bytes < 1 || bytes >= 0x1p63)
-        return field_reject(r, f, s, "a size like 900M or 2G");
-    *(uint64_t *)value = (uint64_t)bytes;
+    bool is_size = is_number && (!*rest || strcasecmp(rest, "B") == 0) && bytes < 0x1p63;
+    return is_size ? (uint64_t)bytes : 0;
+}
+
+/* Like "host=8G,gpu=10G", or either half. */
+static bool parse_caps(char *text, memory_budget *budget) {
+    while (text) {
+        char *size = strsep(&text, ",");
+        const char *place = strsep(&size, "=");
+        bool is_host = strcmp(place, "host") == 0;
+        uint64_t *cap = is_host ? &budget->host : &budget->each_gpu;
+        if (!size || *cap > 0 || (!is_host && strcmp(place, "gpu") != 0)) return false;
+        *cap = parse_size(size);
+        if (*cap == 0) return false;
+    }
+    return true;
+}
+
+static bool read_budget(setting_reader *r, const field *f, const setting *s, void *value) {
+    uint64_t both = parse_size(s->text);
+    memory_budget budget = {both, both};
+    char *copy = arena_text(r->memory, s->text);
+    if (!copy) return false;
+    if (both == 0 && !parse_caps(copy, &budget))
+        return field_reject(r, f, s, "a size like 900M or 2G, or two like host=8G,gpu=10G");
+    *(memory_budget *)value = budget;
     return true;
 }
 
@@ -62,7 +87,7 @@ static bool read_kept(setting_reader *r, const field *f, const setting *s, void 
 }
 
 /* Options are never written. */
-static const field_type field_size = {.size = sizeof(uint64_t), .read = read_size};
+static const field_type field_budget = {.size = sizeof(memory_budget), .read = read_budget};
 static const field_type field_kept = {.size = sizeof(const char *), .read = read_kept};
 
 #define OPTION(key, kind, member)                                                                  \
@@ -72,6 +97,7 @@ enum {
     TRAINING = 1U << VERB_TRAIN | 1U << VERB_PLAN | 1U << VERB_VERIFY,
     EVAL = 1U << VERB_EVAL,
     PREDICT = 1U << VERB_PREDICT,
+    DEVICES = 1U << VERB_DEVICES,
     RECIPE = 1U << VERB_RECIPE,
     COMPUTING = TRAINING | EVAL | PREDICT,
 };
@@ -126,10 +152,13 @@ const option_spec option_specs[] = {
      "N",
      "default: the cores that Keel may use",
      COMPUTING},
-    {{OPTION("memory", field_size, memory)},
+    {{OPTION("memory", field_budget, memory)},
      "SIZE",
-     "a cap like 900M or 2G (default: what is free)",
+     "a cap like 2G, or host=8G,gpu=10G (default: what is free)",
      COMPUTING},
-    {{OPTION("json", field_bool, json)}, "", "print the result as JSON", COMPUTING | RECIPE},
+    {{OPTION("json", field_bool, json)},
+     "",
+     "print the result as JSON",
+     COMPUTING | DEVICES | RECIPE},
     {{0}, .comment = NULL},
 };

@@ -75,16 +75,25 @@ static void apply_override(setting_reader *reader, recipe *r, const recipe_overr
     if (r->schedule.epochs != epochs) forget(reader, r, "extensions");
 }
 
-keel_status recipe_read(recipe *r, const char *path, const recipe_override *overrides, size_t count,
-                        keel_error *error) {
-    char *text = NULL;
-    if (path) TRY(text_read_file(&r->memory, path, MAX_RECIPE_BYTES, &text, error));
+static keel_status read_all(recipe *r, const char *text, const char *path,
+                            const recipe_override *overrides, size_t count, keel_error *error) {
     setting_reader reader = {.memory = &r->memory};
     for (const recipe_key *key = recipe_keys; key->field.name; key++)
         field_read(&reader, &key->field, NULL, r);
     if (text) read_document(&reader, r, text, path);
     for (size_t i = 0; i < count; i++) apply_override(&reader, r, &overrides[i]);
     return setting_reader_finish(&reader, error);
+}
+
+keel_status recipe_read(recipe *r, const char *path, const recipe_override *overrides, size_t count,
+                        keel_error *error) {
+    char *text = NULL;
+    if (path) TRY(text_read_file(&r->memory, path, MAX_RECIPE_BYTES, &text, error));
+    return read_all(r, text, path, overrides, count, error);
+}
+
+keel_status recipe_read_text(recipe *r, const char *yaml, keel_error *error) {
+    return read_all(r, yaml, "the run's recipe", NULL, 0, error);
 }
 
 bool recipe_gave(const recipe *r, const char *key) {

@@ -59,6 +59,8 @@ typedef struct recipe {
 /* Reads a YAML file, unless `path` is NULL, then the overrides. Reports all problems together. */
 keel_status recipe_read(recipe *r, const char *path, const recipe_override *overrides, size_t count,
                         keel_error *error);
+/* Reads what recipe_write() wrote. */
+keel_status recipe_read_text(recipe *r, const char *yaml, keel_error *error);
 bool recipe_gave(const recipe *r, const char *key);
 /* Whether the user chose a network, by `model` or by `layers`. */
 bool recipe_names_model(const recipe *r);
@@ -83,6 +85,8 @@ keel_status recipe_resume(recipe *run, const recipe *asked, int64_t step, bool *
 keel_status recipe_write(const recipe *r, strbuf *yaml, keel_error *error);
 /* The same keys and values, as a new object. */
 keel_status recipe_to_json(const recipe *r, json_t **json, keel_error *error);
+/* Less those that may be paths, since files are known by their content. */
+keel_status recipe_to_json_without_paths(const recipe *r, json_t **json, keel_error *error);
 
 void recipe_free(recipe *r);
 

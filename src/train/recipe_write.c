@@ -151,6 +151,13 @@ keel_status recipe_to_json(const recipe *r, json_t **json, keel_error *error) {
     return status;
 }
 
+keel_status recipe_to_json_without_paths(const recipe *r, json_t **json, keel_error *error) {
+    static const char *const paths[] = {"data", "val", "classes", "weights"};
+    TRY(recipe_to_json(r, json, error));
+    for (size_t i = 0; i < COUNT(paths); i++) (void)json_object_del(*json, paths[i]);
+    return KEEL_OK;
+}
+
 keel_status recipe_write(const recipe *r, strbuf *yaml, keel_error *error) {
     json_t *json = NULL;
     TRY(recipe_to_json(r, &json, error));

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/machine.h"
+#include "train/ranks.h"
 
 enum { MAX_SAMPLES_NAMED = 10 };
 
@@ -50,6 +51,7 @@ keel_status score_samples(network *n, const sample_set *set, reporter *report, k
     totals so_far = {0};
     double start = machine_seconds();
     for (progress.done = 0; progress.done < progress.total;) {
+        TRY(ranks_agree_on_stopping(store_team(n->store)->cluster, report, error));
         if (report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped");
         int64_t count = min_i64(n->chunk, progress.total - progress.done);
         TRY(score_chunk(n, set, progress.done, count, &so_far, error));

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "graph/shape.h"
-#include "train/job.h"
 #include "train/output.h"
+#include "train/staffing.h"
 #include "train/verbs.h"
 
 #define LAYER_NAMES "%-14s %-12s %-18s"
@@ -22,14 +22,44 @@ static void format_layers(const job *j, strbuf *text) {
                   job_parameters(j), flops);
 }
 
+/* A row of the host's bytes, and of each GPU's. MEMORY_KINDS stands for the total. */
+static void format_kind(const memory_plan *plan, size_t kind, strbuf *text) {
+    bool is_total = kind == MEMORY_KINDS;
+    strbuf_format(text, "%-14s %12s", is_total ? "total" : plan->kinds[kind].name,
+                  show_bytes(is_total ? plan->total : plan->kinds[kind].bytes).text);
+    for (int i = 0; i < plan->gpu_count && (is_total || kind < ENGINE_KINDS); i++)
+        strbuf_format(text, " %12s",
+                      show_bytes(is_total ? plan->gpus[i].total : plan->gpus[i].kinds[kind]).text);
+    strbuf_format(text, "\n");
+}
+
 static void format_memory(const job *j, strbuf *text) {
     const memory_plan *plan = &j->plan;
-    strbuf_format(text, "\nmemory for --batch %" PRId64 ", --group %" PRId64 " on %s\n",
-                  j->recipe.batch, j->recipe.group, store_device_text(j->net.store));
-    for (size_t i = 0; i < MEMORY_KINDS; i++)
-        strbuf_format(text, "%-14s %12s\n", plan->kinds[i].name,
-                      show_bytes(plan->kinds[i].bytes).text);
-    strbuf_format(text, "%-14s %12s\n", "total", show_bytes(plan->total).text);
+    int64_t groups = job_groups(j);
+    strbuf_format(text, "\na batch is %" PRId64 " group%s, so it can use %s%" PRId64 " device%s\n",
+                  groups, groups == 1 ? "" : "s", groups == 1 ? "" : "up to ", groups,
+                  groups == 1 ? "" : "s");
+    strbuf_format(text, "\nmemory for --batch %" PRId64 ", --group %" PRId64 " on ",
+                  j->recipe.batch, j->recipe.group);
+    append_devices(j, text);
+    if (plan->gpu_count > 0) strbuf_format(text, "\n%-14s %12s", "", "host");
+    for (int i = 0; i < plan->gpu_count; i++)
+        strbuf_format(text, " %12s", plan->gpus[i].device->name.text);
+    strbuf_format(text, "\n");
+    for (size_t kind = 0; kind <= MEMORY_KINDS; kind++) format_kind(plan, kind, text);
+}
+
+/* NULL when memory runs out. */
+static json_t *gpus_to_json(const memory_plan *plan) {
+    json_t *list = json_array();
+    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
+        json_t *item = json_pack("{s:s, s:I}", "name", gpu->device->name.text, "planned_bytes",
+                                 (json_int_t)gpu->total);
+        if (json_array_append_new(list, item) == 0) continue;
+        json_decref(list);
+        return NULL;
+    }
+    return list;
 }
 
 static keel_status plan(job *j, json_t **result, keel_error *error) {
@@ -39,7 +69,8 @@ static keel_status plan(job *j, json_t **result, keel_error *error) {
     TRY(job_plan(j, error));
     /* The planner has no way to trade time for memory, so its plan is also the smallest. */
     json_int_t bytes = (json_int_t)j->plan.total;
-    *result = json_pack("{s:I, s:I}", "planned_bytes", bytes, "minimum_bytes", bytes);
+    *result = json_pack("{s:I, s:I, s:o, s:I}", "planned_bytes", bytes, "minimum_bytes", bytes,
+                        "gpus", gpus_to_json(&j->plan), "groups", (json_int_t)job_groups(j));
     if (!*result) return fail_memory(error);
     if (!j->options->json) {
         strbuf text = {0};
@@ -50,8 +81,9 @@ static keel_status plan(job *j, json_t **result, keel_error *error) {
     return job_check_budget(j, error);
 }
 
-keel_status verb_plan(const options *o, reporter *report, json_t **result, keel_error *error) {
-    job j = {.options = o, .report = report};
+keel_status verb_plan(const options *o, cluster *c, reporter *report, json_t **result,
+                      keel_error *error) {
+    job j = {.options = o, .report = report, .cluster = c};
     keel_status status = plan(&j, result, error);
     job_free(&j);
     return status;

@@ -5,12 +5,15 @@
 #include "tasks/classify.h"
 #include "train/loop.h"
 #include "train/output.h"
+#include "train/ranks.h"
+#include "train/staffing.h"
 #include "train/verbs.h"
 
 typedef struct training {
     job job;
-    run_folder folder;
-    checkpoint saved; /* open from when it is found until it is loaded */
+    run_folder folder;               /* rank 0's only, like the next */
+    checkpoint saved;                /* open from when it is found until it is loaded */
+    const data_schema *saved_schema; /* NULL unless the run goes on from a checkpoint */
     progress done;
     bool recipe_is_new; /* the folder's recipe has to be written */
 } training;
@@ -28,55 +31,91 @@ static keel_status prepare_new(training *t, keel_error *error) {
     return job_load_data(j, NULL, error);
 }
 
-static keel_status read_own_recipe(training *t, const recipe *asked, keel_error *error) {
-    recipe *r = &t->job.recipe;
-    const char *path;
-    TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
-    TRY(recipe_read(r, path, NULL, 0, error));
-    TRY(recipe_resolve(r, NULL, t->job.report, error));
-    if (t->saved.file.described) TRY(checkpoint_check_recipe(&t->saved, r, error));
-    return recipe_resume(r, asked, t->done.steps, &t->recipe_is_new, error);
-}
-
-static keel_status load_same_data(training *t, keel_error *error) {
-    keel_status status = job_load_data(&t->job, &t->saved.file.schema, error);
-    if (status == KEEL_EINPUT)
-        error_append(error, "\nthe run needs the data that it began with; if that has moved, say "
-                            "where with --data and --val");
-    TRY(status);
-    return checkpoint_check_data(&t->saved, t->job.data, error);
-}
-
-static keel_status prepare_resumed(training *t, keel_error *error) {
-    bool has_checkpoint = t->folder.checkpoints.count > 0;
-    if (has_checkpoint) {
+static keel_status open_old_run(training *t, const recipe *asked, keel_error *error) {
+    if (t->folder.checkpoints.count > 0) {
         TRY(checkpoint_open_newest(&t->saved, &t->folder, error));
         t->done = t->saved.done;
+        t->saved_schema = &t->saved.file.schema;
     } else if (t->folder.has_weights) {
         return fail(error, KEEL_EINPUT,
                     "%s has weights but no checkpoint; a new run can start from them, with "
                     "--weights and another --out",
                     t->folder.path);
     }
-    recipe asked = t->job.recipe;
-    t->job.recipe = (recipe){0};
-    keel_status status = read_own_recipe(t, &asked, error);
+    recipe *r = &t->job.recipe;
+    const char *path;
+    TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
+    TRY(recipe_read(r, path, NULL, 0, error));
+    TRY(recipe_resolve(r, NULL, t->job.report, error));
+    if (t->saved_schema) TRY(checkpoint_check_recipe(&t->saved, r, error));
+    return recipe_resume(r, asked, t->done.steps, &t->recipe_is_new, error);
+}
+
+static keel_status send_recipe(job *j, keel_error *error) {
+    strbuf yaml = {0};
+    keel_status status = recipe_write(&j->recipe, &yaml, error);
+    const char *text = strbuf_text(&yaml);
+    if (status == KEEL_OK) status = ranks_share_text(j, &text, error);
+    strbuf_free(&yaml);
+    return status;
+}
+
+/* The rank's own command can still say where its data is. */
+static keel_status receive_recipe(training *t, const recipe *asked, keel_error *error) {
+    job *j = &t->job;
+    const char *text = NULL;
+    TRY(ranks_share_text(j, &text, error));
+    TRY(recipe_read_text(&j->recipe, text, error));
+    TRY(recipe_resolve(&j->recipe, NULL, j->report, error));
+    return recipe_resume(&j->recipe, asked, t->done.steps, &t->recipe_is_new, error);
+}
+
+static keel_status share_old_run(training *t, const recipe *asked, keel_error *error) {
+    job *j = &t->job;
+    TRY(cluster_broadcast(j->cluster, 0, &t->done, sizeof t->done, error));
+    TRY(ranks_share_schema(j, &t->saved_schema, error));
+    return job_leads(j) ? send_recipe(j, error) : receive_recipe(t, asked, error);
+}
+
+static keel_status load_same_data(training *t, keel_error *error) {
+    keel_status status = job_load_data(&t->job, t->saved_schema, error);
+    if (status == KEEL_EINPUT)
+        error_append(error, "\nthe run needs the data that it began with; if that has moved, say "
+                            "where with --data and --val");
+    TRY(status);
+    return job_leads(&t->job) ? checkpoint_check_data(&t->saved, t->job.data, error) : KEEL_OK;
+}
+
+static keel_status prepare_resumed(training *t, keel_error *error) {
+    job *j = &t->job;
+    recipe asked = j->recipe;
+    j->recipe = (recipe){0};
+    keel_status status = job_leads(j) ? open_old_run(t, &asked, error) : KEEL_OK;
+    if (status == KEEL_OK && j->cluster) status = share_old_run(t, &asked, error);
     recipe_free(&asked);
     TRY(status);
-    return has_checkpoint ? load_same_data(t, error) : job_load_data(&t->job, NULL, error);
+    return t->saved_schema ? load_same_data(t, error) : job_load_data(j, NULL, error);
+}
+
+static keel_status load_checkpoint(training *t, keel_error *error) {
+    job *j = &t->job;
+    if (job_leads(j)) TRY(state_file_load(j->net.store, &t->saved.file.tensors, error));
+    checkpoint_close(&t->saved);
+    return ranks_share_state(j, error);
 }
 
 static keel_status prepare(training *t, keel_error *error) {
     job *j = &t->job;
     TRY(job_read_recipe(j, error));
     if (!j->options->resume) TRY(run_folder_check_unused(&t->folder, error));
-    TRY(run_folder_holds_run(&t->folder) ? prepare_resumed(t, error) : prepare_new(t, error));
+    bool is_old = run_folder_holds_run(&t->folder);
+    TRY(cluster_broadcast(j->cluster, 0, &is_old, sizeof is_old, error));
+    TRY(is_old ? prepare_resumed(t, error) : prepare_new(t, error));
     TRY(job_plan(j, error));
     TRY(job_check_budget(j, error));
     TRY(job_reserve(j, error));
-    if (t->saved.file.described) TRY(state_file_load(j->net.store, &t->saved.file.tensors, error));
-    checkpoint_close(&t->saved);
-    return KEEL_OK;
+    if (t->saved_schema) TRY(load_checkpoint(t, error));
+    return ranks_compare_weights(j, error);
 }
 
 /* The recipe is worded first, so that one that cannot be leaves no folder behind. */
@@ -106,10 +145,15 @@ static void announce(const training *t) {
         report_notice(j->report, "%s is finished; a larger --epochs makes it longer", folder);
         return;
     }
-    report_notice(j->report, "data fingerprint %016" PRIx64, j->data->hash);
+    report_notice(j->report, "data fingerprint %s", show_hash(j->data->hash).text);
+    strbuf devices = {0};
+    append_devices(j, &devices);
     report_notice(j->report, "%s: %" PRId64 " parameters, %s planned, on %s", r->model.name,
-                  job_parameters(j), show_bytes(j->plan.total).text,
-                  store_device_text(j->net.store));
+                  job_parameters(j), show_bytes(j->plan.total).text, strbuf_text(&devices));
+    strbuf_free(&devices);
+    for (int i = 0; i < j->plan.gpu_count; i++)
+        report_notice(j->report, "%s planned in the memory of %s",
+                      show_bytes(j->plan.gpus[i].total).text, j->plan.gpus[i].device->name.text);
     report_notice(j->report,
                   "training in %s: --epochs %" PRId64 " (%" PRId64 " steps each), --batch %" PRId64
                   ", --lr %g",
@@ -158,37 +202,63 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
     if (is_finished(t)) warn_if_no_better_than_majority(t);
     uint64_t hash;
     TRY(store_fingerprint(j->net.store, &hash, error));
-    char fingerprint[17];
-    (void)snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, hash);
+    short_text fingerprint = show_hash(hash);
     // clang-format off
     *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:f, s:I, s:I}",
                         "steps", (json_int_t)t->done.steps,
                         "loss", mean_loss(t->done.train),
                         "metrics", metrics_to_json(schema, last->val),
                         "best_metrics", metrics_to_json(schema, t->done.best),
-                        "fingerprint", fingerprint,
+                        "fingerprint", fingerprint.text,
                         "samples_per_second", last->samples_per_second,
                         "planned_bytes", (json_int_t)j->plan.total,
                         "peak_bytes", (json_int_t)machine_peak_bytes());
     // clang-format on
     if (!*result) return fail_memory(error);
-    return j->options->json ? KEEL_OK : print_summary(t, last, fingerprint, error);
+    return j->options->json ? KEEL_OK : print_summary(t, last, fingerprint.text, error);
+}
+
+static keel_status report_traffic(const job *j, uint64_t own, keel_error *error) {
+    const void *gathered;
+    TRY(cluster_gather(j->cluster, &own, sizeof own, &gathered, error));
+    const uint64_t *by_rank = gathered;
+    uint64_t most = 0, total = 0;
+    for (int rank = 0; rank < cluster_place_of(j->cluster).ranks; rank++) {
+        if (by_rank[rank] > most) most = by_rank[rank];
+        total += by_rank[rank];
+    }
+    if (total > 0)
+        report_notice(j->report,
+                      "sent per step: %" PRIu64 " bytes by the busiest rank, %" PRIu64 " by all",
+                      most, total);
+    return KEEL_OK;
 }
 
 static keel_status train(training *t, json_t **result, keel_error *error) {
+    job *j = &t->job;
     TRY(prepare(t, error));
-    if (t->job.report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped before any step");
-    TRY(begin_folder(t, error));
-    announce(t);
+    TRY(ranks_agree_on_stopping(j->cluster, j->report, error));
+    if (j->report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped before any step");
+    if (job_leads(j)) {
+        TRY(begin_folder(t, error));
+        announce(t);
+    }
     outcome last = {0};
-    TRY(train_loop(&t->job, &t->folder, &t->done, &last, error));
-    return conclude(t, &last, result, error);
+    TRY(train_loop(j, &t->folder, &t->done, &last, error));
+    TRY(report_traffic(j, last.most_bytes_sent, error));
+    return job_leads(j) ? conclude(t, &last, result, error) : KEEL_OK;
 }
 
-keel_status verb_train(const options *o, reporter *report, json_t **result, keel_error *error) {
-    training t = {.job = {.options = o, .report = &t.folder.report}};
-    keel_status status = run_folder_open(&t.folder, o->out, report, error);
+keel_status verb_train(const options *o, cluster *c, reporter *report, json_t **result,
+                       keel_error *error) {
+    training t = {.job = {.options = o, .report = report, .cluster = c}};
+    keel_status status = KEEL_OK;
+    if (job_leads(&t.job)) {
+        t.job.report = &t.folder.report;
+        status = run_folder_open(&t.folder, o->out, report, error);
+    }
     if (status == KEEL_OK) status = train(&t, result, error);
+    status = cluster_conclude(c, status, error); /* so that the log has any rank's failure */
     if (status != KEEL_OK && error) run_folder_log(&t.folder, "", error->message);
     checkpoint_close(&t.saved);
     job_free(&t.job);

@@ -13,7 +13,6 @@ enum { DEFAULT_STEPS = 3 };
 
 typedef struct trial {
     short_text device, description, fingerprint;
-    bool queues_work; /* so watching each launch changes how it runs */
 } trial;
 
 typedef struct verifier {
@@ -74,9 +73,7 @@ static keel_status run_trial(verifier *v, trial *t, watcher watch, keel_error *e
     TRY(job_plan(j, error));
     TRY(job_check_budget(j, error));
     TRY(job_reserve(j, error));
-    const device *d = store_team(j->net.store)->work[0].device;
-    t->description = d->description;
-    t->queues_work = d->has_own_memory;
+    t->description = store_team(j->net.store)->work[0].device->description;
     keel_status status = take_steps(v, t, error);
     if (v->trace.stopped) return KEEL_OK;
     if (status == KEEL_ENONFINITE)
@@ -152,6 +149,11 @@ static keel_status conclude(const verifier *v, const difference *d, json_t **res
 
 /* ---- Comparing ---- */
 
+/* A driver may overlap copies and launches, which it cannot while each launch is watched. */
+static bool queues_work(const trial *t) {
+    return strcmp(t->device.text, "cpu") != 0 && strcmp(t->device.text, "ref") != 0;
+}
+
 static keel_status locate_difference(verifier *v, json_t **result, keel_error *error) {
     const char *first = v->trials[0].device.text, *other = v->trials[v->agreeing].device.text;
     TRY(run_trial(v, &v->trials[0], trace_revisit(&v->trace), error));
@@ -175,7 +177,7 @@ static keel_status verify(verifier *v, json_t **result, keel_error *error) {
         TRY(run_trial(v, t, is_first ? trace_record(&v->trace) : trace_compare(&v->trace), error));
         if (v->trace.stopped) return locate_difference(v, result, error);
         if (is_first) wanted = t->fingerprint;
-        if (t->queues_work) TRY(run_trial(v, t, (watcher){0}, error));
+        if (queues_work(t)) TRY(run_trial(v, t, (watcher){0}, error));
         if (strcmp(t->fingerprint.text, wanted.text) == 0) continue;
         TRY(conclude(v, NULL, result, error));
         return fail(error, KEEL_ESYSTEM,

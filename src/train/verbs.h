@@ -7,12 +7,18 @@
 #include <jansson.h>
 
 #include "base/report.h"
+#include "run/cluster.h"
 #include "train/options.h"
 
-keel_status verb_train(const options *o, reporter *report, json_t **result, keel_error *error);
-keel_status verb_plan(const options *o, reporter *report, json_t **result, keel_error *error);
+/* All ranks of a cluster share these two. */
+keel_status verb_train(const options *o, cluster *c, reporter *report, json_t **result,
+                       keel_error *error);
+keel_status verb_plan(const options *o, cluster *c, reporter *report, json_t **result,
+                      keel_error *error);
+
 keel_status verb_eval(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_predict(const options *o, reporter *report, json_t **result, keel_error *error);
+keel_status verb_devices(const options *o, reporter *report, json_t **result, keel_error *error);
 /* A difference is KEEL_ESYSTEM, and still has a result. */
 keel_status verb_verify(const options *o, reporter *report, json_t **result, keel_error *error);
 

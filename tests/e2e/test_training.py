@@ -195,7 +195,8 @@ def test_a_refusal_names_the_smallest_budget_that_works(keel):
     keel.run("plan", *options, "--memory", f"{megabytes - 1}M", code=3)
     result = keel.json("train", *options, "--memory", f"{megabytes}M")
     plan = keel.json("plan", *options)
-    assert plan == dict.fromkeys(["planned_bytes", "minimum_bytes"], result["planned_bytes"])
+    sizes = dict.fromkeys(["planned_bytes", "minimum_bytes"], result["planned_bytes"])
+    assert plan == sizes | {"gpus": [], "groups": 1}
 
 
 def test_a_job_larger_than_the_machine_is_refused(keel, tmp_path):

@@ -59,7 +59,8 @@ static void sizes_are_binary(void **state) {
                  {"plan --memory 4096", 4096}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         ASSERT_OK(parse(cases[i].line));
-        assert_int_equal(parsed.memory, cases[i].bytes);
+        assert_int_equal(parsed.memory.host, cases[i].bytes);
+        assert_int_equal(parsed.memory.each_gpu, cases[i].bytes);
     }
 }
 
@@ -80,6 +81,10 @@ static void mistakes_are_named(void **state) {
         {"train --set lr", "KEY=VALUE"},
         {"train --threads 0 --steps x", "not '0'\n--steps: "},
         {"train --memory 2X", "a size like 900M"},
+        {"train --memory host=1G,cpu=1G", "host=8G,gpu=10G"},
+        {"train --memory host=1G,host=2G", "host=8G,gpu=10G"},
+        {"train --memory gpu=1G,", "host=8G,gpu=10G"},
+        {"train --memory gpu=0", "host=8G,gpu=10G"},
         {"train --memory 0", "a size like 900M"},
         {"train --memory 99999999T", "a size like 900M"},
         {"train --resume", "add --out DIR"},
