@@ -4,6 +4,7 @@ WERROR       ?= OFF
 SANITIZE     ?=
 OTHER_BUILDS ?= OFF
 ONLY         ?=
+GPUS         ?=
 BUILD        ?= $(if $(SANITIZE),build-sanitize,build)
 JOBS         ?= $(shell nproc)
 CLANG_FORMAT ?= clang-format-14
@@ -15,7 +16,8 @@ FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test test-long test-peers bench lint format clean test-build other-builds peers
+.PHONY: all demo test test-long test-gpu test-peers bench lint format clean
+.PHONY: test-build other-builds peers
 
 install_packages = scripts/packages.sh install
 c_files = $(shell find include src tests examples bench -name '*.[ch]')
@@ -46,7 +48,10 @@ endif
 
 test-long: test-build
 	@$(install_packages) demo
-	@KEEL_LONG_TESTS=1 $(run_tests) test_real_data
+	@KEEL_LONG_TESTS=1 $(run_tests) 'test_real_data|test_cuda_kernels|test_device_faults'
+
+test-gpu: test-build
+	@$(PYTHON) -m bench.gpu $(BUILD) $(GPUS)
 
 test-peers: test-build peers
 	@KEEL_PEER_PYTHON='$(CURDIR)/.peers/bin/python' $(run_tests) test_follows_pytorch
@@ -57,7 +62,8 @@ bench: peers
 	@$(call compile,$(BUILD),fma_ceiling)
 	@.peers/bin/python -m bench $(BUILD) $(BENCH)
 
-# One file a process: with more, clang-tidy 14 loses track of va_start.
+# One file a process: with more, clang-tidy 14 loses track of va_start. It takes only the
+# files that are built here, since the test doubles need their libraries' headers.
 lint: .tools/installed
 	@$(install_packages) build test lint
 	@$(configure_build)
@@ -66,6 +72,7 @@ lint: .tools/installed
 	.tools/bin/mypy
 	@echo $(CLANG_FORMAT) && $(CLANG_FORMAT) --dry-run --Werror $(c_files)
 	@echo $(CLANG_TIDY) && printf '%s\n' $(filter %.c,$(c_files)) \
+	    | grep -oFf - $(BUILD)/compile_commands.json | sort -u \
 	    | xargs -n 1 -P $(JOBS) $(CLANG_TIDY) --quiet -p $(BUILD) --extra-arg=-fno-caret-diagnostics
 
 format: .tools/installed

@@ -29,8 +29,8 @@ enum { CARDS = 4, MAX_PARAMETER_SPACE = 4096 };
 
 /* The primary context of a card. */
 struct CUctx_st {
-    int retained;
     size_t used_bytes;
+    int retained;
     bool lost_work; /* not yet reported */
     bool dead;
 };
