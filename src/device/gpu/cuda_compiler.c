@@ -71,12 +71,13 @@ static keel_status choose_target(cuda_compiler *c, int card, keel_error *error) 
 }
 
 static void choose_options(cuda_compiler *c) {
+    int release = 1000 * c->major + 10 * c->minor;
     for (size_t i = 0; i < COUNT(exact_arithmetic); i++)
         c->options[c->option_count++] = exact_arithmetic[i];
     /* Leaves out textures and the like, which take longer to parse than most kernels to compile. */
-    if (c->major > 12 || c->minor >= 4) c->options[c->option_count++] = "--minimal";
+    if (release >= 12040) c->options[c->option_count++] = "--minimal";
     /* Keel has a cache of its own. */
-    if (c->major >= 13) c->options[c->option_count++] = "--no-cache";
+    if (release >= 12090) c->options[c->option_count++] = "--no-cache";
 }
 
 keel_status cuda_compiler_find(cuda_compiler *compiler, int release, int architecture,
