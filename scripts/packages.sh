@@ -7,13 +7,15 @@
 set -eu
 
 libraries="libyaml-dev libjansson-dev zlib1g-dev libxxhash-dev"
+# For several machines, and for a GPU.
+stand_ins="openmpi-bin pocl-opencl-icd oclgrind"
 
 packages_of() {
     case $1 in
     libraries) echo "$libraries" ;;
     build) echo "gcc libc6-dev cmake pkg-config $libraries" ;;
     demo) echo "dataset-fashion-mnist" ;;
-    test) echo "libcmocka-dev locales openmpi-bin python3-pytest python3-numpy" ;;
+    test) echo "libcmocka-dev locales python3-pytest python3-numpy $stand_ins" ;;
     lint) echo "clang-format-14 clang-tidy-14 python3-venv" ;;
     other-builds) echo "clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     peers) echo "python3-venv python3-dev g++ libtcmalloc-minimal4" ;;

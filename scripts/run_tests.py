@@ -19,8 +19,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-END_TO_END = Path(__file__).resolve().parents[1] / "tests" / "e2e"
+ROOT = Path(__file__).resolve().parents[1]
+END_TO_END = ROOT / "tests" / "e2e"
 HANG_SECONDS = 600
+ENVIRONMENT = {
+    "CMOCKA_MESSAGE_OUTPUT": "TAP",
+    # All builds share one cache of GPU kernels, and PoCL compiles each once, not twice.
+    "XDG_CACHE_HOME": str(ROOT / "build" / "cache"),
+    "POCL_WORK_GROUP_SPECIALIZATION": "0",
+    "LSAN_OPTIONS": f"suppressions='{ROOT}/tests/device/leaks.supp':print_suppressions=0",
+}
 
 
 @dataclass
@@ -84,7 +92,7 @@ def run_suite(suite: Suite, build: Path) -> tuple[Tally, str]:
         result = subprocess.run(
             ["timeout", "--foreground", "--verbose", "-sKILL", str(HANG_SECONDS), *suite.command],
             cwd=folder,
-            env=os.environ | {"KEEL": str(build / "keel"), "CMOCKA_MESSAGE_OUTPUT": "TAP"},
+            env=os.environ | ENVIRONMENT | {"KEEL": str(build / "keel")},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -57,7 +57,7 @@ static void test_reciprocals_divide_exactly(void **state) {
     }
 }
 
-/* ---- Maps, reductions and merges ---- */
+/* ---- Maps, reductions, merges and updates ---- */
 
 static void test_small_map_over_every_kind_of_view(void **state) {
     (void)state;
@@ -116,6 +116,13 @@ static void test_merges_of_every_length(void **state) {
     (void)state;
     for (int chains = 2; chains < 1100; chains += 1 + chains / 40)
         check_merge(chains % 2 ? REDUCE_SUM : REDUCE_MOMENTS, chains, 9);
+}
+
+static void test_small_updates_by_every_rule(void **state) {
+    (void)state;
+    update_arguments a = {RULE_SGD, 70, 3, 2, 3, 0.01F, 0.1F, 0.9F, 0.99F, 0.1F, 0.01F, 1e-8F};
+    for (; a.rule <= RULE_AVERAGE; a.rule++)
+        check("an update", KERNEL_UPDATE, (kernel_arguments){.update = a});
 }
 
 /* ---- Contractions ---- */
@@ -216,6 +223,7 @@ int main(void) {
         cmocka_unit_test(test_small_reductions),
         cmocka_unit_test(test_small_merges),
         cmocka_unit_test(test_merges_of_every_length),
+        cmocka_unit_test(test_small_updates_by_every_rule),
         cmocka_unit_test(test_small_contractions),
         cmocka_unit_test(test_small_second_chain_of_a_filter),
         cmocka_unit_test(test_random_contractions),

@@ -38,3 +38,17 @@ def fashion_mnist():
     if not folder.is_dir():
         pytest.skip("the package dataset-fashion-mnist is not installed")
     return folder
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    """For tests that need opencl:0."""
+    if not any(Path("/etc/OpenCL/vendors").glob("*.icd")):
+        pytest.skip("no OpenCL platform is installed; the package pocl-opencl-icd has one")
+
+
+@pytest.fixture(scope="session")
+def unsanitized(keel_path):
+    """For slow tests of the GPU's kernels, which are the same in every build."""
+    if b"__asan_init" in keel_path.read_bytes():
+        pytest.skip("the sanitizers cannot see into a GPU's kernels")

@@ -85,6 +85,11 @@ def test_the_reference_device(job):
     job.assert_same("--device", "ref", ran="ref")
 
 
+@pytest.mark.usefixtures("opencl")
+def test_an_opencl_device(job):
+    job.assert_same("--device", "opencl:0", ran="opencl:0")
+
+
 @pytest.mark.parametrize("isa", NATIVE_ISAS)
 def test_a_clang_build(job, isa):
     program = other_build("KEEL_CLANG")
