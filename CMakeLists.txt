@@ -10,7 +10,8 @@ include(cmake/sealed_archive.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson zlib libxxhash)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+                  yaml-0.1 jansson zlib libxxhash libjpeg libpng libwebp)
 
 # All that a user of the library sees.
 add_library(keel_interface INTERFACE)

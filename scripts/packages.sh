@@ -6,7 +6,7 @@
 #   packages.sh install GROUP...   also installs them; on other systems it lists them
 set -eu
 
-libraries="libyaml-dev libjansson-dev zlib1g-dev libxxhash-dev"
+libraries="libyaml-dev libjansson-dev zlib1g-dev libxxhash-dev libjpeg-dev libpng-dev libwebp-dev"
 # For several machines, and for a GPU.
 stand_ins="openmpi-bin pocl-opencl-icd oclgrind"
 
@@ -15,7 +15,7 @@ packages_of() {
     libraries) echo "$libraries" ;;
     build) echo "gcc libc6-dev cmake pkg-config $libraries" ;;
     demo) echo "dataset-fashion-mnist" ;;
-    test) echo "libcmocka-dev locales python3-pytest python3-numpy $stand_ins" ;;
+    test) echo "libcmocka-dev locales python3-pytest python3-numpy python3-pil $stand_ins" ;;
     lint) echo "clang-format-14 clang-tidy-14 python3-venv" ;;
     other-builds) echo "clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     peers) echo "python3-venv python3-dev g++ libtcmalloc-minimal4" ;;

@@ -1,0 +1,35 @@
+/* From a file's bytes to upright pixels. Transparency is laid over white, 16 bits become their
+ * upper 8, and colour profiles and gamma are ignored.
+ *
+ * Any thread may call these. A bad file is KEEL_EINPUT, with a message like
+ * "cat.jpg: the JPEG is truncated". */
+#ifndef KEEL_IMAGE_DECODE_H
+#define KEEL_IMAGE_DECODE_H
+
+#include "image/file.h"
+#include "image/image.h"
+
+enum { IMAGE_MAX_SIDE = 65500, IMAGE_MAX_PIXELS = 250 * 1000 * 1000 };
+
+typedef struct image_facts {
+    image_format format;
+    image_size size;      /* upright */
+    int orientation;      /* EXIF's, 1 to 8 */
+    int max_reduction;    /* it can be decoded at 1/1, 1/2, 1/4... down to 1 over this */
+    size_t decoder_bytes; /* the most that decoding holds, beside the file and the pixels */
+} image_facts;
+
+/* Reads the headers only, and refuses a picture beyond the limits. */
+keel_status image_probe(const image_file *file, image_facts *facts, keel_error *error);
+
+/* Succeeds if and only if image_decode() would. It keeps no pixels and skips all work that cannot
+ * fail, so it needs decoder_bytes at most. */
+keel_status image_verify(const image_file *file, const image_facts *facts, keel_error *error);
+
+/* The size at 1 / `reduction`, rounded up. */
+image_size image_reduced_size(const image_facts *facts, int reduction);
+/* `reduction` is a power of two up to max_reduction. On failure there is nothing to destroy. */
+keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
+                         image *picture, keel_error *error);
+
+#endif

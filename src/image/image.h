@@ -1,0 +1,35 @@
+/* A picture in memory: 8-bit RGB, row after row from the top, with no padding. */
+#ifndef KEEL_IMAGE_IMAGE_H
+#define KEEL_IMAGE_IMAGE_H
+
+#include "base/error.h"
+
+enum { IMAGE_CHANNELS = 3 };
+
+typedef struct image_size {
+    int width, height;
+} image_size;
+
+typedef struct image {
+    image_size size;
+    uint8_t *pixels;
+} image;
+
+static inline size_t image_area(image_size size) {
+    return (size_t)size.width * (size_t)size.height;
+}
+
+static inline size_t image_bytes(image_size size) {
+    return image_area(size) * IMAGE_CHANNELS;
+}
+
+static inline uint8_t *image_at(const image *picture, int x, int y) {
+    return picture->pixels + ((size_t)y * (size_t)picture->size.width + (size_t)x) * IMAGE_CHANNELS;
+}
+
+/* The pixels start black. */
+keel_status image_create(image_size size, image *picture, keel_error *error);
+/* Does nothing to {0}, which is also what it leaves. */
+void image_destroy(image *picture);
+
+#endif

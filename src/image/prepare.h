@@ -1,0 +1,28 @@
+/* From a file's bytes to a network's input:
+ *
+ *     image_file_read -> image_probe -> image_prepare -> image_to_floats
+ *
+ * The result depends on the arguments alone. Any thread may call these. */
+#ifndef KEEL_IMAGE_PREPARE_H
+#define KEEL_IMAGE_PREPARE_H
+
+#include "image/decode.h"
+#include "image/view.h"
+
+/* Decodes, crops, resizes, flips and shifts the colours, into the image_bytes(preparation->size)
+ * bytes of `pixels`, which are RGB. Outside training, `augmentation` is {0} and `key` is unused. */
+keel_status image_prepare(const image_file *file, const image_facts *facts,
+                          const image_preparation *preparation,
+                          const image_augmentation *augmentation, sample_key key, uint8_t *pixels,
+                          keel_error *error);
+
+/* The most that image_prepare() holds for any key, beside the file and `pixels`. It is at least
+ * what image_verify() holds. Blocks of TRANSIENT_MAPPED_BYTES or more go back to the system at
+ * once; the allocator may keep smaller ones for the thread's next picture. */
+size_t image_prepare_bytes(const image_facts *facts, const image_preparation *preparation,
+                           const image_augmentation *augmentation);
+
+/* Applies channel order, mean and deviation, and gives [height, width, 3] floats. */
+void image_to_floats(const uint8_t *pixels, const image_preparation *preparation, float *values);
+
+#endif

@@ -1,0 +1,33 @@
+/* Which part of a photo the network sees. A view is geometry alone, so that whatever is marked on
+ * the photo can follow the pixels. */
+#ifndef KEEL_IMAGE_VIEW_H
+#define KEEL_IMAGE_VIEW_H
+
+#include "image/settings.h"
+
+/* Pixel (i, j) covers the square from (i, j) to (i + 1, j + 1). */
+typedef struct image_region {
+    double x, y, width, height;
+} image_region;
+
+typedef struct image_view {
+    image_region region; /* of the upright photo at full size */
+    bool flipped;        /* left to right, after the crop */
+} image_view;
+
+/* All that decides a sample's random draws. `sample` is its index in the data set. */
+typedef struct sample_key {
+    uint64_t seed, epoch;
+    uint32_t sample;
+} sample_key;
+
+/* The middle, as torchvision's Resize and CenterCrop take it. */
+image_view view_centre(image_size photo, const image_preparation *preparation);
+/* As torchvision's RandomResizedCrop and RandomHorizontalFlip draw it. */
+image_view view_draw(image_size photo, const image_preparation *preparation,
+                     const image_augmentation *augmentation, sample_key key);
+/* No region that view_draw() gives is narrower or lower than this one. */
+image_region view_least_region(image_size photo, const image_preparation *preparation,
+                               const image_augmentation *augmentation);
+
+#endif
