@@ -67,25 +67,45 @@ static keel_tensor *pick(keel_graph *g, keel_tensor *x, keel_tensor *labels, kee
     return along_classes(g, op_if_equal(g, classes, labels, x, keel_constant(g, 0)), REDUCE_SUM);
 }
 
+/* The mean of each row under the target: the element at the label, mixed with the row's mean. */
+static keel_tensor *under_target(rewrite *r, const node *n, keel_tensor *x) {
+    keel_graph *g = r->target;
+    keel_shape scores = n->in[0]->shape;
+    float smoothing = *(const float *)n->attributes;
+    keel_tensor *picked = pick(g, x, rewritten(r, n->in[1]), scores);
+    if (smoothing == 0) return picked;
+    keel_tensor *mean =
+        keel_divide(g, along_classes(g, x, REDUCE_SUM), op_count(g, scores.dim[scores.rank - 1]));
+    keel_tensor *pull = keel_subtract(g, mean, picked);
+    return keel_add(g, picked, keel_multiply(g, keel_constant(g, smoothing), pull));
+}
+
 static keel_tensor *cross_entropy_expand(rewrite *r, const node *n) {
     keel_graph *g = r->target;
     const keel_tensor *scores = n->in[0];
-    keel_tensor *labels = rewritten(r, n->in[1]);
     if (scores->node->op != &softmax_op) {
-        keel_tensor *picked = pick(g, rewritten(r, scores), labels, scores->shape);
+        keel_tensor *picked = pick(g, rewritten(r, scores), rewritten(r, n->in[1]), scores->shape);
         return op_reshape(g, op_negate(g, keel_log(g, picked)), n->out->shape);
     }
     keel_tensor *logits = shifted_logits(g, rewritten(r, scores->node->in[0]));
     keel_tensor *log_total = keel_log(g, along_classes(g, keel_exp(g, logits), REDUCE_SUM));
-    return op_reshape(g, keel_subtract(g, log_total, pick(g, logits, labels, scores->shape)),
-                      n->out->shape);
+    return op_reshape(g, keel_subtract(g, log_total, under_target(r, n, logits)), n->out->shape);
 }
 
 static const op_def cross_entropy_op = {
-    .name = "cross_entropy", .shape = labelled_shape, .expand = cross_entropy_expand};
+    .name = "cross_entropy",
+    .attribute_bytes = sizeof(float), /* the smoothing, which is 0 unless a softmax comes first */
+    .shape = labelled_shape,
+    .expand = cross_entropy_expand,
+};
 
 keel_tensor *keel_cross_entropy(keel_graph *g, keel_tensor *probabilities, keel_tensor *labels) {
-    return GRAPH_ADD(g, &cross_entropy_op, NULL, probabilities, labels);
+    return GRAPH_ADD(g, &cross_entropy_op, &(float){0}, probabilities, labels);
+}
+
+keel_tensor *op_smoothed_cross_entropy(keel_graph *g, keel_tensor *logits, keel_tensor *labels,
+                                       float smoothing) {
+    return GRAPH_ADD(g, &cross_entropy_op, &smoothing, keel_softmax(g, logits), labels);
 }
 
 static keel_tensor *is_correct_expand(rewrite *r, const node *n) {

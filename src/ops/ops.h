@@ -56,6 +56,13 @@ keel_tensor *op_argmax(keel_graph *g, keel_tensor *x, int first, int end);
 keel_tensor *op_channel_moments(keel_graph *g, keel_tensor *x);
 keel_tensor *op_channel_sums(keel_graph *g, keel_tensor *a, keel_tensor *b);
 
+/* ---- loss.c ---- */
+
+/* The cross-entropy of softmax(logits) against a target that spreads a share `smoothing` evenly
+ * over all classes, as PyTorch's label_smoothing does. At 0 it has keel_cross_entropy()'s bits. */
+keel_tensor *op_smoothed_cross_entropy(keel_graph *g, keel_tensor *logits, keel_tensor *labels,
+                                       float smoothing);
+
 /* ---- window.c ---- */
 
 /* Fills in a window's defaults. */
