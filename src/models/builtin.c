@@ -2,20 +2,79 @@
 
 #include <string.h>
 
+static const training_defaults for_mlp = {.epochs = 40, .method = KEEL_ADAMAX};
+static const training_defaults for_cnn = {.epochs = 10, .method = KEEL_ADAM};
+
+static const training_defaults photos_from_scratch = {
+    .epochs = 90,
+    .batch = 32,
+    .group = 16,
+    .method = KEEL_ADAMW,
+    .rate = 1e-3,
+    .weight_decay = 0.05,
+    .warmup = 1,
+    .label_smoothing = 0.1,
+    .augments = true,
+};
+
+static const training_defaults photos_fine_tuning = {
+    .epochs = 3,
+    .batch = 32,
+    .group = 16,
+    .method = KEEL_ADAMW,
+    .rate = 1e-4,
+    .weight_decay = 0.01,
+    .new_head_factor = 10,
+    .warmup = 0.2,
+    .augments = true,
+};
+
+#define FOR_PHOTOS                                                                                 \
+    .activation = "relu", .photo_size = 224, .from_scratch = &photos_from_scratch,                 \
+    .fine_tuning = &photos_fine_tuning
+
+/* Its layers get the names that torchvision and timm give them. */
+/* clang-format off */
+#define RESNET(depth, kind, first, second, third, fourth)                                          \
+    {FOR_PHOTOS, .name = "resnet" #depth, .head = "fc",                                            \
+     .pretrained = "timm/resnet" #depth ".a1_in1k",                                                \
+     .body = "conv: {filters: 64, size: 7, stride: 2, padding: 3, bias: false}, batch_norm, relu," \
+             "max_pool: {size: 3, stride: 2, padding: 1},"                                         \
+             #kind ": {filters: 64, blocks: " #first "},"                                          \
+             #kind ": {filters: 128, stride: 2, blocks: " #second "},"                             \
+             #kind ": {filters: 256, stride: 2, blocks: " #third "},"                              \
+             #kind ": {filters: 512, stride: 2, blocks: " #fourth "}, global_pool,"}
+/* clang-format on */
+
 static const builtin_model builtins[] = {
     {.name = "mlp",
-     .stem = "",
+     .body = "",
      .activation = "elu",
      .hidden = "470,470",
-     .method = KEEL_ADAMAX,
-     .epochs = 40},
+     .photo_size = 32,
+     .from_scratch = &for_mlp,
+     .fine_tuning = &for_mlp},
     {.name = "cnn",
-     .stem = "conv: {filters: 32, padding: 1, bias: false}, batch_norm, relu, max_pool,"
+     .body = "conv: {filters: 32, padding: 1, bias: false}, batch_norm, relu, max_pool,"
              "conv: {filters: 64, padding: 1, bias: false}, batch_norm, relu, max_pool, flatten,",
      .activation = "relu",
      .hidden = "128",
-     .method = KEEL_ADAM,
-     .epochs = 10},
+     .photo_size = 64,
+     .from_scratch = &for_cnn,
+     .fine_tuning = &for_cnn},
+    RESNET(18, residual, 2, 2, 2, 2),
+    RESNET(34, residual, 3, 4, 6, 3),
+    RESNET(50, bottleneck, 3, 4, 6, 3),
+    RESNET(101, bottleneck, 3, 4, 23, 3),
+    RESNET(152, bottleneck, 3, 8, 36, 3),
+    {FOR_PHOTOS, .name = "mobilenet", .head = "classifier",
+     .body = "conv: {filters: 32, stride: 2, padding: 1, bias: false, name: conv_stem},"
+             "batch_norm, relu,"
+             "separable: {filters: 64, name: blocks.0},"
+             "separable: {filters: 128, stride: 2, blocks: 2, name: blocks.1},"
+             "separable: {filters: 256, stride: 2, blocks: 2, name: blocks.2},"
+             "separable: {filters: 512, stride: 2, blocks: 6, name: blocks.3},"
+             "separable: {filters: 1024, stride: 2, blocks: 2, name: blocks.4}, global_pool,"},
 };
 
 const builtin_model *builtin_find(const char *name) {
@@ -43,10 +102,10 @@ const field_type field_builtin = {sizeof(const builtin_model *), read_builtin, b
 
 bool builtin_describe(setting_reader *r, const builtin_model *b, integer_list hidden, model *m) {
     strbuf yaml = {0};
-    strbuf_format(&yaml, "[%s", b->stem);
+    strbuf_format(&yaml, "[%s", b->body);
     for (size_t i = 0; i < hidden.count; i++)
         strbuf_format(&yaml, " dense: %lld, %s,", (long long)hidden.items[i], b->activation);
-    strbuf_format(&yaml, " dense]");
+    strbuf_format(&yaml, " dense: {name: %s}]", b->head ? b->head : "null");
     r->memory->failed |= yaml.failed;
 
     *m = (model){.name = b->name};

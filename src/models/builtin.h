@@ -5,13 +5,26 @@
 #include "keel/run.h"
 #include "models/model.h"
 
+/* Where a number is 0, the recipe's general default holds. */
+typedef struct training_defaults {
+    int64_t epochs, batch, group;
+    keel_method method;
+    double rate, weight_decay; /* for that method alone */
+    double new_head_factor;    /* scales the rate of a head that the starting weights lack */
+    double warmup;             /* in epochs, before a cosine schedule */
+    double label_smoothing;
+    bool augments; /* photos are cropped and flipped at random */
+} training_defaults;
+
 typedef struct builtin_model {
     const char *name;
-    const char *stem;       /* the layers before the dense ones, as items of a YAML list */
+    const char *body;       /* the layers before the dense ones, as items of a YAML list */
     const char *activation; /* after each hidden dense layer */
-    const char *hidden;     /* their default widths */
-    keel_method method;
-    int64_t epochs;
+    const char *hidden;     /* their default widths, or NULL for none */
+    const char *head;       /* the name of the last layer, or NULL to number it */
+    int64_t photo_size;     /* the side that photos are resized to */
+    const char *pretrained; /* the hub repository that `--weights pretrained` means, or NULL */
+    const training_defaults *from_scratch, *fine_tuning;
 } builtin_model;
 
 /* NULL if there is none of that name. */

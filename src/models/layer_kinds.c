@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "models/layers.h"
+#include "models/stages.h"
 
 enum { MAX_EXTENT = 4096, PADDING_SAME = -1 };
 
@@ -56,9 +57,13 @@ static void settle_padding(layer *l) {
     }
 }
 
+static const char *require_filters(layer *l) {
+    return l->units > 0 ? NULL : "its number of filters";
+}
+
 static const char *complete_conv(layer *l) {
     settle_padding(l);
-    return l->units > 0 ? NULL : "its number of filters";
+    return require_filters(l);
 }
 
 static const char *complete_pool(layer *l) {
@@ -160,6 +165,15 @@ static const field conv_fields[] = {
     {0},
 };
 
+static const field stage_fields[] = {
+    {KEY("filters", field_integer, units), FROM_TO(1, MAX_EXTENT), .also_known_as = "channels"},
+    {KEY("blocks", field_integer, blocks), .preset = "1", FROM_TO(1, MAX_BLOCKS),
+     .also_known_as = "repeat"},
+    {KEY("stride", field_pair, stride), .preset = "1", FROM_TO(1, MAX_EXTENT)},
+    {KEY("name", field_text, name)},
+    {0},
+};
+
 static const field norm_fields[] = {
     {KEY("momentum", field_real, momentum), .preset = "0.9",
      .range = {.min = 1e-6, .max = 1, .below_max = true}},
@@ -196,12 +210,19 @@ static const field elu_fields[] = {
 
 static const field no_fields[] = {{0}};
 
+#define STAGE(builder)                                                                             \
+    "layer", stage_fields, .has_weights = true, .needs_images = true, .is_stage = true,            \
+                           .complete = require_filters, .build = (builder)
+
 const layer_kind layer_kinds[] = {
     {"dense", "fc", dense_fields, .has_weights = true, .build = build_dense},
     {"conv", "conv", conv_fields, .has_weights = true, .needs_images = true,
      .complete = complete_conv, .build = build_conv},
     {"batch_norm", "bn", norm_fields, .has_weights = true, .complete = complete_norm,
      .build = build_batch_norm},
+    {"residual", STAGE(build_residual_stage)},
+    {"bottleneck", STAGE(build_bottleneck_stage)},
+    {"separable", STAGE(build_separable_stage)},
     {"max_pool", "pool", pool_fields, .needs_images = true, .complete = complete_pool,
      .build = build_max_pool},
     {"average_pool", "pool", pool_fields, .needs_images = true, .complete = complete_pool,

@@ -1,4 +1,5 @@
-/* One layer of a sequential network, as recipes and weights files describe it. */
+/* One layer of a sequential network, as recipes and weights files describe it. What branches, like
+ * a residual block, does so inside a layer: see stages.h. */
 #ifndef KEEL_MODELS_LAYERS_H
 #define KEEL_MODELS_LAYERS_H
 
@@ -12,7 +13,8 @@ typedef struct layer {
     const layer_kind *kind;
     const char *name;
     const char *origin; /* where it was written, like "net.yaml:12", or NULL */
-    int64_t units;      /* of a dense layer or a convolution; 0 in the head */
+    int64_t units;      /* or filters; 0 in the head */
+    int64_t blocks;     /* of a stage */
     int64_t size[2], stride[2], dilation[2], padding[4], groups;
     bool bias;
     double rate, slope, alpha, momentum, epsilon;
@@ -28,6 +30,7 @@ struct layer_kind {
     const char *prefix;  /* of the names that its layers get */
     const field *fields; /* a bare value, as in `dense: 128`, sets the first */
     bool has_weights, needs_images;
+    bool is_stage; /* its weights belong to inner layers, named like NAME.0.conv1 */
     /* Unless NULL, fills in the settings that depend on others, and returns what is missing. */
     const char *(*complete)(layer *l);
     /* One of the two builds it. */
@@ -35,7 +38,7 @@ struct layer_kind {
     keel_tensor *(*apply)(keel_graph *g, keel_tensor *x);
 };
 
-enum { MAX_LAYERS = 1000, MAX_UNITS = 1 << 24 };
+enum { MAX_LAYERS = 1000, MAX_BLOCKS = 200, MAX_UNITS = 1 << 24 };
 
 /* Ends with {0}. */
 extern const layer_kind layer_kinds[];

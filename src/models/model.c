@@ -5,7 +5,7 @@
 /* In floating point, where no recipe can overflow it. */
 static double weight_count(const layer *l, keel_shape input) {
     if (layer_is_dense(l)) return (double)shape_span(input, 1, input.rank) * (double)l->units;
-    if (!l->kind->needs_images || !l->kind->has_weights || input.rank != 4) return 0;
+    if (l->groups == 0 || input.rank != 4) return 0; /* not a convolution */
     int64_t filter = ceil_div(input.dim[3], l->groups) * l->size[0] * l->size[1];
     return (double)filter * (double)l->units;
 }

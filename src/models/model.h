@@ -11,7 +11,7 @@
 #include "models/layers.h"
 
 typedef struct model {
-    const char *name;  /* "mlp", "cnn" or "custom" */
+    const char *name;  /* that of a built-in model, or "custom" */
     layer_list layers; /* all named; the last is the head, a dense layer sized by the data */
 } model;
 

@@ -37,10 +37,12 @@ static void find_defaults(setting_reader *reader, const recipe *r, recipe *d) {
     const builtin_model *b = r->said.model;
     if (b) {
         setting hidden = {.kind = SETTING_TEXT, .source = b->name, .text = b->hidden};
-        field_read(reader, &recipe_key_find("hidden")->field, &hidden, d);
+        field_read(reader, &recipe_key_find("hidden")->field, b->hidden ? &hidden : NULL, d);
         d->said.model = b;
-        d->optimizer.method = b->method;
-        d->schedule.epochs = b->epochs;
+        d->optimizer.method = b->from_scratch->method;
+        d->schedule.epochs = b->from_scratch->epochs;
+        if (b->from_scratch->batch > 0) d->batch = b->from_scratch->batch;
+        if (b->from_scratch->group > 0) d->group = b->from_scratch->group;
     }
     keel_method method = recipe_gave(r, "optimizer") ? r->optimizer.method : d->optimizer.method;
     keel_optimizer adam = keel_optimizer_defaults(KEEL_ADAM);

@@ -74,7 +74,7 @@ static void collect_model(const char *name, keel_shape input, integer_list hidde
     r.loss = keel_cross_entropy(r.g, keel_softmax(r.g, r.y), r.labels);
     r.store = target_store(&usual_target, 1);
     listen_to(store_team(r.store)->work[0].device);
-    rig_start(&r, &usual_target, training_by(builtin_find(name)->method, GROUP));
+    rig_start(&r, &usual_target, training_by(builtin_find(name)->from_scratch->method, GROUP));
     static float x[SAMPLES * MAX_FEATURES], y[SAMPLES * CLASSES];
     static int32_t labels[SAMPLES];
     size_t bytes = (size_t)resolve_count(shape_elements(input), SAMPLES) * sizeof(float);

@@ -81,7 +81,7 @@ static void faults_are_named_with_their_line(void **state) {
         {"balance: maybe", "balance must be true or false"},
         {"hidden: [3, null]", "item 2 of hidden is empty"},
         {"optimizer: adamm", "unknown optimizer 'adamm'; did you mean 'adam'?"},
-        {"model: resnet50", "unknown model 'resnet50'; choose from mlp, cnn"},
+        {"model: vgg16", "unknown model 'vgg16'; choose from mlp, cnn, resnet18"},
         {"milestones: [3, 2]", "milestones must rise"},
         {"model: mlp\n\tlr: 1", "indent with spaces"},
         {"model: mlp\nhidden: [1, 2\nlr: 1", "this is not YAML"},
