@@ -264,6 +264,11 @@ keel_status dataset_load_for_weights(const data_options *options, const data_sch
     return load(load_for_training, options, NULL, prior, r, loaded, error);
 }
 
+keel_status dataset_load_for_scoring(const data_options *options, const data_schema *schema,
+                                     reporter *r, dataset **loaded, keel_error *error) {
+    return load(load_for_scoring, options, schema, NULL, r, loaded, error);
+}
+
 keel_status dataset_load_for_eval(const char *path, table_spelling spelling,
                                   const data_schema *schema, reporter *r, dataset **loaded,
                                   keel_error *error) {

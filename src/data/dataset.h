@@ -1,9 +1,11 @@
-/* Labelled samples in memory, from a table or from IDX images. Everything that was guessed goes to
- * the reporter, and all that is wrong with the files comes back in one error. */
+/* Labelled samples: a table or IDX images, held in memory, or photos, checked and left on disk.
+ * Everything that was guessed goes to the reporter, and all that is wrong with the files comes back
+ * in one error. data/feeder.h turns samples of any kind into features. */
 #ifndef KEEL_DATA_DATASET_H
 #define KEEL_DATA_DATASET_H
 
 #include "base/report.h"
+#include "base/strbuf.h"
 #include "data/options.h"
 
 typedef struct sample_set {
@@ -18,8 +20,7 @@ typedef struct sample_set {
 typedef struct dataset {
     data_schema schema;
     sample_set train, val; /* val.count is 0 when there is no validation */
-    /* Of the samples as they are fed, and their split: not of paths, or of how a file is spelled.
-     */
+    /* Of the samples' content and their split: not of paths, or of how a table is spelled. */
     uint64_t hash;
     uint64_t bytes, peak_bytes; /* held now, and at most while loading */
     bool inherits_inputs;       /* they are prepared as for the starting weights */
@@ -36,6 +37,8 @@ keel_status dataset_load_for_weights(const data_options *options, const data_sch
                                      reporter *r, dataset **loaded, keel_error *error);
 /* Loads for scoring: all samples go to `val`. Of a folder with a split of its own, that is the
  * validation part. */
+keel_status dataset_load_for_scoring(const data_options *options, const data_schema *schema,
+                                     reporter *r, dataset **loaded, keel_error *error);
 keel_status dataset_load_for_eval(const char *path, table_spelling spelling,
                                   const data_schema *schema, reporter *r, dataset **loaded,
                                   keel_error *error);
@@ -47,5 +50,9 @@ void samples_gather(const sample_set *set, const uint32_t *samples, size_t count
                     void *targets);
 /* Where a sample is in set->path, from 1: a table's line, or an image's position. */
 int64_t samples_line(const sample_set *set, uint32_t sample);
+/* Writes one int32_t class or one float for each of the listed samples. */
+void samples_targets(const sample_set *set, const uint32_t *samples, size_t count, void *targets);
+/* Appends where the first few are, like "t.csv, lines 3, 7" or "cats/1.jpg, cats/2.jpg". */
+void samples_name(const sample_set *set, const uint32_t *samples, size_t count, strbuf *text);
 
 #endif

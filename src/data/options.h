@@ -28,11 +28,16 @@ typedef struct data_options {
     const char *data;
     const char *val; /* a path, a share such as "0.2" or "20%", "none", or NULL for the default */
     table_spelling spelling;
+    const char *root; /* where a list's relative paths start; NULL for the list's own folder */
+    bool skip_bad;    /* leave out the photos that cannot be read, and list them */
+    int threads;      /* that check photos; 0 for one on each core */
     /* These shape the schema, so they are not read when one is given. */
     const char *label; /* NULL for the last column */
     data_task task;
     column_list drop, categorical;
     const char *classes; /* a file with one name a line, or NULL */
+    /* For photos, and ignored otherwise. NULL takes that of the starting weights, or the usual. */
+    const image_preparation *photo;
 } data_options;
 
 #endif

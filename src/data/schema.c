@@ -11,6 +11,11 @@ static const char *const role_names[] = {[COLUMN_NUMBER] = "number",
 static const char *const numbering_names[] = {
     [CLASSES_NAMED] = "names", [CLASSES_FROM_0] = "from 0", [CLASSES_FROM_1] = "from 1"};
 
+const image_preparation usual_preparation = {.size = {224, 224},
+                                             .crop_share = 0.875,
+                                             .mean = {0.485f, 0.456f, 0.406f},
+                                             .deviation = {0.229f, 0.224f, 0.225f}};
+
 size_t schema_features(const data_schema *schema) {
     size_t features = 1;
     for (int i = 0; i < schema->shape.rank; i++) features *= (size_t)schema->shape.dim[i];

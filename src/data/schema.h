@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "image/settings.h"
 #include "keel/graph.h"
 
 enum {
@@ -54,8 +55,13 @@ typedef struct data_schema {
     scaling target; /* regression: the user's value is output * scale + mean */
     schema_column *columns;
     size_t column_count; /* 0 for images */
-    scaling *channels;   /* images: C of them, for pixels from 0 to 255 */
+    scaling *channels;   /* IDX images: C of them, for pixels from 0 to 255 */
+    /* NULL unless the samples are photos. Its size is that of `shape`. */
+    const image_preparation *photo;
 } data_schema;
+
+/* ImageNet's customary one: the middle 224 pixels of 256, and its means and deviations. */
+extern const image_preparation usual_preparation;
 
 /* A new reference, or NULL when memory runs out. Dump it at Jansson's default precision. */
 json_t *schema_to_json(const data_schema *schema);
