@@ -5,6 +5,7 @@
 
 #include "kernels/portable_math.h"
 #include "ops/metrics.h"
+#include "tasks/confusion.h"
 #include "tasks/task.h"
 
 static int64_t count_classes(const data_schema *schema) {
@@ -57,6 +58,32 @@ static double accuracy(const data_schema *schema, totals sums) {
     return sums.tally / sums.count;
 }
 
+static void *create_confusion(arena *a, const data_schema *schema, size_t samples) {
+    return confusion_create(a, schema, samples);
+}
+
+static void add_to_confusion(void *state, const float *outputs, const void *targets,
+                             size_t samples) {
+    confusion *c = state;
+    const int32_t *labels = targets;
+    size_t classes = c->schema->class_count;
+    for (size_t i = 0; i < samples; i++) {
+        const float *logits = outputs + i * classes;
+        size_t label = (size_t)labels[i], place = 0;
+        for (size_t other = 0; other < classes; other++)
+            place += ranks_before(logits, other, label);
+        confusion_add(c, label, next_ranked(logits, classes, classes), place);
+    }
+}
+
+static bool conclude_confusion(void *state, json_t *result, strbuf *text) {
+    confusion_finish(state);
+    if (text) confusion_format(state, text);
+    return confusion_to_json(state, result);
+}
+
+static const breakdown by_class = {create_confusion, add_to_confusion, conclude_confusion};
+
 /* Each rank has a class and its probability. */
 static size_t field_count(const data_schema *schema, size_t top) {
     return 2 * (top < schema->class_count ? top : schema->class_count);
@@ -93,6 +120,7 @@ const task task_classify = {
     .build_objective = cross_entropy,
     .score = score,
     .metric = accuracy,
+    .breakdown = &by_class,
     .field_count = field_count,
     .field_name = field_name,
     .predict = predict,

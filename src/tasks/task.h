@@ -24,6 +24,15 @@ typedef struct prediction_field {
     int digits; /* how many of the number's digits mean something */
 } prediction_field;
 
+/* What `eval` tells beyond the loss and the metric, such as scores by class. */
+typedef struct breakdown {
+    /* The state that the others take, with room for so many samples. NULL when memory runs out. */
+    void *(*create)(arena *a, const data_schema *schema, size_t samples);
+    void (*add)(void *state, const float *outputs, const void *targets, size_t samples);
+    /* Adds to a result, and to its text unless that is NULL. False when memory runs out. */
+    bool (*conclude)(void *state, json_t *result, strbuf *text);
+} breakdown;
+
 typedef struct task {
     const char *metric_name;
     bool higher_is_better;
@@ -36,6 +45,7 @@ typedef struct task {
     void (*score)(const data_schema *schema, const float *outputs, const void *targets,
                   size_t samples, totals *sums);
     double (*metric)(const data_schema *schema, totals sums);
+    const breakdown *breakdown; /* NULL if there is no more to tell */
 
     /* A prediction is a row of named fields, for the `top` likeliest answers. */
     size_t (*field_count)(const data_schema *schema, size_t top);

@@ -131,16 +131,21 @@ static bool was_planned_for(const schedule *s, int64_t epochs) {
     return s->epochs == epochs;
 }
 
+static bool still_holds(const checkpoint *saved, const char *key, const json_t *before,
+                        const recipe *r, const json_t *now) {
+    if (strcmp(key, "epochs") == 0)
+        return saved->done.steps == 0 || was_planned_for(&r->schedule, json_integer_value(before));
+    if (strcmp(key, "patience") == 0)
+        return patience_outlasts(r->patience, json_integer_value(before));
+    return json_equal(before, json_object_get(now, key));
+}
+
 /* NULL if there is none. Keys that a later release added do not count. */
 static const char *first_changed_key(const checkpoint *saved, const recipe *r, const json_t *now) {
     const char *key;
     json_t *value;
     json_object_foreach(saved->settings, key, value) {
-        bool holds =
-            strcmp(key, "epochs") == 0
-                ? saved->done.steps == 0 || was_planned_for(&r->schedule, json_integer_value(value))
-                : json_equal(value, json_object_get(now, key));
-        if (!holds) return key;
+        if (!still_holds(saved, key, value, r, now)) return key;
     }
     return NULL;
 }

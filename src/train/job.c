@@ -85,6 +85,9 @@ keel_status job_plan(job *j, keel_error *error) {
     const dataset *data = j->data;
     TRY(ranks_compare_recipes(j, error));
     TRY(ranks_compare_data(j, error));
+    if (j->recipe.patience > 0 && data->val.count == 0)
+        return fail(error, KEEL_EINPUT,
+                    "--patience watches the validation scores, and there are none; give --val");
     TRY(build_network(j, error));
     warn_of_small_groups(j);
     warn_of_idleness(j);

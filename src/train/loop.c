@@ -203,7 +203,9 @@ static keel_status validate(loop *l, totals *sums, keel_error *error) {
     job *j = l->job;
     double start = machine_seconds();
     keel_event activity = {.text = "validating", .seconds_left = seconds_left(l)};
-    keel_status status = score_samples(&j->net, &j->data->val, j->report, activity, sums, error);
+    scores result = {0};
+    keel_status status = score_samples(&j->net, &j->data->val, j->report, activity, &result, error);
+    if (status == KEEL_OK) *sums = result.sums;
     l->speed.start += machine_seconds() - start;
     if (status == KEEL_ENONFINITE)
         error_prepend(error, "validation after step %" PRId64 ": ", l->done->steps);
@@ -233,11 +235,16 @@ static keel_status close_epoch(loop *l, keel_error *error) {
     return KEEL_OK;
 }
 
+bool has_lost_patience(const recipe *r, const progress *done) {
+    return r->patience > 0 && done->epochs < r->schedule.epochs &&
+           done->epochs - done->best_epoch >= r->patience;
+}
+
 static keel_status run_steps(loop *l, outcome *result, keel_error *error) {
     name_epoch(l);
     for (;;) {
         if (epoch_is_complete(l)) TRY(close_epoch(l, error));
-        if (l->done->steps >= last_step(l)) break;
+        if (l->done->steps >= last_step(l) || has_lost_patience(&l->job->recipe, l->done)) break;
         TRY(stop_or_save_if_due(l, error));
         TRY(take_step(l, error));
     }

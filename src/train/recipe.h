@@ -50,6 +50,7 @@ typedef struct recipe {
     /* Valid after recipe_resolve(). */
     model model;
     int64_t batch, group;
+    int64_t patience; /* epochs with no new best that end the run; 0 for never */
     keel_optimizer optimizer;
     schedule schedule;                    /* with the rate and the number of epochs */
     const keel_rate_factor *rate_factors; /* frozen layers included, at 0 */
@@ -75,11 +76,14 @@ keel_status recipe_complete(recipe *r, reporter *report, keel_error *error);
 
 /* Brings the wishes of a --resume command (read; it need not be resolved) into the run's own
  * recipe (resolved), after `step` updates. Paths are taken over, since data is known by content
- * and may have moved. More epochs extend the schedule. Any other key that `asked` gives must be
- * as it was: the error names the first that is not, with both values. `changed` tells whether
- * the recipe needs to be written again. */
+ * and may have moved. More epochs extend the schedule, and more patience is taken over. Any other
+ * key that `asked` gives must be as it was: the error names the first that is not, with both
+ * values. `changed` tells whether the recipe needs to be written again. */
 keel_status recipe_resume(recipe *run, const recipe *asked, int64_t step, bool *changed,
                           keel_error *error);
+
+/* Whether a run with the first patience goes on at least as long as one with the second. */
+bool patience_outlasts(int64_t patience, int64_t other);
 
 /* Appends a resolved recipe as YAML that reproduces the run exactly, from any directory. */
 keel_status recipe_write(const recipe *r, strbuf *yaml, keel_error *error);

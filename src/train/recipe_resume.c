@@ -15,11 +15,17 @@ static short_text show_value(const recipe_key *key, const recipe *r) {
     return shown;
 }
 
+bool patience_outlasts(int64_t patience, int64_t other) {
+    return patience == 0 || (other > 0 && patience >= other);
+}
+
 static keel_status check_key(const recipe_key *key, const recipe *run, const recipe *asked,
                              keel_error *error) {
     const char *name = key->field.name;
     if (!(asked->given & recipe_key_bit(key)) || strcmp(name, "extensions") == 0) return KEEL_OK;
     if (strcmp(name, "epochs") == 0 && asked->schedule.epochs > run->schedule.epochs)
+        return KEEL_OK;
+    if (strcmp(name, "patience") == 0 && patience_outlasts(asked->patience, run->patience))
         return KEEL_OK;
     if (recipe_key_path(key, run) && recipe_key_path(key, asked)) return KEEL_OK;
     bool equal = false;
@@ -68,6 +74,10 @@ keel_status recipe_resume(recipe *run, const recipe *asked, int64_t step, bool *
         TRY(check_key(key, run, asked, error));
     for (const recipe_key *key = recipe_keys; key->field.name; key++)
         TRY(take_path(key, run, asked, changed, error));
+    if (recipe_gave(asked, "patience") && asked->patience != run->patience) {
+        run->patience = asked->patience;
+        *changed = true;
+    }
     if (!recipe_gave(asked, "epochs") || asked->schedule.epochs == run->schedule.epochs)
         return KEEL_OK;
     *changed = true;

@@ -34,32 +34,32 @@ static keel_status fail_sample(network *n, const sample_set *set, uint32_t sampl
 }
 
 static keel_status score_chunk(network *n, const sample_set *set, int64_t first, int64_t count,
-                               totals *sums, keel_error *error) {
+                               scores *result, keel_error *error) {
     for (int64_t i = 0; i < count; i++) gather(n, set, (uint32_t)(first + i), (size_t)i);
     TRY(network_infer(n, count, error));
     for (int64_t i = 0; i < count; i++)
         if (!network_outputs_are_finite(n, i))
             return fail_sample(n, set, (uint32_t)(first + i), error);
-    n->task->score(n->schema, n->outputs, n->targets, (size_t)count, sums);
+    n->task->score(n->schema, n->outputs, n->targets, (size_t)count, &result->sums);
+    if (result->breakdown)
+        n->task->breakdown->add(result->breakdown, n->outputs, n->targets, (size_t)count);
     return KEEL_OK;
 }
 
 keel_status score_samples(network *n, const sample_set *set, reporter *report, keel_event progress,
-                          totals *sums, keel_error *error) {
+                          scores *result, keel_error *error) {
     progress.kind = KEEL_EVENT_PROGRESS;
     progress.total = (int64_t)set->count;
-    totals so_far = {0};
     double start = machine_seconds();
     for (progress.done = 0; progress.done < progress.total;) {
         TRY(ranks_agree_on_stopping(store_team(n->store)->cluster, report, error));
         if (report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped");
         int64_t count = min_i64(n->chunk, progress.total - progress.done);
-        TRY(score_chunk(n, set, progress.done, count, &so_far, error));
+        TRY(score_chunk(n, set, progress.done, count, result, error));
         progress.done += count;
         double seconds = machine_seconds() - start;
         progress.per_second = seconds > 0 ? (double)progress.done / seconds : 0;
         report_event(report, &progress);
     }
-    *sums = so_far;
     return KEEL_OK;
 }

@@ -3,34 +3,52 @@
 #include "train/trained.h"
 #include "train/verbs.h"
 
-static keel_status print_scores(const network *n, totals sums, reporter *report,
-                                keel_error *error) {
-    strbuf text = {0};
-    strbuf_format(&text, "%-9s %.0f\n%-9s %#.6g\n%-9s %#.6g\n", "samples", sums.count, "loss",
-                  mean_loss(sums), n->task->metric_name, n->task->metric(n->schema, sums));
-    return output_text(report, &text, error);
+typedef struct evaluation {
+    const options *options;
+    reporter *report;
+    arena memory;
+    trained model;
+    dataset *data;
+    scores scores;
+} evaluation;
+
+static keel_status conclude(const evaluation *e, json_t **result, keel_error *error) {
+    const data_schema *schema = &e->data->schema;
+    const task *t = task_for(schema);
+    totals sums = e->scores.sums;
+    *result = json_pack("{s:I, s:f, s:o}", "samples", (json_int_t)sums.count, "loss",
+                        mean_loss(sums), "metrics", metrics_to_json(schema, sums));
+    if (!*result) return fail_memory(error);
+    strbuf text = {0}, *shown = e->options->json ? NULL : &text;
+    if (shown)
+        strbuf_format(shown, "%-9s %.0f\n%-9s %#.6g\n%-9s %#.6g\n", "samples", sums.count, "loss",
+                      mean_loss(sums), t->metric_name, t->metric(schema, sums));
+    if (t->breakdown && !t->breakdown->conclude(e->scores.breakdown, *result, shown))
+        text.failed = true;
+    return output_text(e->report, &text, error);
 }
 
-static keel_status evaluate(trained *t, const dataset *data, const options *o, reporter *report,
-                            json_t **result, keel_error *error) {
-    TRY(trained_load(t, o, data, error));
-    totals sums;
+static keel_status evaluate(evaluation *e, json_t **result, keel_error *error) {
+    const options *o = e->options;
+    TRY(trained_open(&e->model, o, e->report, error));
+    TRY(dataset_load_for_eval(o->data, o->spelling, &e->model.file.schema, e->report, &e->data,
+                              error));
+    TRY(trained_load(&e->model, o, e->data, error));
+    const breakdown *details = e->model.net.task->breakdown;
+    if (details)
+        e->scores.breakdown = details->create(&e->memory, &e->data->schema, e->data->val.count);
+    if (e->memory.failed) return fail_memory(error);
     keel_event activity = {.text = "evaluating", .seconds_left = -1};
-    TRY(score_samples(&t->net, &data->val, report, activity, &sums, error));
-    *result = json_pack("{s:I, s:f, s:o}", "samples", (json_int_t)sums.count, "loss",
-                        mean_loss(sums), "metrics", metrics_to_json(t->net.schema, sums));
-    if (!*result) return fail_memory(error);
-    return o->json ? KEEL_OK : print_scores(&t->net, sums, report, error);
+    TRY(score_samples(&e->model.net, &e->data->val, e->report, activity, &e->scores, error));
+    network_destroy(&e->model.net); /* to make room for the result */
+    return conclude(e, result, error);
 }
 
 keel_status verb_eval(const options *o, reporter *report, json_t **result, keel_error *error) {
-    trained t = {0};
-    dataset *data = NULL;
-    keel_status status = trained_open(&t, o, report, error);
-    if (status == KEEL_OK)
-        status = dataset_load_for_eval(o->data, o->spelling, &t.file.schema, report, &data, error);
-    if (status == KEEL_OK) status = evaluate(&t, data, o, report, result, error);
-    dataset_destroy(data);
-    trained_close(&t);
+    evaluation e = {.options = o, .report = report};
+    keel_status status = evaluate(&e, result, error);
+    dataset_destroy(e.data);
+    trained_close(&e.model);
+    arena_free(&e.memory);
     return status;
 }

@@ -134,7 +134,8 @@ static keel_status begin_folder(training *t, keel_error *error) {
 /* ---- What the user is told ---- */
 
 static bool is_finished(const training *t) {
-    return t->done.epochs >= t->job.recipe.schedule.epochs;
+    const recipe *r = &t->job.recipe;
+    return t->done.epochs >= r->schedule.epochs || has_lost_patience(r, &t->done);
 }
 
 static void announce(const training *t) {
@@ -142,7 +143,8 @@ static void announce(const training *t) {
     const recipe *r = &j->recipe;
     const char *folder = t->folder.path;
     if (is_finished(t)) {
-        report_notice(j->report, "%s is finished; a larger --epochs makes it longer", folder);
+        report_notice(j->report, "%s is finished; a larger %s makes it longer", folder,
+                      has_lost_patience(r, &t->done) ? "--patience" : "--epochs");
         return;
     }
     report_notice(j->report, "data fingerprint %s", show_hash(j->data->hash).text);
@@ -199,6 +201,11 @@ static keel_status print_summary(const training *t, const outcome *last, const c
 static keel_status conclude(training *t, const outcome *last, json_t **result, keel_error *error) {
     const job *j = &t->job;
     const data_schema *schema = &j->data->schema;
+    if (has_lost_patience(&j->recipe, &t->done))
+        report_notice(j->report,
+                      "stopped early, after epoch %" PRId64 ": the best is still epoch %" PRId64
+                      " (--patience %" PRId64 ")",
+                      t->done.epochs, t->done.best_epoch, j->recipe.patience);
     if (is_finished(t)) warn_if_no_better_than_majority(t);
     uint64_t hash;
     TRY(store_fingerprint(j->net.store, &hash, error));

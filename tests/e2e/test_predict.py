@@ -74,11 +74,10 @@ def test_classes_and_scores_match_numpy(keel, model):
         assert [record["probability" + r] for r in ranks] == pytest.approx(-np.sort(-row), abs=1e-5)
 
     labels = np.array([int(row[-1][-1]) for row in table_rows(rows=ROWS, seed=1)[1:]])
-    assert keel.json("eval", model, "--data", "new.csv") == {
-        "samples": ROWS,
-        "loss": pytest.approx(-np.log(wanted[np.arange(ROWS), labels]).mean(), rel=1e-5),
-        "metrics": {"accuracy": (wanted.argmax(1) == labels).mean()},
-    }
+    scores = keel.json("eval", model, "--data", "new.csv")
+    assert scores["samples"] == ROWS
+    assert scores["loss"] == pytest.approx(-np.log(wanted[range(ROWS), labels]).mean(), rel=1e-5)
+    assert scores["metrics"] == {"accuracy": (wanted.argmax(1) == labels).mean()}
 
 
 def test_a_regression_matches_numpy_in_the_users_units(keel, table):

@@ -1,0 +1,97 @@
+#include "tasks/confusion.h"
+
+#include <stdlib.h>
+
+confusion *confusion_create(arena *a, const data_schema *schema, size_t samples) {
+    confusion *c = ARENA_NEW(a, confusion, 1);
+    confusion_cell *cells = ARENA_NEW(a, confusion_cell, samples);
+    class_score *classes = ARENA_NEW(a, class_score, schema->class_count);
+    if (a->failed) return NULL;
+    *c = (confusion){.schema = schema, .cells = cells, .classes = classes};
+    return c;
+}
+
+void confusion_add(confusion *c, size_t label, size_t answer, size_t place) {
+    c->cells[c->samples++] = (confusion_cell){(uint32_t)label, (uint32_t)answer, 1};
+    c->in_top_5 += place < 5;
+    c->classes[label].samples++;
+    c->classes[answer].answers++;
+    c->classes[label].correct += label == answer;
+}
+
+static int compare_cells(const void *first, const void *second) {
+    const confusion_cell *a = first, *b = second;
+    if (a->label != b->label) return a->label < b->label ? -1 : 1;
+    return (a->answer > b->answer) - (a->answer < b->answer);
+}
+
+void confusion_finish(confusion *c) {
+    qsort(c->cells, (size_t)c->samples, sizeof *c->cells, compare_cells);
+    for (int64_t i = 0; i < c->samples; i++) {
+        if (i > 0 && compare_cells(&c->cells[c->cell_count - 1], &c->cells[i]) == 0)
+            c->cells[c->cell_count - 1].count++;
+        else
+            c->cells[c->cell_count++] = c->cells[i];
+    }
+    for (uint32_t i = 0; i < c->schema->class_count; i++) {
+        class_score s = c->classes[i];
+        s.class_index = i;
+        if (s.samples > 0 || s.answers > 0) c->classes[c->class_count++] = s;
+    }
+}
+
+static double ratio(int64_t part, int64_t whole) {
+    return whole > 0 ? (double)part / (double)whole : 0;
+}
+
+double class_precision(const class_score *s) {
+    return ratio(s->correct, s->answers);
+}
+
+double class_recall(const class_score *s) {
+    return ratio(s->correct, s->samples);
+}
+
+double class_f1(const class_score *s) {
+    return ratio(2 * s->correct, s->samples + s->answers);
+}
+
+static json_t *classes_to_json(const confusion *c) {
+    json_t *list = json_array();
+    for (const class_score *s = c->classes; s < c->classes + c->class_count; s++) {
+        // clang-format off
+        json_t *item = json_pack("{s:s, s:I, s:f, s:f, s:f}",
+                                 "name", c->schema->classes[s->class_index],
+                                 "samples", (json_int_t)s->samples,
+                                 "precision", class_precision(s),
+                                 "recall", class_recall(s),
+                                 "f1", class_f1(s));
+        // clang-format on
+        if (json_array_append_new(list, item) == 0) continue;
+        json_decref(list);
+        return NULL;
+    }
+    return list;
+}
+
+static json_t *cells_to_json(const confusion *c) {
+    const char *const *names = c->schema->classes;
+    json_t *rows = json_object();
+    for (const confusion_cell *cell = c->cells; cell < c->cells + c->cell_count; cell++) {
+        const char *label = names[cell->label];
+        /* If this fails, so does the next. */
+        if (!json_object_get(rows, label)) (void)json_object_set_new(rows, label, json_object());
+        json_t *row = json_object_get(rows, label);
+        if (json_object_set_new(row, names[cell->answer], json_integer(cell->count)) == 0) continue;
+        json_decref(rows);
+        return NULL;
+    }
+    return rows;
+}
+
+bool confusion_to_json(const confusion *c, json_t *object) {
+    double top_5 = ratio(c->in_top_5, c->samples);
+    return json_object_set_new(object, "top5_accuracy", json_real(top_5)) == 0 &&
+           json_object_set_new(object, "classes", classes_to_json(c)) == 0 &&
+           json_object_set_new(object, "confusion", cells_to_json(c)) == 0;
+}
