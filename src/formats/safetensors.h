@@ -42,6 +42,8 @@ void safetensors_close(safetensors *file);
 /* NULL if the file has none of that name. */
 const stored_tensor *safetensors_find(const safetensors *file, const char *name);
 const char *safetensors_metadata(const safetensors *file, const char *key);
+/* From now on the file has only the tensors whose names start with `prefix`, named without it. */
+void safetensors_narrow(safetensors *file, const char *prefix);
 
 /* Reads a whole tensor. F16 and BF16 are widened, F64 is rounded, and other types are refused. */
 keel_status safetensors_read(safetensors *file, const stored_tensor *tensor, float *values,

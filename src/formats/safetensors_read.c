@@ -275,6 +275,17 @@ const char *safetensors_metadata(const safetensors *file, const char *key) {
     return json_string_value(json_object_get(json_object_get(file->header, METADATA_KEY), key));
 }
 
+/* Names that start alike keep their order without that start. */
+void safetensors_narrow(safetensors *file, const char *prefix) {
+    size_t length = strlen(prefix), kept = 0;
+    for (size_t i = 0; i < file->count; i++) {
+        if (strncmp(file->tensors[i].name, prefix, length) != 0) continue;
+        file->tensors[kept] = file->tensors[i];
+        file->tensors[kept++].name += length;
+    }
+    file->count = kept;
+}
+
 keel_status safetensors_read(safetensors *file, const stored_tensor *tensor, float *values,
                              keel_error *error) {
     const stored_type *type = tensor->type;

@@ -46,7 +46,7 @@ static const training_defaults photos_fine_tuning = {
              #kind ": {filters: 512, stride: 2, blocks: " #fourth "}, global_pool,"}
 /* clang-format on */
 
-static const builtin_model builtins[] = {
+const builtin_model builtin_models[] = {
     {.name = "mlp",
      .body = "",
      .activation = "elu",
@@ -75,20 +75,21 @@ static const builtin_model builtins[] = {
              "separable: {filters: 256, stride: 2, blocks: 2, name: blocks.2},"
              "separable: {filters: 512, stride: 2, blocks: 6, name: blocks.3},"
              "separable: {filters: 1024, stride: 2, blocks: 2, name: blocks.4}, global_pool,"},
+    {0},
 };
 
 const builtin_model *builtin_find(const char *name) {
-    for (size_t i = 0; i < COUNT(builtins); i++)
-        if (strcmp(builtins[i].name, name) == 0) return &builtins[i];
+    for (const builtin_model *b = builtin_models; b->name; b++)
+        if (strcmp(b->name, name) == 0) return b;
     return NULL;
 }
 
 static bool read_builtin(setting_reader *r, const field *f, const setting *s, void *value) {
-    const char *names[COUNT(builtins) + 1] = {0};
-    for (size_t i = 0; i < COUNT(builtins); i++) names[i] = builtins[i].name;
+    const char *names[COUNT(builtin_models)];
+    for (size_t i = 0; i < COUNT(builtin_models); i++) names[i] = builtin_models[i].name;
     int index = 0;
     if (!field_choice.read(r, &(field){.name = f->name, .choices = names}, s, &index)) return false;
-    *(const builtin_model **)value = &builtins[index];
+    *(const builtin_model **)value = &builtin_models[index];
     return true;
 }
 

@@ -27,6 +27,9 @@ typedef struct builtin_model {
     const training_defaults *from_scratch, *fine_tuning;
 } builtin_model;
 
+/* Ends with {0}. */
+extern const builtin_model builtin_models[];
+
 /* NULL if there is none of that name. */
 const builtin_model *builtin_find(const char *name);
 /* A `const builtin_model *`, written as its name. */

@@ -16,13 +16,13 @@ keel_status job_read_recipe(job *j, keel_error *error) {
 
 static keel_status open_start(job *j, keel_error *error) {
     if (!j->recipe.weights || j->start.tensors.path) return KEEL_OK;
-    return weights_file_open(&j->start, j->recipe.weights, error);
+    return weights_source_open(&j->start, j->recipe.weights, j->recipe.said.model, j->report,
+                               error);
 }
 
 keel_status job_resolve(job *j, keel_error *error) {
     TRY(open_start(j, error));
-    const model *inherited = j->start.described ? &j->start.model : NULL;
-    return recipe_resolve(&j->recipe, inherited, j->report, error);
+    return recipe_resolve(&j->recipe, weights_model(&j->start), j->report, error);
 }
 
 keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text_number.h"
+#include "train/weights_source.h"
 
 enum { MAX_EPOCHS = 1000000, MAX_BATCH = 1 << 24 };
 
@@ -295,6 +296,7 @@ uint64_t recipe_key_bit(const recipe_key *key) {
 const char *recipe_key_path(const recipe_key *key, const recipe *r) {
     if (!key->is_path) return NULL;
     const char *text = *(const char *const *)((const char *)r + key->field.offset);
+    if (text && text == r->weights) return weights_source_is_path(text) ? text : NULL;
     if (!text || key->field.type != &field_split) return text;
     double share = 0;
     return strcmp(text, "none") == 0 || parse_share(text, &share) ? NULL : text;

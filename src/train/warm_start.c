@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "graph/shape.h"
+#include "train/name_prefix.h"
 
 enum { MAX_NAMES_LISTED = 8 };
 
@@ -37,11 +38,6 @@ static void sample_name(name_sample *names, const char *name) {
     if (names->count++ == MAX_NAMES_LISTED) strbuf_format(&names->text, "...");
 }
 
-static bool is_in_layer(const char *tensor, const char *layer_name) {
-    size_t length = strlen(layer_name);
-    return strncmp(tensor, layer_name, length) == 0 && tensor[length] == '.';
-}
-
 static bool same_answers(const data_schema *a, const data_schema *b) {
     if (a->task != b->task || a->class_count != b->class_count) return false;
     for (size_t i = 0; i < a->class_count; i++)
@@ -55,7 +51,7 @@ static bool keeps_head(const weights_file *start, const keel_store *store, const
     for (size_t i = 0; i < store_count(store); i++) {
         const state_spec *spec = store_at(store, i);
         const stored_tensor *tensor = safetensors_find(&start->tensors, spec->name);
-        if (!tensor || !is_in_layer(spec->name, head) || shape_equal(tensor->shape, spec->shape))
+        if (!tensor || !name_covers(head, spec->name) || shape_equal(tensor->shape, spec->shape))
             continue;
         report_notice(report, "the head, %s, starts anew: %s is %s in %s, and %s here", head,
                       spec->name, show_shape(tensor->shape).text, path,
@@ -77,7 +73,7 @@ typedef struct matching {
 static keel_status match_store(arena *a, matching *m, spec_list *matched, keel_error *error) {
     for (size_t i = 0; i < store_count(m->store); i++) {
         const state_spec *spec = store_at(m->store, i);
-        if (spec->role == STATE_SLOT || (m->fresh_head && is_in_layer(spec->name, m->fresh_head)))
+        if (spec->role == STATE_SLOT || (m->fresh_head && name_covers(m->fresh_head, spec->name)))
             continue;
         const stored_tensor *tensor = safetensors_find(m->file, spec->name);
         if (!tensor) {
@@ -120,9 +116,10 @@ static keel_status report_matching(const matching *m, size_t matched, reporter *
     return KEEL_OK;
 }
 
-keel_status warm_start_match(arena *a, const weights_file *start, const keel_store *store,
-                             const model *m, const data_schema *schema, reporter *report,
-                             spec_list *matched, keel_error *error) {
+keel_status warm_start_match(arena *a, weights_file *start, const keel_store *store, const model *m,
+                             const data_schema *schema, reporter *report, spec_list *matched,
+                             keel_error *error) {
+    if (!start->described) TRY(drop_name_prefix(&start->tensors, store, report, error));
     const char *head = model_head_name(m);
     matching state = {.file = &start->tensors,
                       .store = store,

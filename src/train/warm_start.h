@@ -4,6 +4,7 @@
 
 #include "data/dataset.h"
 #include "train/weights_file.h"
+#include "train/weights_source.h"
 
 /* Loads the data, prepared as the weights expect it if they say how and the data allows. Their
  * classes are kept too, unless the data has others. */
@@ -14,9 +15,9 @@ typedef LIST(const state_spec *) spec_list;
 
 /* Chooses the tensors that the file can supply, and reports what is left out on either side. A
  * head made for other answers is left out; any other mismatch of shapes is an error, and so is
- * a file that supplies nothing. */
-keel_status warm_start_match(arena *a, const weights_file *start, const keel_store *store,
-                             const model *m, const data_schema *schema, reporter *report,
-                             spec_list *matched, keel_error *error);
+ * a file that supplies nothing. Another program's names may have a prefix: see name_prefix.h. */
+keel_status warm_start_match(arena *a, weights_file *start, const keel_store *store, const model *m,
+                             const data_schema *schema, reporter *report, spec_list *matched,
+                             keel_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #define KEEL_TRAIN_WEIGHTS_FILE_H
 
 #include "data/schema.h"
+#include "formats/timm_config.h"
 #include "models/model.h"
 #include "train/state_file.h"
 
@@ -25,9 +26,10 @@ keel_status note_to_json(const safetensors *file, const char *key, json_t **json
 /* {0} is a closed file. */
 typedef struct weights_file {
     safetensors tensors;
-    bool described; /* false for another program's file, which has no model and no schema */
+    bool described; /* false for another program's file, which has no schema */
     model model;
     data_schema schema;
+    timm_config config; /* of another program's file, if weights_source_open() opened it */
     arena memory;
 } weights_file;
 
