@@ -118,6 +118,12 @@ const char *machine_variable(const char *name) {
     return getenv(name);
 }
 
+int machine_processors(void) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+    return (int)max_i64(1, sysconf(_SC_NPROCESSORS_ONLN));
+}
+
 int machine_cores(void) {
     core_set cores = machine_core_set();
     return (int)max_i64(1, min_i64(core_set_size(&cores), machine_core_quota()));

@@ -23,6 +23,8 @@ core_set machine_parent_core_set(void);
 int machine_core_quota(void);
 /* The least of the affinity mask, the physical cores in it and the cgroup's quota. */
 int machine_cores(void);
+/* How many of its threads can run at once: the logical processors in the affinity mask. */
+int machine_processors(void);
 /* Bytes that can be had without swapping: reclaimable cache counts, and cgroup limits apply. */
 uint64_t machine_free_memory(void);
 /* This process's resident bytes, now and at their highest. */

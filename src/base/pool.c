@@ -12,10 +12,10 @@
 #include "base/machine.h"
 #include "base/pages.h"
 
-/* A wait spins, then offers its core to others, then sleeps. The second stage outlasts the serial
- * parts of a step, since waking a sleeper takes longer than many launches do. */
-enum { SPINS = 64 };
-static const double yield_seconds = 300e-6;
+/* A wait spins for this long and then sleeps. It outlasts the serial parts of a step, since waking
+ * a sleeper takes longer than many launches do. It never yields: on a busy machine that gives the
+ * core away for a whole time slice. */
+static const double spin_seconds = 100e-6;
 
 typedef struct worker {
     /* The tasks that nobody has claimed: the first in the low half, the end in the high half. */
@@ -28,6 +28,9 @@ typedef struct worker {
 typedef struct beacon {
     alignas(CACHE_LINE) atomic_uint value;
     atomic_int sleepers;
+    atomic_int spare; /* how many may go on sleeping when the value changes */
+    int wake_ups;     /* granted, and not yet taken */
+
     pthread_mutex_t lock;
     pthread_cond_t changed;
 } beacon;
@@ -52,28 +55,37 @@ static void relax(void) {
 #endif
 }
 
+static bool changes_soon(const beacon *b, unsigned seen) {
+    for (double end = machine_seconds() + spin_seconds; machine_seconds() < end;)
+        for (int i = 0; i < 16; i++) {
+            if (b->value != seen) return true;
+            relax();
+        }
+    return false;
+}
+
+/* May return before the value has changed. */
 static void beacon_wait(beacon *b, unsigned seen) {
-    for (int i = 0; i < SPINS; i++) {
-        if (b->value != seen) return;
-        relax();
-    }
-    for (double end = machine_seconds() + yield_seconds; machine_seconds() < end;) {
-        if (b->value != seen) return;
-        (void)sched_yield();
-    }
+    if (b->sleepers >= b->spare && changes_soon(b, seen)) return;
     (void)pthread_mutex_lock(&b->lock);
-    b->sleepers++;
-    while (b->value == seen) (void)pthread_cond_wait(&b->changed, &b->lock);
-    b->sleepers--;
+    if (++b->sleepers > b->spare && b->value != seen) {
+        b->sleepers--;
+    } else {
+        while (b->wake_ups == 0) (void)pthread_cond_wait(&b->changed, &b->lock);
+        b->wake_ups--;
+    }
     (void)pthread_mutex_unlock(&b->lock);
 }
 
 static void beacon_advance(beacon *b) {
     b->value++;
-    if (b->sleepers == 0) return;
+    if (b->sleepers <= b->spare) return;
     (void)pthread_mutex_lock(&b->lock);
-    (void)pthread_cond_broadcast(&b->changed);
+    int woken = (int)max_i64(0, b->sleepers - b->spare);
+    b->sleepers -= woken;
+    b->wake_ups += woken;
     (void)pthread_mutex_unlock(&b->lock);
+    for (; woken > 0; woken--) (void)pthread_cond_signal(&b->changed);
 }
 
 /* The owner takes from the front and the others from the back. Returns -1 if none is left. */
@@ -127,7 +139,7 @@ void pool_run(thread_pool *pool, int count, pool_task task, void *context) {
     }
     beacon_advance(&pool->jobs_begun);
     work(pool, 0);
-    beacon_wait(&pool->jobs_done, done_before);
+    while (pool->jobs_done.value == done_before) beacon_wait(&pool->jobs_done, done_before);
 }
 
 /* Returns an error number. */
@@ -148,7 +160,7 @@ static int start_workers(thread_pool *pool) {
     return failure;
 }
 
-keel_status pool_create(int threads, thread_pool **pool, keel_error *error) {
+keel_status pool_create(int threads, int most_awake, thread_pool **pool, keel_error *error) {
     size_t bytes = sizeof(thread_pool) + (size_t)threads * sizeof(worker);
     thread_pool *made = pages_allocate(bytes);
     if (!made) return fail_memory(error);
@@ -158,6 +170,7 @@ keel_status pool_create(int threads, thread_pool **pool, keel_error *error) {
         (beacon){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     made->jobs_done =
         (beacon){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    made->jobs_begun.spare = (int)max_i64(0, threads - most_awake);
     int failure = start_workers(made);
     if (failure != 0) {
         pool_destroy(made);
@@ -171,6 +184,9 @@ keel_status pool_create(int threads, thread_pool **pool, keel_error *error) {
 void pool_destroy(thread_pool *pool) {
     if (!pool) return;
     pool->closing = true;
+    (void)pthread_mutex_lock(&pool->jobs_begun.lock);
+    pool->jobs_begun.spare = 0;
+    (void)pthread_mutex_unlock(&pool->jobs_begun.lock);
     beacon_advance(&pool->jobs_begun);
     for (int i = 1; i < pool->started; i++) (void)pthread_join(pool->workers[i].thread, NULL);
     free(pool);

@@ -15,8 +15,9 @@ typedef struct thread_pool thread_pool;
 typedef void (*pool_task)(void *context, int task, int thread);
 
 /* The caller counts as one of the threads. The others block all signals, and take their
- * floating-point mode from the caller. */
-keel_status pool_create(int threads, thread_pool **pool, keel_error *error);
+ * floating-point mode from the caller. Threads beyond `most_awake` stay asleep; they change places
+ * with the others whenever those sleep too. */
+keel_status pool_create(int threads, int most_awake, thread_pool **pool, keel_error *error);
 void pool_destroy(thread_pool *pool);
 
 /* Returns when tasks 0 to count - 1 are done. */

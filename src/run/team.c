@@ -26,7 +26,7 @@ keel_status team_open(team *t, keel_store_options options, cluster *c, keel_erro
                                       t->replicas > 0 ? ", " : "", d->description.text);
     }
     if (t->memory.failed) return fail_memory(error);
-    TRY(pool_create(t->replicas, &t->drivers, error));
+    TRY(pool_create(t->replicas, t->replicas, &t->drivers, error));
     return number_members(t, error);
 }
 
