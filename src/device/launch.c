@@ -21,6 +21,11 @@ static void touch_loads(footprint *f, const expression *e) {
     for (int i = 0; i < e->load_count; i++) touch_view(f, e, &e->loads[i]);
 }
 
+static void touch_prologue(footprint *f, const prologue *first, int channels) {
+    for (int slot = PROLOGUE_SCALE; first->present && slot < PROLOGUE_END; slot++)
+        touch_floats(f, slot, channels);
+}
+
 static void map_footprint(footprint *f, const map_arguments *a) {
     const int *dim = a->body.dim;
     f->grid = (launch_grid){dim[0] * dim[1] * dim[2] * dim[3], dim[ROW_AXIS], dim[COLUMN_AXIS]};
@@ -48,6 +53,7 @@ static void contract_footprint(footprint *f, const contract_arguments *a) {
     touch_floats(f, 0, (int64_t)f->grid.lines * f->grid.columns * f->grid.channels);
     touch_floats(f, 1, a->direction == DATA_GRADIENT ? y : x);
     touch_floats(f, 2, a->direction == FILTER_GRADIENT ? y : filter);
+    touch_prologue(f, &a->prologue, a->inputs);
     touch_loads(f, &a->epilogue);
 }
 
@@ -65,6 +71,7 @@ static void pool_footprint(footprint *f, const pool_arguments *a, bool forward) 
                       : (launch_grid){w->samples * w->y.input, w->x.input, a->channels};
     touch_floats(f, 0, forward ? y : x);
     touch_floats(f, 1, forward ? x : y);
+    touch_prologue(f, &a->prologue, a->channels);
     if (a->keeps_winners) touch_floats(f, 2, y);
     if (a->keeps_winners && forward) f->written |= 1U << 2;
 }

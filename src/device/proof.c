@@ -173,9 +173,13 @@ static reduce_arguments reduction(reduce_kind kind, int outer, int length, int i
 
 keel_status device_prove(device *d, bool *inexact, keel_error *error) {
     const window_geometry window = {2, {5, 3, 3, 2, 1, 1}, {6, 3, 3, 2, 1, 1}};
-    const pool_arguments maximum = {window, 3, true}, average = {window, 3, false};
+    const prologue norm = {true, 0, 6};
+    const pool_arguments maximum = {window, 3, true, norm},
+                         plain = {window, 3, .keeps_winners = true},
+                         average = {window, .channels = 3};
     contract_arguments forward = {.window = window, .groups = 1, .inputs = 3, .outputs = 5};
     contract_arguments to_data = forward, to_filter = forward;
+    const contract_arguments depthwise = {.window = window, 3, 3, 3, norm};
     to_data.direction = DATA_GRADIENT;
     to_filter.direction = FILTER_GRADIENT;
     const struct {
@@ -189,8 +193,9 @@ keel_status device_prove(device *d, bool *inexact, keel_error *error) {
         {KERNEL_CONTRACT, {.contract = forward}},
         {KERNEL_CONTRACT, {.contract = to_data}},
         {KERNEL_CONTRACT, {.contract = to_filter}},
+        {KERNEL_CONTRACT, {.contract = depthwise}},
         {KERNEL_MAX_POOL, {.pool = maximum}},
-        {KERNEL_MAX_POOL_GRADIENT, {.pool = maximum}},
+        {KERNEL_MAX_POOL_GRADIENT, {.pool = plain}},
         {KERNEL_AVERAGE_POOL, {.pool = average}},
         {KERNEL_AVERAGE_POOL_GRADIENT, {.pool = average}},
         {KERNEL_DROPOUT, {.dropout = {3, 21, {1, 2}, UINT32_MAX / 2, 2}}},

@@ -127,6 +127,15 @@ typedef struct window_geometry {
     window_axis y, x;
 } window_geometry;
 
+/* A norm and its activation, applied to the image in slot 1 as it is read, so that the result is
+ * never stored: fma(x, scale, shift) for each channel, clamped. Padding stays 0. */
+typedef struct prologue {
+    int present; /* OpenCL passes no bool to a kernel */
+    float low, high;
+} prologue;
+
+enum { PROLOGUE_SCALE = 3, PROLOGUE_SHIFT, PROLOGUE_END };
+
 /* With images x and y, and a filter w of [taps y, taps x, inputs / groups, outputs]: */
 typedef enum direction {
     FORWARD,         /* y from x and w */
@@ -141,13 +150,15 @@ typedef struct contract_arguments {
     direction direction;
     window_geometry window;
     int groups, inputs, outputs;
+    prologue prologue; /* on x */
 } contract_arguments;
 
 /* Slot 1 is the source. Slot 2 of a maximum holds the number of each output's winning tap. */
 typedef struct pool_arguments {
     window_geometry window;
     int channels;
-    int keeps_winners; /* OpenCL passes no bool to a kernel */
+    int keeps_winners;
+    prologue prologue; /* of a maximum */
 } pool_arguments;
 
 /* Writes [samples, elements] of 0 or `kept`. Slot 1 is the step_control. */
@@ -216,6 +227,10 @@ INLINE int output_pixels(const window_geometry *w) {
 /* The filter is a matrix of this many rows and `outputs` columns. */
 INLINE int filter_rows(const contract_arguments *a) {
     return a->window.y.taps * a->window.x.taps * (a->inputs / a->groups);
+}
+
+INLINE bool is_depthwise(const contract_arguments *a) {
+    return a->groups > 1 && a->inputs == a->groups && a->outputs == a->groups;
 }
 
 INLINE int filter_chain_count(const contract_arguments *a) {

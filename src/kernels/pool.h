@@ -3,8 +3,7 @@
 #ifndef KEEL_KERNELS_POOL_H
 #define KEEL_KERNELS_POOL_H
 
-#include "kernels/arguments.h"
-#include "kernels/lane_math.h"
+#include "kernels/prologue.h"
 
 typedef struct span {
     int first, end;
@@ -60,6 +59,7 @@ INLINE void max_pool_kernel(const pool_arguments *a, const operands *p, work_ite
     for (int y = ys.first; y < ys.end; y++)
         for (int x = xs.first; x < xs.end; x++) {
             lane value = lane_stream(p->at[1] + input_index(a, top + y, x, at), at.lanes);
+            value = apply_prologue(&a->prologue, p, value, at.channel, at.lanes);
             winner =
                 lane_select(lane_less(best, value), tap_number(w, row, at.column, y, x), winner);
             best = lane_maximum(best, value);

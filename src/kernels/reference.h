@@ -5,6 +5,7 @@
 
 #include "kernels/expression.h"
 #include "kernels/merge.h"
+#include "kernels/prologue.h"
 
 INLINE float evaluate_at(const expression *e, const operands *p, const int *point, int result) {
     float values[MAX_TERMS] = {0};
@@ -83,6 +84,10 @@ INLINE int output_over(const window_axis *axis, int input, int tap) {
     return distance / axis->stride < axis->output ? distance / axis->stride : -1;
 }
 
+INLINE float image_element(const contract_arguments *a, const operands *p, int pixel, int input) {
+    return apply_prologue(&a->prologue, p, p->at[1][pixel * a->inputs + input], input, 1);
+}
+
 INLINE float convolve(const contract_arguments *a, const operands *p, int pixel, int output) {
     const window_axis *ay = &a->window.y, *ax = &a->window.x;
     int inputs = a->inputs / a->groups, group = output / (a->outputs / a->groups);
@@ -92,10 +97,10 @@ INLINE float convolve(const contract_arguments *a, const operands *p, int pixel,
         int y = input_under(ay, line % ay->output, tap / ax->taps);
         int x = input_under(ax, pixel % ax->output, tap % ax->taps);
         if (y < 0 || x < 0) continue;
-        int image = ((sample * ay->input + y) * ax->input + x) * a->inputs + group * inputs;
+        int image = (sample * ay->input + y) * ax->input + x;
         for (int c = 0; c < inputs; c++)
-            sum = lane_fma(p->at[1][image + c], p->at[2][(tap * inputs + c) * a->outputs + output],
-                           sum);
+            sum = lane_fma(image_element(a, p, image, group * inputs + c),
+                           p->at[2][(tap * inputs + c) * a->outputs + output], sum);
     }
     return sum;
 }
@@ -130,8 +135,9 @@ INLINE float filter_gradient(const contract_arguments *a, const operands *p, int
         int y = input_under(ay, line % ay->output, tap / ax->taps);
         int x = input_under(ax, pixel % ax->output, tap % ax->taps);
         if (y < 0 || x < 0) continue;
-        int image = ((sample * ay->input + y) * ax->input + x) * a->inputs;
-        sum = lane_fma(p->at[1][image + input], p->at[2][pixel * a->outputs + output], sum);
+        int image = (sample * ay->input + y) * ax->input + x;
+        sum =
+            lane_fma(image_element(a, p, image, input), p->at[2][pixel * a->outputs + output], sum);
     }
     return sum;
 }

@@ -28,8 +28,9 @@ static keel_status pool_shape(node *n) {
 static void emit_pool(lowering *l, const node *n, keel_shape pooled, int winners) {
     const pool_attributes *a = n->attributes;
     int values[] = {define_value(l, n->out, (place){0}), value_of(l, n->in[0]), winners};
-    emit(l, a->kernel, values, a->keeps_winners ? 3 : 2)->arguments.pool = (pool_arguments){
-        lower_window(l, a->image, pooled, a->window), (int)pooled.dim[3], a->keeps_winners};
+    emit(l, a->kernel, values, a->keeps_winners ? 3 : 2)->arguments.pool =
+        (pool_arguments){lower_window(l, a->image, pooled, a->window), (int)pooled.dim[3],
+                         .keeps_winners = a->keeps_winners};
 }
 
 static void pool_lower(lowering *l, const node *n) {

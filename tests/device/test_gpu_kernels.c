@@ -133,20 +133,21 @@ typedef struct contract_case {
     window_axis y, x; /* zero for a matrix product */
 } contract_case;
 
-static void check_contraction(const contract_case *c, direction way, bool with_bias) {
+static void check_contraction(const contract_case *c, direction way, bool fused) {
     const window_axis point = {1, 1, 1, 1, 1, 0};
     contract_arguments a = {.direction = way,
                             {c->samples, c->y.taps ? c->y : point, c->x.taps ? c->x : point},
                             c->groups,
                             c->inputs,
-                            c->outputs};
-    if (with_bias) {
+                            c->outputs,
+                            {fused && way != DATA_GRADIENT, 0, 6}};
+    if (fused && way != FILTER_GRADIENT) {
         launch_grid grid =
             kernel_footprint(KERNEL_CONTRACT, &(kernel_arguments){.contract = a}).grid;
         expression *e = &a.epilogue;
         *e = (expression){.dim = {1, 1, 1, 1, grid.columns, grid.channels}};
         int sum = add_load(e, dense(e, VIEW_F32, 0));
-        int bias = add_load(e, (view){VIEW_F32, 3, .stride = {[COLUMN_AXIS] = 1}});
+        int bias = add_load(e, (view){VIEW_F32, PROLOGUE_END, .stride = {[COLUMN_AXIS] = 1}});
         add_term(e, (term){OP_ADD, .argument = {sum, bias}});
     }
     check(c->name, KERNEL_CONTRACT, (kernel_arguments){.contract = a});
@@ -168,10 +169,12 @@ static void test_small_contractions(void **state) {
         {"groups", 1, 4, 6, 2, {3, 2, 2, 1, 1, 0}, {3, 3, 1, 1, 1, 0}},
         {"phases that no tap reaches", 1, 2, 2, 1, {5, 2, 1, 3, 1, 0}, {7, 3, 3, 2, 2, 1}},
         {"a stride beyond the image", 2, 1, 3, 1, {2, 2, 2, 3, 2, 2}, {1, 1, 3, 2, 1, 1}},
+        {"depthwise", 2, 3, 3, 3, {5, 3, 3, 2, 1, 1}, {4, 4, 3, 1, 1, 1}},
     };
     for (size_t i = 0; i < COUNT(cases); i++) check_all_directions(&cases[i]);
     check_contraction(&cases[5], FORWARD, true);
     check_contraction(&cases[6], DATA_GRADIENT, true);
+    check_contraction(&cases[8], FILTER_GRADIENT, true);
 }
 
 static void test_small_second_chain_of_a_filter(void **state) {

@@ -7,8 +7,8 @@
  * ahead of. */
 enum { PREFETCH_FLOATS = 2 * BLOCK_FLOATS };
 
-int64_t evaluator_scratch_bytes(const expression *body) {
-    return (int64_t)body->term_count * REGISTER_FLOATS * (int64_t)sizeof(float);
+int64_t evaluator_scratch_bytes(int terms) {
+    return (int64_t)terms * REGISTER_FLOATS * (int64_t)sizeof(float);
 }
 
 static float *register_of(const evaluator *e, int index) {

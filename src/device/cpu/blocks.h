@@ -35,12 +35,15 @@ typedef struct evaluator {
     float *values[MAX_TERMS]; /* dense, after evaluate_block() */
 } evaluator;
 
-int64_t evaluator_scratch_bytes(const expression *body);
+int64_t evaluator_scratch_bytes(int terms);
 void evaluator_start(evaluator *e, const cpu_task *task, const expression *body, void *scratch);
 void evaluator_seek(evaluator *e, int plane);
 void evaluate_block(evaluator *e, block b);
 /* Evaluates a rectangle of any size, and stores the result. */
 void evaluate_into(evaluator *e, const view *output, block region);
+
+/* Runs a strided reduction over a rectangle of whole chains in its first plane. */
+void reduce_region(const cpu_task *task, void *scratch, block region);
 
 /* The largest block with rows of `columns`, or as much of such a row as fits. */
 static inline block block_shape(int columns) {

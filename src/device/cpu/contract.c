@@ -1,232 +1,115 @@
-/* The blocked driver of contractions. In every direction the left operand is an image's patches,
- * read through tables, and the right one is packed into panels that stay in cache:
- *
- *   direction         rows             depth            right operand
- *   forward           output pixels    tap, channel     the filter
- *   data gradient     input pixels     tap, channel     the filter, each tap transposed
- *   filter gradient   tap, channel     a chain's pixels the output's gradient
- *
- * Tasks are a grid of (group and chain, rows, panels). */
-#include "base/pages.h"
+/* The driver of contractions that make an image, forward or backward: see panels.h. Tasks are a
+ * grid of (group, pixels, panels). Each ends with the epilogue and the sequel, while its part of
+ * the image is still in cache. */
 #include "device/cpu/blocks.h"
-#include "device/cpu/patches.h"
+#include "device/cpu/panels.h"
 
 enum {
-    DEPTH_BLOCK = 512,      /* rows of a panel; a longer chain is resumed */
-    SLAB_BYTES = 256 << 10, /* a task's share of the second-level cache */
-    FEWEST_ROWS = 96,       /* fewer would not repay packing a panel */
-    MOST_ROWS = 2048,
-    TASK_FMAS = 1 << 18, /* less is done sooner than another thread can be told of it */
-    TASKS_PER_THREAD = 4,
+    /* Whole tiles and whole chains, and enough to repay packing a filter that is not in cache. */
+    PLENTY_OF_ROWS = 3 * STRIDED_CHAIN,
+    MOST_ROWS = 5 * PLENTY_OF_ROWS,
 };
 
-/* What the plan and its tasks both derive from the arguments. */
-typedef struct problem {
-    const contract_arguments *a;
-    patches patches;
-    int lines;   /* of the pixels that patches are taken around */
-    int pairs;   /* (tap, channel), in one group */
-    int columns; /* of the output, in one group */
-    int panels;
-} problem;
-
-/* The parts of a task's scratch memory. */
-enum { REGISTERS, PANEL, SLAB, PIXELS, PAIRS, OUT_ROWS, TAPS, SCRATCH_PARTS };
-
-typedef struct workspace {
-    float *registers, *panel, *slab;
-    int *pixels, *pairs, *out_rows, *taps;
-} workspace;
-
-/* The right operand: row k starts at data + k * pitch. Or, given taps, column c of the block for
- * tap t starts at data + t * tap_pitch + c * pitch, and that block has tap_depth rows. */
-typedef struct right_operand {
-    float *data;
-    ptrdiff_t pitch, tap_pitch;
-    const int *taps;
-    int tap_depth;
-} right_operand;
-
-static problem problem_of(const launch *l, const cpu_isa *isa) {
-    problem p = {.a = &l->arguments.contract, .patches = patches_of(&l->arguments.contract)};
-    p.lines = p.a->window.samples * p.patches.y.target;
-    p.pairs = p.patches.y.taps * p.patches.x.taps * p.patches.channels;
-    p.columns = l->footprint.grid.channels / p.a->groups;
-    p.panels = pieces_of(p.columns, isa->panel_columns);
-    return p;
+static int pixel_count(const launch *l) {
+    return l->footprint.grid.columns;
 }
 
-/* Where each part starts, and then where the last ends. */
-static void lay_out_scratch(const problem *p, const cpu_isa *isa, int row_parts,
-                            int64_t at[SCRATCH_PARTS + 1]) {
-    int width = p->patches.x.target;
-    int lines = p->a->direction == FILTER_GRADIENT ? min_int(FILTER_CHAIN / width + 2, p->lines)
-                                                   : pieces_of(p->lines, row_parts);
-    int64_t pixels = (int64_t)lines * width;
-    int64_t words[SCRATCH_PARTS] = {
-        [REGISTERS] = evaluator_scratch_bytes(&p->a->epilogue) / 4,
-        [PANEL] = (int64_t)DEPTH_BLOCK * isa->panel_columns,
-        [SLAB] = slab_floats(&p->patches, lines),
-        [PIXELS] = pixels,
-        [PAIRS] = p->pairs,
-        [OUT_ROWS] = max_i64(pixels, p->pairs),
-        [TAPS] = (int64_t)p->patches.y.taps * p->patches.x.taps,
-    };
-    at[0] = 0;
-    for (int part = 0; part < SCRATCH_PARTS; part++)
-        at[part + 1] = at[part] + round_up(words[part] * 4, CACHE_LINE);
+/* Pixels are shared out in whole chains of a sequel, unless they are too few for that. */
+static int pixel_unit(const launch *l) {
+    return pixel_count(l) >= 2 * PLENTY_OF_ROWS ? STRIDED_CHAIN : 2;
 }
 
-static workspace workspace_of(const cpu_task *task, const problem *p) {
-    int64_t at[SCRATCH_PARTS + 1];
-    lay_out_scratch(p, task->isa, task->parts[1], at);
-    void *part[SCRATCH_PARTS];
-    for (int i = 0; i < SCRATCH_PARTS; i++) part[i] = (char *)task->scratch + at[i];
-    return (workspace){part[REGISTERS], part[PANEL],    part[SLAB], part[PIXELS],
-                       part[PAIRS],     part[OUT_ROWS], part[TAPS]};
+/* How many pixels keep a task's source and result in cache. */
+static int64_t pixels_for_cache(const contract_arguments *a, int channels, int columns) {
+    int64_t spread = (int64_t)a->window.y.stride * a->window.x.stride;
+    bool backward = a->direction == DATA_GRADIENT;
+    bool skips = a->window.y.taps == 1 && a->window.x.taps == 1;
+    int64_t floats = columns + (backward ? channels / spread : channels * (skips ? 1 : spread));
+    bool filter_is_cached = (int64_t)filter_rows(a) * a->outputs <= CACHED_FLOATS;
+    int64_t fewest = (filter_is_cached ? STRIDED_CHAIN : PLENTY_OF_ROWS) * (backward ? spread : 1);
+    return max_i64(min_i64(CACHED_FLOATS / floats, MOST_ROWS), fewest);
 }
 
-/* Enough parts for each task's lines to stay in cache. */
-static int parts_for_cache(const problem *p) {
-    const patches *q = &p->patches;
-    int64_t pixel_bytes = (int64_t)q->channels * q->y.step * q->x.step * (int64_t)sizeof(float);
-    int64_t rows = min_i64(max_i64(SLAB_BYTES / pixel_bytes, 2 * FEWEST_ROWS), MOST_ROWS);
-    return (int)ceil_div(p->lines, ceil_div(rows * q->y.phases * q->x.phases, q->x.target));
+static int64_t room_for(const cpu_task *task, const product_sizes *s, product_room *room) {
+    const launch *l = task->launch;
+    const contract_arguments *a = &l->arguments.contract;
+    int columns = largest_part(s->columns, task->isa->panel_columns, task->parts[2]);
+    patches widest = patches_of(a, (range){0, is_depthwise(a) ? columns : s->channels});
+    int pixels = largest_part(pixel_count(l), pixel_unit(l), task->parts[1]);
+    return lay_out_room(&widest, task->isa, pixels, task->scratch, room);
 }
 
 static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
-    problem p = problem_of(l, isa);
-    bool filter = p.a->direction == FILTER_GRADIENT;
-    int64_t fmas = (int64_t)output_pixels(&p.a->window) * filter_rows(p.a) * p.a->outputs;
-    int wanted = (int)min_i64(fmas / TASK_FMAS + 1, threads > 1 ? threads * TASKS_PER_THREAD : 1);
-    int outer = p.a->groups * l->footprint.grid.lines;
-    /* Panels are shared out before rows, since each part of the rows packs them again. */
-    int row_parts = filter ? 1 : parts_for_cache(&p);
-    int panel_parts = (int)min_i64(ceil_div(wanted, (int64_t)outer * row_parts), p.panels);
-    int64_t others = (int64_t)outer * panel_parts;
-    int worthwhile = max_int(l->footprint.grid.columns / FEWEST_ROWS,
-                             (int)ceil_div(min_int(wanted, threads), others));
-    row_parts = max_int(row_parts, (int)min_i64(ceil_div(wanted, others), worthwhile));
-    if (others == 1 && row_parts > threads) row_parts = (int)round_up(row_parts, threads);
-    row_parts = min_int(row_parts, filter ? pieces_of(p.pairs, TILE_ROWS) : p.lines);
-    int64_t at[SCRATCH_PARTS + 1];
-    lay_out_scratch(&p, isa, row_parts, at);
-    return (cpu_plan){{outer, row_parts, panel_parts}, at[SCRATCH_PARTS]};
+    const contract_arguments *a = &l->arguments.contract;
+    product_sizes s = product_sizes_of(l, isa, threads);
+    int panel_parts = is_depthwise(a) ? pieces_of(s.columns, MOST_DEPTHWISE_COLUMNS) : 1;
+    int64_t cached = pixels_for_cache(a, s.channels / panel_parts, s.columns / panel_parts);
+    int pixel_parts = (int)max_i64(1, (pixel_count(l) + cached / 2) / cached);
+    /* Panels are shared out before pixels, since each part of the pixels packs them again. */
+    int wanted = pieces_of(s.tasks, s.groups);
+    panel_parts = max_int(panel_parts, min_int(pieces_of(wanted, pixel_parts), s.panels));
+    int worthwhile =
+        max_int(pixel_count(l) / FEWEST_ROWS, pieces_of(threads, s.groups * panel_parts));
+    pixel_parts = max_int(pixel_parts, min_int(pieces_of(wanted, panel_parts), worthwhile));
+    if (s.groups * panel_parts == 1 && pixel_parts > threads)
+        pixel_parts = (int)round_up(pixel_parts, threads);
+    pixel_parts = min_int(pixel_parts, pieces_of(pixel_count(l), pixel_unit(l)));
+    cpu_plan plan = {{s.groups, pixel_parts, panel_parts},
+                     .takes_sequel = pixel_parts == 1 || pixel_unit(l) == STRIDED_CHAIN};
+    plan.scratch_bytes = room_for(&(cpu_task){isa, l, .parts = plan.parts}, &s, NULL) +
+                         evaluator_scratch_bytes(MAX_TERMS);
+    return plan;
 }
 
-static void pack(const cpu_isa *isa, const right_operand *right, range depths, range columns,
-                 float *panel) {
-    int width = columns.end - columns.first, pitch = (int)round_up(width, isa->lanes);
-    if (pitch != width) isa->fill(panel, 0, (depths.end - depths.first) * pitch);
-    if (!right->taps) {
-        matrix source = {right->data + depths.first * right->pitch + columns.first, right->pitch};
-        isa->copy((matrix){panel, pitch}, source, depths.end - depths.first, width);
-        return;
-    }
-    for (int k = depths.first, count; k < depths.end; k += count) {
-        int within = k % right->tap_depth;
-        count = min_int(right->tap_depth - within, depths.end - k);
-        float *tap = right->data + right->taps[k / right->tap_depth] * right->tap_pitch;
-        isa->transpose((matrix){panel + (k - depths.first) * pitch, pitch},
-                       (matrix){tap + columns.first * right->pitch + within, right->pitch}, width,
-                       count);
-    }
-}
-
-static range task_columns(const cpu_task *task, const problem *p) {
-    range panels = part_of(p->panels, task->parts[2], task->part[2]);
-    int width = task->isa->panel_columns;
-    return (range){panels.first * width, (int)min_i64((int64_t)panels.end * width, p->columns)};
-}
-
-/* `whole` has all the depth, and `out` at column 0. */
-static void multiply_panels(const cpu_isa *isa, product whole, const right_operand *right,
-                            range columns, float *panel) {
-    int blocks = max_int(1, pieces_of(whole.depth, DEPTH_BLOCK));
-    for (int b = 0; b < blocks; b++) {
-        range depths = part_of(whole.depth, blocks, b);
-        product job = whole;
-        job.panel = panel;
-        job.left_depths += depths.first;
-        job.depth = depths.end - depths.first;
-        job.resume = b > 0;
-        for (int column = columns.first; column < columns.end; column += job.columns) {
-            job.columns = min_int(isa->panel_columns, columns.end - column);
-            job.out = whole.out + column;
-            pack(isa, right, depths, (range){column, column + job.columns}, panel);
-            isa->multiply(&job);
-        }
-    }
-}
-
-static void run_epilogue(const cpu_task *task, const workspace *w, block region) {
+static void run_epilogue(const cpu_task *task, void *scratch, block region) {
     const expression *epilogue = &task->launch->arguments.contract.epilogue;
     view output = {.stride = {[ROW_AXIS] = epilogue->dim[COLUMN_AXIS], [COLUMN_AXIS] = 1}};
     evaluator e;
-    evaluator_start(&e, task, epilogue, w->registers);
+    evaluator_start(&e, task, epilogue, scratch);
     evaluate_into(&e, &output, region);
 }
 
-static void run_image(const cpu_task *task, const problem *p, const workspace *w) {
-    const contract_arguments *a = p->a;
-    const patches *q = &p->patches;
-    float *const *at = task->operands->at;
-    int group = task->part[0], pitch = p->columns * a->groups;
-    range lines = part_of(p->lines, task->parts[1], task->part[1]), columns = task_columns(task, p);
-    block region = {lines.first * q->x.target, (lines.end - lines.first) * q->x.target,
-                    group * p->columns + columns.first, columns.end - columns.first};
-    right_operand right = {.data = at[2] + group * (a->outputs / a->groups), .pitch = a->outputs};
-    if (a->direction == DATA_GRADIENT) {
-        right.taps = w->taps;
-        right.tap_depth = q->channels;
-        right.tap_pitch = (ptrdiff_t)p->columns * a->outputs;
-    }
-    product whole = {.left =
-                         prepare_slab(q, task->isa, at[1] + group * q->channels, lines, w->slab),
-                     .left_rows = w->pixels,
-                     .left_depths = w->pairs,
-                     .out = at[0] + region.row * pitch + group * p->columns,
-                     .out_rows = w->out_rows};
-    for (phase ph = {0}; ph.y < q->y.phases; ph.y++)
-        for (ph.x = 0; ph.x < q->x.phases; ph.x++) {
-            whole.rows = list_pixels(q, lines, ph, w->pixels, w->out_rows, pitch);
-            if (whole.rows == 0) continue;
-            whole.depth = list_taps(q, ph, w->pairs, w->taps);
-            multiply_panels(task->isa, whole, &right, columns, w->panel);
-        }
-    if (a->epilogue.term_count > 0) run_epilogue(task, w, region);
-}
-
-static void run_filter(const cpu_task *task, const problem *p, const workspace *w) {
-    const contract_arguments *a = p->a;
-    const patches *q = &p->patches;
-    float *const *at = task->operands->at;
-    int chain = task->part[0] / a->groups, group = task->part[0] % a->groups, width = q->x.target;
-    int first = chain * FILTER_CHAIN,
-        count = min_int(FILTER_CHAIN, output_pixels(&a->window) - first);
-    range lines = {first / width, (first + count - 1) / width + 1};
-    range tiles = part_of(pieces_of(p->pairs, TILE_ROWS), task->parts[1], task->part[1]);
-    range rows = {tiles.first * TILE_ROWS, min_int(tiles.end * TILE_ROWS, p->pairs)};
-    list_pixels(q, lines, (phase){0}, w->pixels, w->out_rows, 0);
-    list_taps(q, (phase){0}, w->pairs, w->taps);
-    for (int row = rows.first; row < rows.end; row++) w->out_rows[row] = row * a->outputs;
-    right_operand right = {.data = at[2] + first * a->outputs + group * p->columns,
-                           .pitch = a->outputs};
-    product whole = {.left =
-                         prepare_slab(q, task->isa, at[1] + group * q->channels, lines, w->slab),
-                     .left_rows = w->pairs + rows.first,
-                     .left_depths = w->pixels + first % width,
-                     .out = at[0] + chain * p->pairs * a->outputs + group * p->columns,
-                     .out_rows = w->out_rows + rows.first,
-                     .rows = rows.end - rows.first,
-                     .depth = count};
-    multiply_panels(task->isa, whole, &right, task_columns(task, p), w->panel);
+static right_operand filter_of(const cpu_task *task, const product_sizes *s, range columns,
+                               const int *taps) {
+    const contract_arguments *a = &task->launch->arguments.contract;
+    float *filter = task->operands->at[2] + task->part[0] * (a->outputs / a->groups);
+    if (a->direction == FORWARD)
+        return (right_operand){filter + columns.first, .pitch = a->outputs};
+    if (is_depthwise(a)) return (right_operand){filter + columns.first, 1, a->outputs, taps, 1};
+    return (right_operand){filter + columns.first * a->outputs, a->outputs,
+                           (ptrdiff_t)s->columns * a->outputs, taps, s->channels};
 }
 
 static void run(const cpu_task *task) {
-    problem p = problem_of(task->launch, task->isa);
-    workspace w = workspace_of(task, &p);
-    (p.a->direction == FILTER_GRADIENT ? run_filter : run_image)(task, &p, &w);
+    const launch *l = task->launch;
+    const contract_arguments *a = &l->arguments.contract;
+    product_sizes s = product_sizes_of(l, task->isa, 1);
+    product_room room;
+    room_for(task, &s, &room);
+    int group = task->part[0], pitch = s.columns * s.groups;
+    range pixels = units_of_part(pixel_count(l), pixel_unit(l), task->parts[1], task->part[1]);
+    range columns = columns_of_part(&s, task->isa, task->parts[2], task->part[2]);
+    block region = {pixels.first, pixels.end - pixels.first, group * s.columns + columns.first,
+                    columns.end - columns.first};
+    patches p = patches_of(
+        a, is_depthwise(a) ? columns : shifted((range){0, s.channels}, group * s.channels));
+    right_operand right = filter_of(task, &s, columns, room.taps);
+    product whole = {.left = prepare_slab(&p, task, pixels, room.slab),
+                     .left_rows = room.pixels,
+                     .left_depths = room.pairs,
+                     .out = task->operands->at[0] + region.row * pitch + region.column,
+                     .out_rows = room.out_rows,
+                     .columns = region.columns,
+                     .depthwise = is_depthwise(a)};
+    for (phase ph = {0}; ph.y < p.y.phases; ph.y++)
+        for (ph.x = 0; ph.x < p.x.phases; ph.x++) {
+            whole.rows = list_pixels(&p, pixels, ph, room.pixels, room.out_rows, pitch);
+            if (whole.rows == 0) continue;
+            whole.depth = list_taps(&p, ph, room.pairs, room.taps);
+            multiply_panels(task->isa, whole, &right, room.panel);
+        }
+    if (a->epilogue.term_count > 0) run_epilogue(task, room.rest, region);
+    if (task->sequel) reduce_region(task->sequel, room.rest, region);
 }
 
 const cpu_driver contract_driver = {plan, run};

@@ -24,9 +24,12 @@ typedef struct running_launch {
     operands operands;
     cpu_plan plan;
     char *working;
+    const cpu_task *sequel;
 } running_launch;
 
 static const cpu_driver *driver_of(const launch *l) {
+    if (l->kernel == KERNEL_CONTRACT && l->arguments.contract.direction == FILTER_GRADIENT)
+        return &filter_gradient_driver;
 #define DRIVER(id, function, member)                                                               \
     case id: return &function##_driver;
     switch (l->kernel) {
@@ -50,7 +53,33 @@ static void run_task(void *context, int index, int thread) {
         .parts = parts,
         .part = {index / parts[2] / parts[1], index / parts[2] % parts[1], index % parts[2]},
         .scratch = r->working + thread * scratch_pitch(&r->plan),
+        .sequel = r->sequel,
     });
+}
+
+static bool overlap(const launch *a, int a_slot, const launch *b, int b_slot) {
+    address x = a->operands[a_slot], y = b->operands[b_slot];
+    return x.buffer == y.buffer && x.offset < y.offset + b->footprint.bytes[b_slot] &&
+           y.offset < x.offset + a->footprint.bytes[a_slot];
+}
+
+/* Whether `next` reduces the columns of an image like the one that `l` makes, reads that image only
+ * at the element in hand, and writes over nothing that `l` uses. */
+static bool is_sequel(const launch *l, const launch *next) {
+    const reduce_arguments *a = &next->arguments.reduce;
+    launch_grid grid = l->footprint.grid;
+    if (next->kernel != KERNEL_REDUCE || a->contiguous || a->outer != 1 ||
+        a->length != grid.columns || a->inner != grid.channels)
+        return false;
+    for (int slot = 0; slot < l->footprint.operand_count; slot++)
+        if (overlap(l, slot, next, 0)) return false;
+    for (const view *v = a->body.loads; v < a->body.loads + a->body.load_count; v++) {
+        bool in_step = next->operands[v->slot].offset == l->operands[0].offset && v->start == 0 &&
+                       v->kind == VIEW_F32 && v->stride[ROW_AXIS] == a->inner &&
+                       v->stride[COLUMN_AXIS] == 1;
+        if (!in_step && overlap(l, 0, next, v->slot)) return false;
+    }
+    return true;
 }
 
 static keel_status run(device *d, const device_job *job, keel_error *error) {
@@ -64,6 +93,13 @@ static keel_status run(device *d, const device_job *job, keel_error *error) {
                             .operands = host_operands(l, job->buffers),
                             .working = (char *)job->working};
         r.plan = r.driver->plan(l, cpu->isa, cpu->threads);
+        operands next_operands;
+        cpu_task sequel = {cpu->isa, l + 1, &next_operands, .parts = NULL};
+        if (r.plan.takes_sequel && i + 1 < job->first + job->count && is_sequel(l, l + 1)) {
+            next_operands = host_operands(l + 1, job->buffers);
+            r.sequel = &sequel;
+            i++;
+        }
         pool_run(cpu->pool, r.plan.parts[0] * r.plan.parts[1] * r.plan.parts[2], run_task, &r);
     }
     return KEEL_OK;
@@ -95,7 +131,7 @@ keel_status cpu_open(int threads, device **d, keel_error *error) {
     *cpu = (cpu_device){.base = {.calls = &calls, .name = {"cpu"}}, .isa = isa, .threads = threads};
     (void)snprintf(cpu->base.description.text, sizeof cpu->base.description.text,
                    "cpu (%s, %d thread%s)", isa->name, threads, threads == 1 ? "" : "s");
-    keel_status status = pool_create(threads, &cpu->pool, error);
+    keel_status status = pool_create(threads, machine_processors(), &cpu->pool, error);
     if (status == KEEL_OK)
         *d = &cpu->base;
     else

@@ -8,6 +8,7 @@
 typedef struct cpu_plan {
     int parts[3];          /* the tasks form a grid, whose axes the driver chooses */
     int64_t scratch_bytes; /* for each thread */
+    bool takes_sequel;
 } cpu_plan;
 
 typedef struct cpu_task {
@@ -17,6 +18,9 @@ typedef struct cpu_task {
     const int *parts; /* of the plan */
     int part[3];
     void *scratch; /* aligned to a cache line */
+    /* Optional: the next launch, a reduction down the columns of this one's result. The task does
+     * its own part of it. */
+    const struct cpu_task *sequel;
 } cpu_task;
 
 typedef struct cpu_driver {
@@ -24,7 +28,8 @@ typedef struct cpu_driver {
     void (*run)(const cpu_task *task);
 } cpu_driver;
 
-extern const cpu_driver grid_driver, map_driver, reduce_driver, contract_driver;
+extern const cpu_driver grid_driver, map_driver, reduce_driver, contract_driver,
+    filter_gradient_driver;
 
 /* Tasks for a launch that is bound by memory, and has `units` that can run apart. */
 int tasks_by_bytes(const launch *l, int64_t units, int threads);

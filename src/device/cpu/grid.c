@@ -25,9 +25,7 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
 
 static void run(const cpu_task *task) {
     launch_grid grid = task->launch->footprint.grid;
-    range units = part_of(pieces_of(grid.channels, CHANNEL_UNIT), task->parts[2], task->part[2]);
-    range channels = {units.first * CHANNEL_UNIT,
-                      (int)min_i64((int64_t)units.end * CHANNEL_UNIT, grid.channels)};
+    range channels = units_of_part(grid.channels, CHANNEL_UNIT, task->parts[2], task->part[2]);
     task->isa->run_grid(task->launch, task->operands,
                         part_of(grid.lines, task->parts[1], task->part[1]), channels);
 }

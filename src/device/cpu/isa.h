@@ -16,6 +16,21 @@ static inline range part_of(int count, int parts, int index) {
                    (int)((int64_t)count * (index + 1) / parts)};
 }
 
+/* The same, cut only at multiples of `unit`. */
+static inline range units_of_part(int count, int unit, int parts, int index) {
+    range units = part_of(pieces_of(count, unit), parts, index);
+    return (range){units.first * unit, (int)min_i64((int64_t)units.end * unit, count)};
+}
+
+/* No such part is larger. */
+static inline int largest_part(int count, int unit, int parts) {
+    return (int)min_i64((int64_t)pieces_of(pieces_of(count, unit), parts) * unit, count);
+}
+
+static inline range shifted(range r, int by) {
+    return (range){r.first + by, r.end + by};
+}
+
 /* Floats, row by row. */
 typedef struct matrix {
     float *data;
@@ -31,7 +46,8 @@ typedef struct product {
     float *out;
     const int *out_rows;
     int rows, depth, columns;
-    bool resume; /* go on from the chains in `out` */
+    bool resume;    /* go on from the chains in `out` */
+    bool depthwise; /* column c reads `left` c floats further on */
 } product;
 
 enum { TILE_ROWS = 6 };
@@ -48,6 +64,9 @@ typedef struct cpu_isa {
                   const float *wanted);
     void (*fill)(float *to, float value, int count);
     void (*copy)(matrix to, matrix from, int rows, int columns);
+    /* A copy through a prologue, whose operands start at the first column's channel. */
+    void (*normalize)(matrix to, matrix from, int rows, int columns, const prologue *first,
+                      const operands *p);
     /* `rows` and `columns` are those of `from`. */
     void (*transpose)(matrix to, matrix from, int rows, int columns);
     /* Go on with a chain for each column, through dense rows. */

@@ -75,14 +75,31 @@ static void fill(float *to, float value, int count) {
     FOR_VECTORS(LANES, 0, count, lane_store(to + i, lane_splat(value), lanes));
 }
 
+/* How far a copy's prefetches run ahead of it. */
+enum { AHEAD_FLOATS = 1024 };
+
 static void copy(matrix to, matrix from, int rows, int columns) {
-    ptrdiff_t ahead = rows > 1 ? 16 * from.pitch * (ptrdiff_t)sizeof(float) : 4096;
+    ptrdiff_t ahead = (rows > 1 ? pieces_of(AHEAD_FLOATS, columns) * from.pitch : AHEAD_FLOATS) *
+                      (ptrdiff_t)sizeof(float);
     for (; rows > 0; rows--, to.data += to.pitch, from.data += from.pitch)
         FOR_VECTORS(LANES, 0, columns, {
             PREFETCH(from.data + i, ahead);
             lane x = lane_load(from.data + i, lanes);
             PIN(x); /* or the loop becomes a call to memcpy(), which is slower on short rows */
             lane_store(to.data + i, x, lanes);
+        });
+}
+
+static void normalize(matrix to, matrix from, int rows, int columns, const prologue *first,
+                      const operands *shared) {
+    const prologue known = {true, first->low, first->high};
+    const operands p = *shared;
+    ptrdiff_t ahead = pieces_of(AHEAD_FLOATS, columns) * from.pitch * (ptrdiff_t)sizeof(float);
+    for (; rows > 0; rows--, to.data += to.pitch, from.data += from.pitch)
+        FOR_VECTORS(LANES, 0, columns, {
+            PREFETCH(from.data + i, ahead);
+            lane x = lane_load(from.data + i, lanes);
+            lane_store(to.data + i, apply_prologue(&known, &p, x, i, lanes), lanes);
         });
 }
 
@@ -148,7 +165,7 @@ static void fold_spread(float *chains, const float *means, const float *values, 
     {                                                                                              \
         .name = (isa_name), .lanes = LANES, .panel_columns = PANEL_VECTORS * LANES,                \
         .run_grid = run_grid, .multiply = multiply, .apply = apply, .fill = fill, .copy = copy,    \
-        .transpose = transpose, .fold = fold, .fold_spread = fold_spread,                          \
+        .normalize = normalize, .transpose = transpose, .fold = fold, .fold_spread = fold_spread,  \
     }
 
 #endif

@@ -8,7 +8,7 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
     int tasks = tasks_by_bytes(l, (int64_t)rows * pieces_of(grid.channels, BLOCK_FLOATS), threads);
     int row_parts = min_int(tasks, rows);
     return (cpu_plan){{1, row_parts, tasks / row_parts},
-                      evaluator_scratch_bytes(&l->arguments.map.body)};
+                      .scratch_bytes = evaluator_scratch_bytes(l->arguments.map.body.term_count)};
 }
 
 static void run(const cpu_task *task) {
@@ -16,9 +16,8 @@ static void run(const cpu_task *task) {
     int plane_rows = a->body.dim[ROW_AXIS], columns = a->body.dim[COLUMN_AXIS];
     range rows =
         part_of(task->launch->footprint.grid.lines * plane_rows, task->parts[1], task->part[1]);
-    range strips = part_of(pieces_of(columns, BLOCK_FLOATS), task->parts[2], task->part[2]);
-    block region = {.column = strips.first * BLOCK_FLOATS};
-    region.columns = (int)min_i64((int64_t)strips.end * BLOCK_FLOATS, columns) - region.column;
+    range own = units_of_part(columns, BLOCK_FLOATS, task->parts[2], task->part[2]);
+    block region = {.column = own.first, .columns = own.end - own.first};
     evaluator e;
     evaluator_start(&e, task, &a->body, task->scratch);
     for (int row = rows.first; row < rows.end; row += region.rows) {

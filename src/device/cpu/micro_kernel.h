@@ -33,9 +33,9 @@ INLINE int lanes_in(const product *job, int vector, int vectors) {
 INLINE void start_tile(const product *job, tile *t, int first, int rows, int vectors) {
     UNROLLED for (int r = 0; r < rows; r++) {
         t->left[r] = job->left + job->left_rows[min_int(first + r, job->rows - 1)];
-        const float *out = out_row(job, first + r);
+        const float *out = out_row(job, first + r), *next = out_row(job, first + rows + r);
         UNROLLED for (int v = 0; v < vectors; v++) {
-            __builtin_prefetch(out + v * LANES, 1);
+            __builtin_prefetch(next + v * LANES, 1);
             t->sum[r][v] =
                 job->resume ? lane_load(out + v * LANES, lanes_in(job, v, vectors)) : lane_splat(0);
         }
@@ -55,12 +55,26 @@ INLINE void advance_tile(tile *t, const float *panel, ptrdiff_t depth, int rows,
     }
 }
 
+INLINE void advance_depthwise(const product *job, tile *t, const float *panel, ptrdiff_t depth,
+                              int rows, int vectors) {
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        lane right = lane_load(panel + v * LANES, LANES);
+        UNROLLED for (int r = 0; r < rows; r++) {
+            lane left = lane_load(t->left[r] + depth + v * LANES, lanes_in(job, v, vectors));
+            t->sum[r][v] = lane_fma(left, right, t->sum[r][v]);
+        }
+    }
+}
+
 INLINE void multiply_tile(const product *job, int first, int rows, int vectors) {
     tile t;
     start_tile(job, &t, first, rows, vectors);
     const float *panel = job->panel;
     for (const int *depth = job->left_depths, *end = depth + job->depth; depth < end; depth++) {
-        advance_tile(&t, panel, *depth, rows, vectors);
+        if (job->depthwise)
+            advance_depthwise(job, &t, panel, *depth, rows, vectors);
+        else
+            advance_tile(&t, panel, *depth, rows, vectors);
         panel += vectors * LANES;
     }
     UNROLLED for (int r = 0; r < rows; r++) {
@@ -76,8 +90,9 @@ INLINE void multiply_tiles(const product *job, int vectors) {
     for (; row < job->rows; row += 2) multiply_tile(job, row, 2, vectors);
 }
 
-static void multiply(const product *shared) {
-    const product job = *shared; /* a copy, which stores cannot alias */
+INLINE void multiply_known(const product *shared, bool depthwise) {
+    product job = *shared; /* a copy, which stores cannot alias */
+    job.depthwise = depthwise;
     int vectors = pieces_of(job.columns, LANES);
     if (vectors == 1) multiply_tiles(&job, 1);
     if (vectors == 2) multiply_tiles(&job, 2);
@@ -85,6 +100,13 @@ static void multiply(const product *shared) {
     if (vectors == 3) multiply_tiles(&job, 3);
     if (vectors == 4) multiply_tiles(&job, 4);
 #endif
+}
+
+static void multiply(const product *job) {
+    if (job->depthwise)
+        multiply_known(job, true);
+    else
+        multiply_known(job, false);
 }
 
 #endif

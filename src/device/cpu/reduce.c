@@ -35,15 +35,14 @@ static void fold_columns(evaluator *e, reduce_kind kind, block region, const flo
     }
 }
 
-static void reduce_strided(const cpu_task *task, evaluator *e, int unit) {
+/* One chain of the columns, which are no more than a block. */
+static void reduce_columns(const cpu_task *task, evaluator *e, int outer, int chain,
+                           range columns) {
     const reduce_arguments *a = &task->launch->arguments.reduce;
-    int strips = pieces_of(a->inner, BLOCK_FLOATS), chains = reduce_chain_count(a);
-    int column = unit % strips * BLOCK_FLOATS, chain = unit / strips % chains,
-        outer = unit / strips / chains;
     range terms = chain_terms(a, chain);
-    block region = {terms.first, terms.end - terms.first, column,
-                    min_int(BLOCK_FLOATS, a->inner - column)};
-    ptrdiff_t at = (ptrdiff_t)outer * a->inner + column;
+    block region = {terms.first, terms.end - terms.first, columns.first,
+                    columns.end - columns.first};
+    ptrdiff_t at = (ptrdiff_t)outer * a->inner + columns.first;
     float *out[2] = {chain_output(task, chain, 0) + at,
                      chain_output(task, chain, reduce_output_count(a) - 1) + at};
     evaluator_seek(e, outer);
@@ -51,6 +50,25 @@ static void reduce_strided(const cpu_task *task, evaluator *e, int unit) {
     if (a->kind != REDUCE_MOMENTS) return;
     for (int c = 0; c < region.columns; c++) out[0][c] /= (float)region.rows;
     fold_columns(e, a->kind, region, out[0], (float *[]){out[1], out[1]});
+}
+
+static void reduce_strided(const cpu_task *task, evaluator *e, int unit) {
+    const reduce_arguments *a = &task->launch->arguments.reduce;
+    int strips = pieces_of(a->inner, BLOCK_FLOATS), chains = reduce_chain_count(a);
+    reduce_columns(task, e, unit / strips / chains, unit / strips % chains,
+                   units_of_part(a->inner, BLOCK_FLOATS, strips, unit % strips));
+}
+
+void reduce_region(const cpu_task *task, void *scratch, block region) {
+    evaluator e;
+    evaluator_start(&e, task, &task->launch->arguments.reduce.body, scratch);
+    int strips = pieces_of(region.columns, BLOCK_FLOATS);
+    for (int chain = 0; chain < pieces_of(region.rows, STRIDED_CHAIN); chain++)
+        for (int strip = 0; strip < strips; strip++) {
+            range columns = units_of_part(region.columns, BLOCK_FLOATS, strips, strip);
+            reduce_columns(task, &e, 0, region.row / STRIDED_CHAIN + chain,
+                           shifted(columns, region.column));
+        }
 }
 
 /* ---- Contiguous: a chain runs along each row, in strands ---- */
@@ -107,7 +125,7 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
     (void)isa;
     const reduce_arguments *a = &l->arguments.reduce;
     return (cpu_plan){{1, 1, tasks_by_bytes(l, unit_count(a), threads)},
-                      evaluator_scratch_bytes(&a->body)};
+                      .scratch_bytes = evaluator_scratch_bytes(a->body.term_count)};
 }
 
 static void run(const cpu_task *task) {

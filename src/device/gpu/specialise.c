@@ -160,21 +160,31 @@ static register_block choose_block(const contract_parameters *p, int products) {
     return (register_block){4, p->columns > 2 * TILE_SIDE ? 4 : 2};
 }
 
-static void specialise_contract(const launch *l, strbuf *text, specialised *s) {
-    const contract_arguments *a = &l->arguments.contract;
+static void spread_tiles(strbuf *text, specialised *s, int products) {
     contract_parameters *p = &s->parameters.arguments.contract;
-    *p = (contract_parameters){.epilogue = write_expression(text, &a->epilogue, true),
-                               .window = a->window,
-                               .inputs = a->inputs,
-                               .outputs = a->outputs};
-    int products = shape_products(a, p);
     register_block block = choose_block(p, products);
     p->row_tiles = divisor_of(pieces_of(p->rows, block.rows * TILE_SIDE));
     p->column_tiles = divisor_of(pieces_of(p->columns, block.columns * TILE_SIDE));
     s->groups = products * p->row_tiles.value * p->column_tiles.value;
-    strbuf_format(text, "#define DIRECTION %d\n#define THREAD_ROWS %d\n#define THREAD_COLUMNS %d\n",
-                  a->direction, block.rows, block.columns);
-    include(text, "gpu/contract");
+    strbuf_format(text, "#define THREAD_ROWS %d\n#define THREAD_COLUMNS %d\n", block.rows,
+                  block.columns);
+}
+
+static void specialise_contract(const launch *l, strbuf *text, specialised *s) {
+    const contract_arguments *a = &l->arguments.contract;
+    contract_parameters *p = &s->parameters.arguments.contract;
+    *p = (contract_parameters){.epilogue = write_expression(text, &a->epilogue, true),
+                               .prologue = a->prologue,
+                               .window = a->window,
+                               .inputs = a->inputs,
+                               .outputs = a->outputs};
+    int products = shape_products(a, p);
+    strbuf_format(text, "#define DIRECTION %d\n", a->direction);
+    if (is_depthwise(a))
+        spread_items(s, (launch_grid){products / a->groups, p->rows, a->groups}, GROUP_THREADS);
+    else
+        spread_tiles(text, s, products);
+    include(text, is_depthwise(a) ? "gpu/depthwise" : "gpu/contract");
     FINISH(text, s, contract_parameters);
 }
 

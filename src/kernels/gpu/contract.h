@@ -3,7 +3,6 @@
  * TILE_SIDE terms at a time, and the next slice is fetched while this one is multiplied. Each sum
  * is one chain in order of depth, so the tile's size changes no bit. Follows evaluate(). */
 #include "kernels/gpu/contract_operands.h"
-#include "kernels/lane.h"
 
 enum {
     TILE_ROWS = TILE_SIDE * THREAD_ROWS,
@@ -108,10 +107,7 @@ INLINE void store_sums(const contract_parameters *a, const operands *p, const ti
         for (int j = 0; j < THREAD_COLUMNS; j++) {
             int column = t->first_column + own_column(j);
             if (row < 0 || column >= a->columns) continue;
-            int channel = t->of.group * a->columns + column;
-            int point[SPACE_RANK] = {0, 0, 0, 0, row, channel};
-            p->at[0][row * a->groups.value * a->columns + channel] =
-                evaluate(&a->epilogue, p, point, sums[i * THREAD_COLUMNS + j] + 0.0F).value[0];
+            store_sum(a, p, row, t->of.group * a->columns + column, sums[i * THREAD_COLUMNS + j]);
         }
     }
 }

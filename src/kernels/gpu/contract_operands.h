@@ -1,5 +1,5 @@
 /* A contraction seen as matrix products: where each element of the two factors is. Follows
- * DIRECTION.
+ * DIRECTION and evaluate().
  *
  *                    rows             depth                       columns
  *   FORWARD          output pixels    taps and input channels     output channels
@@ -9,6 +9,7 @@
  * Under a stride, only some taps reach a given input. So a data gradient is a product for each
  * phase, the inputs at one remainder of the stride, over those taps alone. */
 #include "kernels/gpu/parameters.h"
+#include "kernels/prologue.h"
 
 /* Along one axis, pixel i with tap j reads the image at origin + i * stride + j * dilation. */
 typedef struct axis_walk {
@@ -104,8 +105,9 @@ INLINE float left_element(const contract_parameters *a, const operands *p, const
     bool inside = (y | x | pixel.index | tap.index) >= 0 && y < m->y.size && x < m->x.size;
     if (!inside) return 0;
     int channels = DIRECTION == DATA_GRADIENT ? a->outputs : a->inputs;
-    return p->at[1][((pixel.index * m->y.size + y) * m->x.size + x) * channels +
-                    m->group * a->channels.value + tap.index];
+    int channel = m->group * a->channels.value + tap.index;
+    float element = p->at[1][((pixel.index * m->y.size + y) * m->x.size + x) * channels + channel];
+    return apply_prologue(&a->prologue, p, element, channel, 1);
 }
 
 INLINE float right_element(const contract_parameters *a, const operands *p, const product *m,
@@ -128,4 +130,11 @@ INLINE int output_row(const contract_parameters *a, const product *m, int row) {
     spot s = pixel_at(a, row);
     int y = m->y.phase + s.y * w->y.stride, x = m->x.phase + s.x * w->x.stride;
     return y < w->y.input && x < w->x.input ? (s.index * w->y.input + y) * w->x.input + x : -1;
+}
+
+INLINE void store_sum(const contract_parameters *a, const operands *p, int row, int channel,
+                      float sum) {
+    int point[SPACE_RANK] = {0, 0, 0, 0, row, channel};
+    p->at[0][row * a->groups.value * a->columns + channel] =
+        evaluate(&a->epilogue, p, point, sum + 0.0F).value[0];
 }

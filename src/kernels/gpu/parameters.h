@@ -81,6 +81,7 @@ typedef struct merge_parameters {
  * group of channels, and for each chain of a filter's gradient or phase of a data gradient. */
 typedef struct contract_parameters {
     expression_data epilogue;
+    prologue prologue;
     window_geometry window;
     int inputs, outputs, rows, columns;
     divisor column_tiles, row_tiles, groups;

@@ -1,0 +1,84 @@
+#include "device/cpu/panels.h"
+
+#include "base/pages.h"
+
+enum {
+    DEPTH_BLOCK = 384,   /* rows of a panel; a longer chain is resumed */
+    TASK_FMAS = 1 << 18, /* less is done sooner than another thread can be told of it */
+    TASKS_PER_THREAD = 4,
+};
+
+product_sizes product_sizes_of(const launch *l, const cpu_isa *isa, int threads) {
+    const contract_arguments *a = &l->arguments.contract;
+    product_sizes s = {.groups = is_depthwise(a) ? 1 : a->groups};
+    s.channels = (a->direction == DATA_GRADIENT ? a->outputs : a->inputs) / s.groups;
+    s.columns = l->footprint.grid.channels / s.groups;
+    s.panels = pieces_of(s.columns, isa->panel_columns);
+    int64_t fmas = (int64_t)output_pixels(&a->window) * filter_rows(a) * a->outputs;
+    s.tasks = (int)min_i64(fmas / TASK_FMAS + 1, threads > 1 ? threads * TASKS_PER_THREAD : 1);
+    return s;
+}
+
+range columns_of_part(const product_sizes *s, const cpu_isa *isa, int parts, int index) {
+    return units_of_part(s->columns, isa->panel_columns, parts, index);
+}
+
+int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, char *scratch,
+                     product_room *room) {
+    int64_t taps = (int64_t)p->y.taps * p->x.taps, pairs = taps * p->tap_depth;
+    const int64_t words[] = {(int64_t)DEPTH_BLOCK * isa->panel_columns,
+                             slab_floats(p, pixels),
+                             pixels,
+                             pairs,
+                             max_i64(pixels, pairs),
+                             taps};
+    void *at[COUNT(words)];
+    int64_t bytes = 0;
+    for (size_t i = 0; i < COUNT(words); i++) {
+        at[i] = room ? scratch + bytes : NULL;
+        bytes += round_up(words[i] * 4, CACHE_LINE);
+    }
+    if (room) *room = (product_room){at[0], at[1], at[2], at[3], at[4], at[5], scratch + bytes};
+    return bytes;
+}
+
+static void pack(const cpu_isa *isa, const right_operand *right, range depths, range columns,
+                 float *panel) {
+    int width = columns.end - columns.first, pitch = (int)round_up(width, isa->lanes);
+    if (pitch != width) isa->fill(panel, 0, (depths.end - depths.first) * pitch);
+    if (!right->taps) {
+        matrix source = {right->data + depths.first * right->pitch + columns.first, right->pitch};
+        isa->copy((matrix){panel, pitch}, source, depths.end - depths.first, width);
+        return;
+    }
+    for (int k = depths.first, count; k < depths.end; k += count) {
+        int within = k % right->tap_depth;
+        count = min_int(right->tap_depth - within, depths.end - k);
+        float *tap = right->data + right->taps[k / right->tap_depth] * right->tap_pitch;
+        matrix to = {panel + (k - depths.first) * pitch, pitch};
+        matrix from = {tap + columns.first * right->pitch + within, right->pitch};
+        if (right->pitch == 1)
+            isa->copy(to, from, 1, width);
+        else
+            isa->transpose(to, from, width, count);
+    }
+}
+
+void multiply_panels(const cpu_isa *isa, product whole, const right_operand *right, float *panel) {
+    int blocks = max_int(1, pieces_of(whole.depth, DEPTH_BLOCK));
+    for (int b = 0; b < blocks; b++) {
+        range depths = units_of_part(whole.depth, isa->lanes, blocks, b);
+        product job = whole;
+        job.panel = panel;
+        job.left_depths += depths.first;
+        job.depth = depths.end - depths.first;
+        job.resume |= b > 0;
+        for (int column = 0; column < whole.columns; column += job.columns) {
+            job.columns = min_int(isa->panel_columns, whole.columns - column);
+            job.out = whole.out + column;
+            if (job.depthwise) job.left = whole.left + column;
+            pack(isa, right, depths, (range){column, column + job.columns}, panel);
+            isa->multiply(&job);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+/* What the drivers of contractions share. In every direction the left operand is an image's
+ * patches, read through tables, and the right one is packed into panels that stay in cache:
+ *
+ *   direction         rows             depth            right operand
+ *   forward           output pixels    tap, channel     the filter
+ *   data gradient     input pixels     tap, channel     the filter, each tap transposed
+ *   filter gradient   tap, channel     a chain's pixels the output's gradient
+ *
+ * A depthwise convolution counts as one group, in which each column reads its own channel. */
+#ifndef KEEL_DEVICE_CPU_PANELS_H
+#define KEEL_DEVICE_CPU_PANELS_H
+
+#include "device/cpu/patches.h"
+
+enum {
+    /* A task's share of the second-level cache. */
+    CACHED_FLOATS = 96 << 10,
+    /* Fewer rows would not repay packing a panel. */
+    FEWEST_ROWS = 96,
+    /* Wider, a depthwise slab would hold few pixels besides its margins. */
+    MOST_DEPTHWISE_COLUMNS = 256,
+};
+
+typedef struct product_sizes {
+    int groups;
+    int channels, columns; /* of the left operand's image and of the output, in one group */
+    int panels;
+    int tasks; /* that would keep the threads busy */
+} product_sizes;
+
+product_sizes product_sizes_of(const launch *l, const cpu_isa *isa, int threads);
+/* The columns of one group that part `index` of `parts` takes. They are whole panels. */
+range columns_of_part(const product_sizes *s, const cpu_isa *isa, int parts, int index);
+
+/* A task's scratch memory. */
+typedef struct product_room {
+    float *panel, *slab;
+    int *pixels, *pairs, *out_rows, *taps;
+    void *rest;
+} product_room;
+
+/* For products on so many pixels at a time. Returns the bytes before `rest`; `room` is optional. */
+int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, char *scratch,
+                     product_room *room);
+
+/* Row k starts at data + k * pitch. Or, given taps, column c of the block for tap t starts at
+ * data + t * tap_pitch + c * pitch, and that block has tap_depth rows. */
+typedef struct right_operand {
+    float *data;
+    ptrdiff_t pitch, tap_pitch;
+    const int *taps;
+    int tap_depth;
+} right_operand;
+
+/* `whole` has all the depth and all the columns, and no panel. */
+void multiply_panels(const cpu_isa *isa, product whole, const right_operand *right, float *panel);
+
+#endif
