@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.contenders import Result, RunError, run_keel, run_torch, tune_torch
-from bench.workloads import WORKLOADS
+from bench.workloads import WORKLOADS, write_photos
 
 MANY_THREADS = 16
 
@@ -70,9 +70,13 @@ def compare(name: str, keel: Path, rounds: int, cores: int, flops: float) -> str
         runs: dict[str, Callable[[], Result]] = {
             "Keel": train,
             "PyTorch": lambda: run_torch(name, settings),
-            f"Keel, {MANY_THREADS} threads": lambda: train("--threads", str(MANY_THREADS)),
-            "Keel, two runs at once": lambda: two_at_once(train),
         }
+        if workload.has_photos:
+            write_photos(photos := Path(folder) / "photos", *workload.data())
+            runs["Keel, from JPEG files"] = lambda: run_keel(keel, workload, photos)
+        else:
+            runs[f"Keel, {MANY_THREADS} threads"] = lambda: train("--threads", str(MANY_THREADS))
+            runs["Keel, two runs at once"] = lambda: two_at_once(train)
         results = take_turns(runs, rounds)
     ceiling = flops / workload.flops
     heading = f"`{name}`: the ceiling is {ceiling:,.0f} samples/s. PyTorch's best: {settings}."

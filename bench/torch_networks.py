@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 
+import torchvision
 from torch import nn
 
 
@@ -36,4 +37,9 @@ def cnn(sample_shape: tuple[int, ...], classes: int) -> nn.Module:
     return nn.Sequential(layers)
 
 
-NETWORKS = {"mlp": mlp, "cnn": cnn}
+def resnet50(_sample_shape: tuple[int, ...], classes: int) -> nn.Module:
+    network: nn.Module = torchvision.models.resnet50(num_classes=classes)
+    return network
+
+
+NETWORKS = {"mlp": mlp, "cnn": cnn, "resnet50": resnet50}

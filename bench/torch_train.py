@@ -10,6 +10,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,9 +19,13 @@ from bench.contenders import TorchSettings
 from bench.torch_networks import NETWORKS
 from bench.workloads import CLASSES, WORKLOADS, Workload
 
-OPTIMIZERS = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": torch.optim.Adam,
+    "adamax": torch.optim.Adamax,
+    "momentum": partial(torch.optim.SGD, momentum=0.9),
+}
 BATCHES = 32  # few, so that the data does not count against the peer's memory
-WARM_UP_STEPS = 20
+
 
 Batch = tuple[torch.Tensor, torch.Tensor]
 
@@ -31,7 +36,7 @@ def make_batches(workload: Workload, settings: TorchSettings) -> list[Batch]:
     inputs = (inputs - inputs.mean()) / inputs.std()
     if workload.has_images:
         layout = torch.channels_last if settings.channels_last else torch.contiguous_format
-        inputs = inputs.unsqueeze(1).clone(memory_format=layout)
+        inputs = inputs.view(*inputs.shape[:3], -1).permute(0, 3, 1, 2).clone(memory_format=layout)
     return list(zip(inputs.split(workload.batch), labels.long().split(workload.batch), strict=True))
 
 
@@ -68,7 +73,7 @@ def main(name: str, seconds: float, settings: TorchSettings) -> None:
     torch.manual_seed(0)
     batches = itertools.cycle(make_batches(WORKLOADS[name], settings))
     step = make_step(name, settings)
-    for _ in range(WARM_UP_STEPS):
+    for _ in range(WORKLOADS[name].warm_up_steps):
         step(next(batches))
 
     start, samples = time.perf_counter(), 0

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 CLASSES = 10
 Bytes = NDArray[np.uint8]
@@ -23,6 +24,25 @@ def write_idx_folder(path: Path, inputs: Bytes, labels: Bytes) -> None:
         (path / name).write_bytes(header + array.tobytes())
 
 
+def write_photos(path: Path, inputs: Bytes, labels: Bytes) -> None:
+    """Class folders of JPEGs, each about as large as one of ImageNet's, in pixels and in bytes."""
+    for number, (pixels, label) in enumerate(zip(inputs, labels, strict=True)):
+        (folder := path / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).resize((500, 375)).save(folder / f"{number}.jpg", quality=85)
+
+
+def resnet50_multiply_adds() -> tuple[int, ...]:
+    layers, side, channels = [112 * 112 * 49 * 3 * 64], 56, 64
+    for width, blocks in [(64, 3), (128, 4), (256, 6), (512, 3)]:
+        for block in range(blocks):
+            layers.append(side * side * channels * width)
+            side //= 2 if block == 0 and width > 64 else 1
+            shortcut = 4 * channels if block == 0 else 0
+            layers.append(side * side * width * (9 * width + 4 * width + shortcut))
+            channels = 4 * width
+    return (*layers, channels * CLASSES)
+
+
 @dataclass(frozen=True)
 class Workload:
     options: str  # of `keel train`, besides the fields below
@@ -33,6 +53,8 @@ class Workload:
     epochs: int  # enough for a few seconds
     write: Callable[[Path, Bytes, Bytes], None]
     multiply_adds: tuple[int, ...]  # for a sample, in each layer's forward pass
+    warm_up_steps: int = 20  # of the peer
+    has_photos: bool = False  # is also timed from JPEG files
 
     @property
     def has_images(self) -> bool:
@@ -70,5 +92,17 @@ WORKLOADS = {
         epochs=1,
         write=write_idx_folder,
         multiply_adds=(28 * 28 * 9 * 32, 14 * 14 * 9 * 32 * 64, 7 * 7 * 64 * 128, 128 * CLASSES),
+    ),
+    "resnet50": Workload(
+        options="--model resnet50 --lr 0.001",
+        optimizer="momentum",
+        batch=32,
+        sample_shape=(224, 224, 3),
+        samples=128,
+        epochs=1,
+        write=write_idx_folder,
+        multiply_adds=resnet50_multiply_adds(),
+        warm_up_steps=2,
+        has_photos=True,
     ),
 }
