@@ -3,6 +3,7 @@
 #ifndef KEEL_IMAGE_VIEW_H
 #define KEEL_IMAGE_VIEW_H
 
+#include "image/chance.h"
 #include "image/settings.h"
 
 /* Pixel (i, j) covers the square from (i, j) to (i + 1, j + 1). */
@@ -14,12 +15,6 @@ typedef struct image_view {
     image_region region; /* of the upright photo at full size */
     bool flipped;        /* left to right, after the crop */
 } image_view;
-
-/* All that decides a sample's random draws. `sample` is its index in the data set. */
-typedef struct sample_key {
-    uint64_t seed, epoch;
-    uint32_t sample;
-} sample_key;
 
 /* The middle, as torchvision's Resize and CenterCrop take it. */
 image_view view_centre(image_size photo, const image_preparation *preparation);

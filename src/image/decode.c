@@ -1,0 +1,74 @@
+#include "image/decode.h"
+
+#include <inttypes.h>
+
+#include "image/codec.h"
+#include "image/exif.h"
+
+static const image_codec *const codecs[] = {
+    [IMAGE_JPEG] = &codec_jpeg,
+    [IMAGE_PNG] = &codec_png,
+    [IMAGE_WEBP] = &codec_webp,
+    [IMAGE_BMP] = &codec_bmp,
+};
+
+static keel_status with_path(keel_status status, const image_file *file, keel_error *error) {
+    if (status != KEEL_OK) error_prepend(error, "%s: ", file->path);
+    return status;
+}
+
+keel_status accept_size(int64_t width, int64_t height, image_size *size, keel_error *error) {
+    if (width < 1 || height < 1)
+        return fail(error, KEEL_EINPUT, "its header gives a size of %" PRId64 "x%" PRId64, width,
+                    height);
+    if (width > IMAGE_MAX_SIDE || height > IMAGE_MAX_SIDE || width * height > IMAGE_MAX_PIXELS)
+        return fail(error, KEEL_EINPUT,
+                    "it has %" PRId64 "x%" PRId64
+                    " pixels, and the limits are %d megapixels and %d pixels a side",
+                    width, height, IMAGE_MAX_PIXELS / 1000000, IMAGE_MAX_SIDE);
+    *size = (image_size){(int)width, (int)height};
+    return KEEL_OK;
+}
+
+keel_status image_probe(const image_file *file, image_facts *facts, keel_error *error) {
+    *facts = (image_facts){.orientation = ORIENTATION_UPRIGHT, .max_reduction = 1};
+    TRY(image_file_format(file, &facts->format, error));
+    TRY(with_path(codecs[facts->format]->probe(file, facts, error), file, error));
+    facts->size = size_turned(facts->size, facts->orientation);
+    return KEEL_OK;
+}
+
+/* Facts may date from an earlier reading of the file, and buffers are sized by them. */
+static keel_status confirm(const image_file *file, const image_facts *facts, keel_error *error) {
+    image_facts now;
+    TRY(image_probe(file, &now, error));
+    bool same = now.format == facts->format && now.size.width == facts->size.width &&
+                now.size.height == facts->size.height && now.orientation == facts->orientation &&
+                now.decoder_bytes == facts->decoder_bytes;
+    if (same) return KEEL_OK;
+    return fail(error, KEEL_EINPUT, "%s: the file has changed since it was checked", file->path);
+}
+
+keel_status image_verify(const image_file *file, const image_facts *facts, keel_error *error) {
+    TRY(confirm(file, facts, error));
+    return with_path(codecs[facts->format]->decode(file, facts->max_reduction, NULL, error), file,
+                     error);
+}
+
+image_size image_reduced_size(const image_facts *facts, int reduction) {
+    return (image_size){(int)ceil_div(facts->size.width, reduction),
+                        (int)ceil_div(facts->size.height, reduction)};
+}
+
+keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
+                         image *picture, keel_error *error) {
+    *picture = (image){0};
+    TRY(confirm(file, facts, error));
+    keel_status status = image_create(image_reduced_size(facts, reduction), picture, error);
+    if (status == KEEL_OK) {
+        canvas target = canvas_over(picture, facts->orientation);
+        status = codecs[facts->format]->decode(file, reduction, &target, error);
+    }
+    if (status != KEEL_OK) image_destroy(picture);
+    return with_path(status, file, error);
+}

@@ -1,0 +1,15 @@
+/* Antialiased resizing, to the same bytes as Pillow's Image.resize() with a box. The pixels meet
+ * integer arithmetic only, so every processor gives those bytes. */
+#ifndef KEEL_IMAGE_RESIZE_H
+#define KEEL_IMAGE_RESIZE_H
+
+#include "image/view.h"
+
+/* Fills `output` with the view, whose region lies within `source` and is in its pixels. The filter
+ * reaches past the region's edges, so this is a part of the resized picture, with no seam. */
+keel_status image_resize(const image *source, image_view view, image_filter filter,
+                         const image *output, keel_error *error);
+/* The most that it holds, for any view. */
+size_t image_resize_bytes(image_size source, image_filter filter, image_size output);
+
+#endif
