@@ -54,7 +54,7 @@ test-gpu: test-build
 	@$(PYTHON) -m bench.gpu $(BUILD) $(GPUS)
 
 test-peers: test-build peers
-	@KEEL_PEER_PYTHON='$(CURDIR)/.peers/bin/python' $(run_tests) test_follows_pytorch
+	@KEEL_PEER_PYTHON='$(CURDIR)/.peers/bin/python' $(run_tests) _pytorch
 
 bench: peers
 	@$(install_packages) build

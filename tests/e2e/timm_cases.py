@@ -1,0 +1,98 @@
+"""Writes timm's weights for a model, with a seeded batch and timm's results on it, as one
+safetensors file. To record the case of `make test` again:
+
+.peers/bin/python tests/e2e/timm_cases.py stages tests/e2e/data/timm_stages.safetensors
+"""
+
+import copy
+import sys
+from collections import OrderedDict
+
+import timm
+import torch
+from safetensors.torch import save_file
+from timm.layers import BatchNormAct2d
+from timm.models._efficientnet_blocks import DepthwiseSeparableConv
+from timm.models.resnet import BasicBlock, Bottleneck, downsample_conv
+from torch import nn
+
+SMOOTHING = 0.1
+
+
+def stages():
+    """Each kind of stage, with and without a stride and a projection."""
+
+    def separable(inputs, outputs, stride):
+        options = {"noskip": True, "pw_act": True, "norm_layer": BatchNormAct2d}
+        return DepthwiseSeparableConv(inputs, outputs, stride=stride, **options)
+
+    layers = OrderedDict(
+        layer1=nn.Sequential(BasicBlock(3, 4, 2, downsample_conv(3, 4, 1, 2)), BasicBlock(4, 4)),
+        layer2=nn.Sequential(Bottleneck(4, 2, 1, downsample_conv(4, 8, 1)), Bottleneck(8, 2)),
+        layer3=nn.Sequential(Bottleneck(8, 2, 2, downsample_conv(8, 8, 1, 2))),
+        layer4=nn.Sequential(separable(8, 6, 2), separable(6, 6, 1)),
+        pool=nn.AdaptiveAvgPool2d(1),
+        flatten=nn.Flatten(),
+        fc1=nn.Linear(6, 5),
+    )
+    return nn.Sequential(layers)
+
+
+def settled(network, images):
+    """Gives a new network norms that are neither constant nor far from fitting its input."""
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            nn.init.uniform_(module.weight, 0.2, 0.6)
+            nn.init.uniform_(module.bias, -0.1, 0.5)
+            module.momentum = 1.0
+    with torch.no_grad():
+        network.train()(images + 0.3 * torch.randn_like(images))
+    return network
+
+
+def pictures(count, side):
+    """Noise at several scales, so that deep layers also see something that varies."""
+    octaves = (torch.randn(count, 3, cells, cells) for cells in (2, 7, 28, side))
+    return sum(nn.functional.interpolate(x, side, mode="bilinear") for x in octaves) / 1.5
+
+
+def network_and_images(name):
+    if name in ("resnet18", "resnet50"):
+        return timm.create_model(f"{name}.a1_in1k", pretrained=True), pictures(4, 224)
+    if name == "stages":
+        network, images = stages(), pictures(5, 19)
+    elif name == "mobilenet":
+        network, images = timm.create_model("mobilenetv1_100", act_layer="relu"), pictures(4, 224)
+    else:
+        network, images = timm.create_model(name), pictures(4, 96)
+    return settled(network, images), images
+
+
+def gradients(network, images, labels, dtype, training):
+    network = copy.deepcopy(network).to(dtype).train(training)
+    logits = network(images.to(dtype))
+    nn.functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING).backward()
+    return {name: parameter.grad.float() for name, parameter in network.named_parameters()}
+
+
+def case(name):
+    torch.manual_seed(0)
+    network, images = network_and_images(name)
+    with torch.no_grad():
+        logits = network.eval()(images)
+    labels = torch.randint(logits.shape[1], (len(images),))
+    tensors = {"input": images.permute(0, 2, 3, 1), "labels": labels.float(), "logits": logits}
+    if name in ("stages", "resnet18", "resnet50", "mobilenet"):
+        for kind, dtype, training in [
+            ("frozen", torch.float64, False),
+            ("training", torch.float64, True),
+            ("training32", torch.float32, True),
+        ]:
+            found = gradients(network, images, labels, dtype, training)
+            tensors |= {f"{kind}/{key}": value for key, value in found.items()}
+    return {key: value.contiguous() for key, value in (tensors | network.state_dict()).items()}
+
+
+if __name__ == "__main__":
+    versions = {"torch": str(torch.__version__), "timm": timm.__version__}
+    save_file(case(sys.argv[1]), sys.argv[2], versions)
