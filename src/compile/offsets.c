@@ -1,103 +1,162 @@
 #include "compile/offsets.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/pages.h"
 
-/* Bytes that one value, or several in turn, hold from one primitive to another. */
+/* The bytes that a copy holds from one step to another. */
 typedef struct tenancy {
     int first, last;
+    int holder; /* itself; or the tenancy whose bytes it takes over, and which lasts for both */
     int64_t bytes, offset;
-    struct tenancy *next; /* of those placed, by rising offset */
 } tenancy;
 
-typedef struct planner {
-    const lowering *l;
-    int *last_use;       /* by value */
-    tenancy **tenancies; /* by value; NULL outside scratch */
-    LIST(tenancy *) distinct;
-} planner;
+/* A holder, during one attempt at placing them all. */
+typedef struct tenant {
+    int first, last, tenancy;
+    int64_t bytes, offset, priority;
+} tenant;
 
-static void find_last_uses(const planner *p) {
-    const lowering *l = p->l;
-    for (size_t i = 0; i < l->primitives.count; i++)
-        for (int slot = 0; slot < l->primitives.items[i]->slot_count; slot++)
-            p->last_use[l->primitives.items[i]->values[slot]] = (int)i;
-    for (size_t id = 0; id < l->values.count; id++)
-        if (l->values.items[id].kept) p->last_use[id] = (int)l->primitives.count;
+block_layout layout_create(arena *a, const flow *f) {
+    int results = 1;
+    for (int i = 0; i < f->node_count; i++)
+        results = max_int(results, __builtin_popcount(f->nodes[i].written));
+    size_t steps = (size_t)f->most_steps;
+    size_t copies = (size_t)f->value_count + (steps - (size_t)f->node_count) * (size_t)results;
+    return (block_layout){.tenancies = ARENA_NEW(a, tenancy, copies),
+                          .operands = arena_array(a, steps, sizeof(int[MAX_OPERANDS])),
+                          .latest = ARENA_NEW(a, int, (size_t)f->value_count),
+                          .changes = ARENA_NEW(a, int64_t, steps + 2),
+                          .queue = ARENA_NEW(a, tenant, copies),
+                          .placed = ARENA_NEW(a, tenant, copies)};
 }
 
-/* Each element must be read only where it is written. */
-static bool reads_in_step(const map_arguments *map, int slot) {
-    for (int i = 0; i < map->body.load_count; i++) {
-        const view *v = &map->body.loads[i];
-        if (v->slot == slot && (v->kind != VIEW_F32 || !same_elements(v, &map->output)))
-            return false;
-    }
-    return true;
-}
+/* ---- Lifetimes ---- */
 
-static tenancy *tenancy_to_inherit(const planner *p, int index) {
-    const primitive *map = p->l->primitives.items[index];
-    int64_t bytes = p->l->values.items[map->values[0]].bytes;
-    if (map->kernel != KERNEL_MAP || space_points(&map->arguments.map.body) * 4 != bytes)
-        return NULL;
-    for (int slot = 1; slot < map->slot_count; slot++) {
-        tenancy *t = p->tenancies[map->values[slot]];
-        if (t && t->last == index && t->bytes == bytes && reads_in_step(&map->arguments.map, slot))
-            return t;
-    }
-    return NULL;
-}
-
-static bool begin_tenancies(planner *p, int index) {
-    const primitive *user = p->l->primitives.items[index];
-    for (int slot = 0; slot < user->slot_count; slot++) {
-        int id = user->values[slot];
-        const value *v = &p->l->values.items[id];
-        if (v->place.area != AREA_SCRATCH || p->tenancies[id]) continue;
-        tenancy *t = slot == 0 ? tenancy_to_inherit(p, index) : NULL;
-        if (!t) {
-            t = arena_copy(p->l->memory, &(tenancy){.first = index, .bytes = v->bytes}, sizeof *t);
-            if (!t || !LIST_PUSH(p->l->memory, &p->distinct, t)) return false;
+static void note_step(block_layout *l, const agenda *order, int step) {
+    const flow_node *n = &order->flow->nodes[order->steps[step]];
+    /* A rider's result must be clear of the operands of the launch that carries it too. */
+    int first = n->is_rider ? step - 1 : step;
+    for (int slot = 0; slot < n->slot_count; slot++) {
+        int id = n->values[slot];
+        if (id == NOT_IN_SCRATCH) continue;
+        const flow_value *v = &order->flow->values[id];
+        if (v->first_writer == order->steps[step]) {
+            int fresh = l->latest[id] = l->tenancy_count++;
+            l->tenancies[fresh] =
+                (tenancy){.first = first, .holder = fresh, .bytes = round_up(v->bytes, CACHE_LINE)};
         }
-        t->last = p->last_use[id];
-        p->tenancies[id] = t;
+        l->operands[step][slot] = l->latest[id];
+        l->tenancies[l->latest[id]].last = step;
     }
-    return true;
 }
 
-/* The largest go first, because small ones can fill the gaps that they leave. */
-static int larger_first(const void *left, const void *right) {
-    const tenancy *a = *(tenancy *const *)left, *b = *(tenancy *const *)right;
-    if (a->bytes != b->bytes) return a->bytes > b->bytes ? -1 : 1;
-    return a->first != b->first ? a->first - b->first : a->last - b->last;
-}
-
-static void place_lowest(tenancy **placed, tenancy *t) {
-    for (const tenancy *other = *placed; other; other = other->next) {
-        if (other->last < t->first || t->last < other->first) continue;
-        if (t->offset + t->bytes <= other->offset) break;
-        t->offset = max_i64(t->offset, round_up(other->offset + other->bytes, CACHE_LINE));
+static void write_in_place(block_layout *l, const flow_node *n, int step) {
+    if (n->overwritable == 0 || !flow_writes(n, 0)) return;
+    tenancy *result = &l->tenancies[l->operands[step][0]];
+    for (int slot = 1; slot < n->slot_count && result->first == step; slot++) {
+        if ((n->overwritable >> slot & 1) == 0 || !flow_reads(n, slot)) continue;
+        int holder = l->tenancies[l->operands[step][slot]].holder;
+        if (l->tenancies[holder].last != step) continue;
+        l->tenancies[holder].last = result->last;
+        result->holder = holder;
+        return;
     }
-    while (*placed && (*placed)->offset < t->offset) placed = &(*placed)->next;
-    t->next = *placed;
-    *placed = t;
 }
 
-keel_status plan_offsets(lowering *l) {
-    planner p = {.l = l,
-                 .last_use = ARENA_NEW(l->memory, int, l->values.count),
-                 .tenancies = ARENA_NEW(l->memory, tenancy *, l->values.count)};
-    if (!p.last_use || !p.tenancies) return fail_memory(l->error);
-    find_last_uses(&p);
-    for (size_t i = 0; i < l->primitives.count; i++)
-        if (!begin_tenancies(&p, (int)i)) return fail_memory(l->error);
-    if (p.distinct.count > 1)
-        qsort(p.distinct.items, p.distinct.count, sizeof(tenancy *), larger_first);
-    tenancy *placed = NULL;
-    for (size_t i = 0; i < p.distinct.count; i++) place_lowest(&placed, p.distinct.items[i]);
-    for (size_t id = 0; id < l->values.count; id++)
-        if (p.tenancies[id]) l->values.items[id].place.offset = p.tenancies[id]->offset;
-    return KEEL_OK;
+static int64_t peak_in_use(const block_layout *l) {
+    memset(l->changes, 0, ((size_t)l->step_count + 2) * sizeof *l->changes);
+    for (int i = 0; i < l->tenancy_count; i++) {
+        const tenancy *t = &l->tenancies[i];
+        if (t->holder != i) continue;
+        l->changes[t->first] += t->bytes;
+        l->changes[t->last + 1] -= t->bytes;
+    }
+    int64_t peak = 0, in_use = 0;
+    for (int step = 0; step < l->step_count; step++) {
+        in_use += l->changes[step];
+        peak = max_i64(peak, in_use);
+    }
+    return peak;
+}
+
+int64_t layout_measure(block_layout *l, const agenda *order) {
+    const flow *f = order->flow;
+    l->tenancy_count = 0;
+    l->step_count = order->step_count;
+    for (int step = 0; step < order->step_count; step++) note_step(l, order, step);
+    for (int id = 0; id < f->value_count; id++)
+        if (f->values[id].is_output) l->tenancies[l->latest[id]].last = order->step_count;
+    for (int step = 0; step < order->step_count; step++)
+        write_in_place(l, &f->nodes[order->steps[step]], step);
+    return peak_in_use(l);
+}
+
+/* ---- Offsets ---- */
+
+/* Small ones can fill the gaps that large ones leave. */
+static int64_t by_size(const tenancy *t) {
+    return t->bytes;
+}
+
+/* Nested lifetimes, like those of what the backward pass reads, then stack with no gap. */
+static int64_t by_length(const tenancy *t) {
+    return t->last - t->first;
+}
+
+static int64_t by_area(const tenancy *t) {
+    return t->bytes * (t->last - t->first + 1);
+}
+
+static int higher_priority_first(const void *left, const void *right) {
+    const tenant *a = left, *b = right;
+    if (a->priority != b->priority) return a->priority > b->priority ? -1 : 1;
+    int longer = (b->last - b->first) - (a->last - a->first);
+    return longer != 0 ? longer : a->tenancy - b->tenancy;
+}
+
+/* `placed` is by rising offset. Returns where the newcomer ends. */
+static int64_t place_lowest(tenant *placed, int count, tenant t) {
+    int at = 0;
+    for (; at < count && placed[at].offset < t.offset + t.bytes; at++)
+        if (placed[at].last >= t.first && t.last >= placed[at].first)
+            t.offset = max_i64(t.offset, placed[at].offset + placed[at].bytes);
+    while (at > 0 && placed[at - 1].offset > t.offset) at--;
+    memmove(placed + at + 1, placed + at, (size_t)(count - at) * sizeof *placed);
+    placed[at] = t;
+    return t.offset + t.bytes;
+}
+
+/* Keeps the offsets only if they make the block smaller than `best`. Returns its size. */
+static int64_t try_order(block_layout *l, int64_t (*priority)(const tenancy *), int64_t best) {
+    int count = 0;
+    for (int i = 0; i < l->tenancy_count; i++) {
+        const tenancy *t = &l->tenancies[i];
+        if (t->holder == i)
+            l->queue[count++] = (tenant){t->first, t->last, i, t->bytes, .priority = priority(t)};
+    }
+    qsort(l->queue, (size_t)count, sizeof *l->queue, higher_priority_first);
+    int64_t size = 0;
+    for (int i = 0; i < count && size < best; i++)
+        size = max_i64(size, place_lowest(l->placed, i, l->queue[i]));
+    if (size >= best) return best;
+    for (int i = 0; i < count; i++) l->tenancies[l->placed[i].tenancy].offset = l->placed[i].offset;
+    return size;
+}
+
+int64_t layout_place(block_layout *l) {
+    static int64_t (*const orders[])(const tenancy *) = {by_size, by_area, by_length};
+    int64_t peak = peak_in_use(l), best = INT64_MAX;
+    for (size_t i = 0; i < COUNT(orders) && best > peak + peak / 256; i++)
+        best = try_order(l, orders[i], best);
+    return best;
+}
+
+int64_t layout_operand(const block_layout *l, int step, int slot) {
+    return l->tenancies[l->tenancies[l->operands[step][slot]].holder].offset;
+}
+
+int64_t layout_output(const block_layout *l, int id) {
+    return l->tenancies[l->tenancies[l->latest[id]].holder].offset;
 }

@@ -4,7 +4,7 @@ enum { WATCHED_FLOATS = 16384 };
 
 typedef struct program_replica {
     device_program on_device;
-    bool loaded;
+    bool planned, loaded, has_run;
     int64_t working_bytes;
     device_buffer **buffers;
 } program_replica;
@@ -37,7 +37,6 @@ static keel_status add_replicas(bound_program *b, keel_error *error) {
     for (int replica = 0; b->replicas && replica < count; replica++) {
         program_replica *r = &b->replicas[replica];
         const device *d = workspace_of(b, replica)->device;
-        r->on_device = (device_program){code->launches, code->labels, code->launch_count, NULL};
         r->buffers = ARENA_NEW(&code->memory, device_buffer *, buffer_count(b));
         for (size_t i = 0; i < code->launch_count; i++)
             r->working_bytes =
@@ -53,30 +52,52 @@ keel_status bound_program_compile(bound_program *b, keel_store *store, program_r
     keel_status status = program_compile(&b->code, &request, error);
     if (status == KEEL_OK) status = find_states(b, error);
     if (status == KEEL_OK) status = add_replicas(b, error);
-    store_note_programs(store, (int64_t)b->code.memory.bytes);
+    store_add_program(store, b);
     if (status != KEEL_OK) bound_program_free(b);
     return status;
 }
 
+static void unload(bound_program *b) {
+    for (int replica = 0; b->replicas && replica < store_team(b->store)->replicas; replica++) {
+        program_replica *r = &b->replicas[replica];
+        device *d = workspace_of(b, replica)->device;
+        if (r->loaded) d->calls->unload(d, &r->on_device);
+        r->loaded = false;
+    }
+}
+
 void bound_program_free(bound_program *b) {
     if (!b->store) return;
-    for (int replica = 0; b->replicas && replica < store_team(b->store)->replicas; replica++) {
-        device *d = workspace_of(b, replica)->device;
-        if (b->replicas[replica].loaded) d->calls->unload(d, &b->replicas[replica].on_device);
-    }
-    store_note_programs(b->store, -(int64_t)b->code.memory.bytes);
+    unload(b);
+    store_remove_program(b->store, b);
     program_free(&b->code);
     *b = (bound_program){0};
 }
 
 void bound_program_plan(const bound_program *b, int replica) {
     workspace *w = workspace_of(b, replica);
+    b->replicas[replica].planned = true;
     workspace_need(w, WORK_SCRATCH, b->code.buffer_bytes[AREA_SCRATCH]);
     workspace_need(w, WORK_DEVICE, b->replicas[replica].working_bytes);
     for (int turn = 0; turn < feed_turns(w); turn++) {
         workspace_need(w, WORK_FEED + turn, b->code.buffer_bytes[AREA_FEED]);
         workspace_need(w, WORK_CONTROL + turn, sizeof(step_control));
     }
+}
+
+bool bound_program_is_planned(const bound_program *b, int replica) {
+    return b->replicas[replica].planned;
+}
+
+bool bound_program_has_run(const bound_program *b) {
+    for (int replica = 0; replica < store_team(b->store)->replicas; replica++)
+        if (b->replicas[replica].has_run) return true;
+    return false;
+}
+
+keel_status bound_program_fit(bound_program *b, int64_t room, keel_error *error) {
+    unload(b);
+    return program_fit(&b->code, room, error);
 }
 
 static device_buffer *buffer_at(const bound_program *b, binding on, int index) {
@@ -130,8 +151,12 @@ keel_status bound_program_run(bound_program *b, binding on, const watcher *watch
     program_replica *r = &b->replicas[on.replica];
     const workspace *w = workspace_of(b, on.replica);
     device *d = w->device;
-    if (!r->loaded) TRY(d->calls->load(d, &r->on_device, error));
-    r->loaded = true;
+    if (!r->loaded) {
+        r->on_device =
+            (device_program){b->code.launches, b->code.labels, b->code.launch_count, NULL};
+        TRY(d->calls->load(d, &r->on_device, error));
+    }
+    r->loaded = r->has_run = true;
     for (size_t i = 0; i < buffer_count(b); i++)
         r->buffers[i] = b->code.buffer_bytes[i] > 0 ? buffer_at(b, on, (int)i) : NULL;
     device_job job = {&r->on_device,          0, b->code.launch_count, r->buffers, buffer_count(b),
@@ -139,7 +164,7 @@ keel_status bound_program_run(bound_program *b, binding on, const watcher *watch
     if (!watch) return d->calls->run(d, &job, error);
     for (job.count = 1; job.first < b->code.launch_count; job.first++) {
         TRY(d->calls->run(d, &job, error));
-        TRY(show_results(b, on, job.first, watch, error));
+        if (!b->code.notes[job.first].repeats) TRY(show_results(b, on, job.first, watch, error));
     }
     return KEEL_OK;
 }

@@ -12,6 +12,7 @@ typedef struct bound_program {
     keel_store *store;
     const state_spec **states; /* the store's, for each of the program's */
     struct program_replica *replicas;
+    struct bound_program *next; /* of the store's */
 } bound_program;
 
 /* Which of a store's buffers a run of a program uses. */
@@ -21,15 +22,20 @@ typedef struct binding {
     int turn;  /* of the feeds and controls */
 } binding;
 
-/* Start from {0}; on failure it is {0} again. */
+/* Start from {0}; on failure it is {0} again. The store lists it, so it must not move. */
 keel_status bound_program_compile(bound_program *b, keel_store *store, program_request request,
                                   keel_error *error);
 void bound_program_free(bound_program *b);
 
 /* Notes the program's needs in a replica's workspace. */
 void bound_program_plan(const bound_program *b, int replica);
+bool bound_program_is_planned(const bound_program *b, int replica);
+bool bound_program_has_run(const bound_program *b);
+/* See program_fit(). */
+keel_status bound_program_fit(bound_program *b, int64_t room, keel_error *error);
 
-/* These need the store's memory to be reserved. With a watcher, launches run one at a time. */
+/* These need the store's memory to be reserved. With a watcher, launches run one at a time, and
+ * it sees no repeats: so what it sees is the same under every budget. */
 keel_status bound_program_run(bound_program *b, binding on, const watcher *watch,
                               keel_error *error);
 keel_status bound_program_read(const bound_program *b, binding on, address from, void *to,

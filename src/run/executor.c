@@ -34,10 +34,19 @@ static keel_status declare_state(executor *e, keel_error *error) {
     return KEEL_OK;
 }
 
+static void count_graphs(executor *e) {
+    const keel_graph *graphs[] = {e->graphs[RUN_EVALUATE].rewrite.target,
+                                  e->graphs[RUN_TRAIN].rewrite.target, e->update_graph.graph};
+    for (size_t g = 0; g < COUNT(graphs); g++)
+        if (graphs[g]) e->graph_bytes += (int64_t)graphs[g]->memory.bytes;
+    store_note_graphs(e->store, e->graph_bytes);
+}
+
 static keel_status build(executor *e, const executor_options *options, keel_error *error) {
     TRY(graph_rewrite(&e->graphs[RUN_EVALUATE].rewrite, e->source, error));
     if (e->trains) TRY(build_training(e, options, error));
     TRY(declare_state(e, error));
+    count_graphs(e);
     if (!e->trains) return KEEL_OK;
     const update_graph *u = &e->update_graph;
     program_request request = {.graph = u->graph,
@@ -85,6 +94,7 @@ void executor_destroy(executor *e) {
     bound_program_free(&e->update);
     bound_program_free(&e->join);
     bound_program_free(&e->join_shards);
+    store_note_graphs(e->store, -e->graph_bytes);
     keel_graph_destroy(e->update_graph.graph);
     for (size_t mode = 0; mode < COUNT(e->graphs); mode++)
         keel_graph_destroy(e->graphs[mode].rewrite.target);
@@ -169,6 +179,21 @@ engine_memory executor_memory(const executor *e) {
     return store_memory(e->store, ON_HOST);
 }
 
+/* Those of a batch that was refused would count against the next. */
+static void forget_unused_programs(executor *e) {
+    size_t kept = 0;
+    for (size_t i = 0; i < CACHED_PROGRAMS && e->programs[i]; i++) {
+        group_program *p = e->programs[i];
+        e->programs[i] = NULL;
+        if (bound_program_has_run(&p->bound))
+            e->programs[kept++] = p;
+        else
+            destroy_program(p);
+    }
+}
+
 keel_status executor_reserve(executor *e, keel_error *error) {
-    return store_reserve(e->store, error);
+    keel_status status = store_reserve(e->store, error);
+    if (status != KEEL_OK) forget_unused_programs(e);
+    return status;
 }

@@ -52,7 +52,7 @@ typedef enum run_mode { RUN_EVALUATE, RUN_TRAIN } run_mode;
 keel_status executor_plan(executor *e, run_mode mode, const batch_source *batch, keel_error *error);
 /* The host's part of that. */
 engine_memory executor_memory(const executor *e);
-/* Allocates all that has been planned, or fails with KEEL_EMEMORY. */
+/* Allocates all that has been planned, which recomputes if it must; or fails with KEEL_EMEMORY. */
 keel_status executor_reserve(executor *e, keel_error *error);
 
 typedef struct step_result {

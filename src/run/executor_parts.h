@@ -20,6 +20,7 @@ struct keel_run {
     group_graph graphs[2]; /* by run_mode */
     step_totals totals;
     update_graph update_graph;
+    int64_t graph_bytes;
     bound_program update, join, join_shards;
     group_program *programs[CACHED_PROGRAMS]; /* the most recently used first */
 };

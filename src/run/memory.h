@@ -15,24 +15,26 @@ typedef struct engine_memory {
 } engine_memory;
 
 /* What a store holds, whatever its devices. */
-typedef struct store_sizes {
-    uint64_t weights, slots, programs;
-} store_sizes;
+typedef struct store_contents {
+    uint64_t weights, slots;
+    uint64_t code;      /* the programs and their graphs */
+    uint64_t compiling; /* the most that one took meanwhile, which an allocator may have kept */
+    struct bound_program *programs; /* a list */
+} store_contents;
 
 /* In the host's memory, which the devices that have none of their own use too. */
 enum { ON_HOST = -1 };
 
+static inline int place_of(const team *t, int replica) {
+    return t->work[replica].device->has_own_memory ? replica : ON_HOST;
+}
+
 /* `where` is ON_HOST, or a replica, for what is in its device's own memory. */
-engine_memory memory_at(const team *t, store_sizes sizes, int where);
+engine_memory memory_at(const team *t, const store_contents *contents, int where);
 
 /* 0 means no cap. */
 typedef struct memory_budget {
     uint64_t host, each_gpu;
 } memory_budget;
-
-/* Checks the plan against the budget and against what there is. `more_on_host` is the part of it
- * that the process does not hold yet. */
-keel_status memory_check(const team *t, store_sizes sizes, memory_budget budget,
-                         int64_t more_on_host, keel_error *error);
 
 #endif

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "base/arena.h"
-
+#include "base/machine.h"
 #include "graph/shape.h"
+#include "run/bound_program.h"
+#include "run/fit.h"
 
 /* Layouts are converted in pieces this long, so that no tensor needs a second copy. */
 enum { PIECE = 8192 };
@@ -20,13 +22,14 @@ typedef struct entry {
 struct keel_store {
     arena memory;
     LIST(entry *) entries; /* in name order */
-    store_sizes sizes;
+    store_contents contents;
     int64_t uninitialised_bytes;
     team team;
     memory_budget budget;
     uint64_t seed;
     int64_t steps;
     bool unsound;
+    bool has_new_programs; /* since the budget was last checked */
 };
 
 keel_status store_create(keel_store_options options, cluster *c, keel_store **store,
@@ -125,7 +128,7 @@ keel_status store_declare(keel_store *store, const state_spec *spec, keel_error 
     *added = (entry){.spec = *spec, .buffers = buffers};
     added->spec.name = name;
     store->uninitialised_bytes += state_bytes(spec);
-    *(spec->role == STATE_SLOT ? &store->sizes.slots : &store->sizes.weights) +=
+    *(spec->role == STATE_SLOT ? &store->contents.slots : &store->contents.weights) +=
         (uint64_t)state_bytes(spec);
     return KEEL_OK;
 }
@@ -180,29 +183,41 @@ static keel_status initialise(keel_store *store, entry *e, keel_error *error) {
     return KEEL_OK;
 }
 
+/* What allocate_all() would add: in all, and to the host's memory. */
+static int64_t shortfall(const keel_store *store, int64_t *on_host) {
+    int64_t bytes = store->uninitialised_bytes;
+    *on_host = 0;
+    for (int replica = 0; replica < store->team.replicas; replica++) {
+        const workspace *w = &store->team.work[replica];
+        int64_t of_host;
+        bytes += workspace_shortfall(w, &of_host);
+        *on_host += of_host + (w->device->has_own_memory ? 0 : store->uninitialised_bytes);
+    }
+    return bytes;
+}
+
 static keel_status allocate_all(keel_store *store, int64_t more_on_host, keel_error *error) {
-    TRY(memory_check(&store->team, store->sizes, store->budget, more_on_host, error));
+    /* Linux would grant more, and kill the process when it is touched. */
+    uint64_t held = store_memory(store, ON_HOST).total - (uint64_t)more_on_host;
+    memory_limits limits = {store->budget, machine_free_memory() + held};
+    TRY(fit_check(store, limits, error));
+    TRY(fit_programs(store, limits, 0, error));
     for (size_t i = 0; i < store->entries.count; i++)
         if (!store->entries.items[i]->initialised)
             TRY(initialise(store, store->entries.items[i], error));
     for (int replica = 0; replica < store->team.replicas; replica++)
         TRY(workspace_grow(&store->team.work[replica], error));
+    store->has_new_programs = false;
     return KEEL_OK;
 }
 
 keel_status store_reserve(keel_store *store, keel_error *error) {
-    const team *t = &store->team;
-    int64_t more = store->uninitialised_bytes, more_on_host = 0;
-    for (int replica = 0; replica < t->replicas; replica++) {
-        int64_t on_host;
-        more += workspace_shortfall(&t->work[replica], &on_host);
-        more_on_host +=
-            on_host + (t->work[replica].device->has_own_memory ? 0 : store->uninitialised_bytes);
-    }
-    keel_status status = more == 0 ? KEEL_OK : allocate_all(store, more_on_host, error);
+    int64_t more_on_host;
+    if (shortfall(store, &more_on_host) == 0 && !store->has_new_programs) return KEEL_OK;
+    keel_status status = allocate_all(store, more_on_host, error);
     /* So that a smaller batch can still run. */
-    for (int replica = 0; status != KEEL_OK && replica < t->replicas; replica++)
-        workspace_drop_plans(&t->work[replica]);
+    for (int replica = 0; status != KEEL_OK && replica < store->team.replicas; replica++)
+        workspace_drop_plans(&store->team.work[replica]);
     return status;
 }
 
@@ -265,10 +280,32 @@ keel_status store_check_sound(const keel_store *store, keel_error *error) {
                 store->steps + 1);
 }
 
-void store_note_programs(keel_store *store, int64_t more_bytes) {
-    store->sizes.programs += (uint64_t)more_bytes;
+/* ---- Memory ---- */
+
+void store_add_program(keel_store *store, bound_program *b) {
+    store_contents *c = &store->contents;
+    b->next = c->programs;
+    c->programs = b;
+    c->code += b->code.memory.bytes;
+    c->compiling = (uint64_t)max_i64((int64_t)c->compiling, (int64_t)b->code.compiling_bytes);
+    store->has_new_programs = true;
+}
+
+void store_remove_program(keel_store *store, bound_program *b) {
+    bound_program **link = &store->contents.programs;
+    while (*link != b) link = &(*link)->next;
+    *link = b->next;
+    store->contents.code -= b->code.memory.bytes;
+}
+
+void store_note_graphs(keel_store *store, int64_t more_bytes) {
+    store->contents.code += (uint64_t)more_bytes;
+}
+
+const store_contents *store_contents_of(const keel_store *store) {
+    return &store->contents;
 }
 
 engine_memory store_memory(const keel_store *store, int where) {
-    return memory_at(&store->team, store->sizes, where);
+    return memory_at(&store->team, &store->contents, where);
 }

@@ -43,6 +43,7 @@ keel_status store_fingerprint(keel_store *store, uint64_t *fingerprint, keel_err
 keel_status store_check_replicas(keel_store *store, keel_error *error);
 
 team *store_team(keel_store *store);
+const store_contents *store_contents_of(const keel_store *store);
 /* `where` is as for memory_at(). */
 engine_memory store_memory(const keel_store *store, int where);
 
@@ -52,13 +53,15 @@ engine_memory store_memory(const keel_store *store, int where);
 keel_status store_check_fit(const keel_store *store, const state_spec *spec, keel_error *error);
 /* Adds a copy of the spec, unless the store has that name. */
 keel_status store_declare(keel_store *store, const state_spec *spec, keel_error *error);
-/* Allocates what is declared and planned, if it fits the budget and the machine. */
+/* Allocates what is declared and planned, if it can be made to fit the budget and the machine. */
 keel_status store_reserve(keel_store *store, keel_error *error);
 device_buffer *store_buffer(const state_spec *spec, int replica);
 keel_status store_read_replica(keel_store *store, const state_spec *spec, int replica,
                                float *values, keel_error *error);
-/* Compiled programs count toward the store's memory. */
-void store_note_programs(keel_store *store, int64_t more_bytes);
+/* Compiled programs count toward the store's memory, and so do the graphs that they come from. */
+void store_add_program(keel_store *store, struct bound_program *b);
+void store_remove_program(keel_store *store, struct bound_program *b);
+void store_note_graphs(keel_store *store, int64_t more_bytes);
 uint64_t store_seed(const keel_store *store);
 /* Counts an update; one that failed half-way, or wrote a NaN or an infinity, leaves the store
  * unsound instead. */

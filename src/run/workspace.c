@@ -30,6 +30,12 @@ static void release(workspace *w, int which) {
     w->held[which] = 0;
 }
 
+void workspace_set_scratch(workspace *w, int64_t bytes) {
+    if (w->planned[WORK_SCRATCH] == 0) return;
+    w->planned[WORK_SCRATCH] = max_i64(bytes, CACHE_LINE);
+    if (w->held[WORK_SCRATCH] > w->planned[WORK_SCRATCH]) release(w, WORK_SCRATCH);
+}
+
 static const char *purpose_of(int which) {
     if (which >= WORK_TREE) return "the gradients of all layers";
     return which >= WORK_FEED ? "the inputs" : "the activations of all layers";

@@ -42,6 +42,8 @@ void workspace_need(workspace *w, int which, int64_t bytes);
 int64_t workspace_shortfall(const workspace *w, int64_t *on_host);
 /* Growing a buffer loses its contents. */
 keel_status workspace_grow(workspace *w, keel_error *error);
+/* Plans the scratch anew, and gives back any that is held beyond that. */
+void workspace_set_scratch(workspace *w, int64_t bytes);
 void workspace_drop_plans(workspace *w);
 void workspace_free(workspace *w);
 

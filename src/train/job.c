@@ -98,12 +98,12 @@ keel_status job_plan(job *j, keel_error *error) {
     for (size_t i = 0; i < DESCRIPTION_NOTES; i++)
         description_bytes += strlen(j->description[i].value);
     j->plan = plan_memory(&j->net, data, description_bytes);
-    return KEEL_OK;
+    return memory_plan_fit(&j->plan, j->options->memory, error);
 }
 
 keel_status job_check_budget(const job *j, keel_error *error) {
-    keel_status status = memory_plan_check(&j->plan, j->options->memory, error);
-    if (status != KEEL_OK) memory_plan_advise(&j->plan, j->options->memory, error);
+    keel_status status = memory_plan_check(&j->plan, error);
+    if (status != KEEL_OK) memory_plan_advise(&j->plan, error);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "train/memory_plan.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/machine.h"
 #include "train/state_file.h"
@@ -18,80 +19,109 @@ static uint64_t data_bytes(const dataset *data) {
     return data ? data->peak_bytes + data->train.count * sizeof(uint32_t) : 0;
 }
 
-static void plan_gpus(memory_plan *plan, keel_store *store) {
-    const team *t = store_team(store);
-    for (int replica = 0; replica < t->replicas; replica++) {
-        const device *d = t->work[replica].device;
-        engine_memory m = store_memory(store, replica);
-        if (d->has_own_memory)
-            plan->gpus[plan->gpu_count++] = (gpu_plan){
-                d, {m.weights, m.slots, m.gradients, m.activations + m.feeds, m.kernels}, m.total};
-    }
-}
+/* ---- Counting ---- */
 
 memory_plan plan_memory(const network *n, const dataset *data, uint64_t description_bytes) {
-    engine_memory engine = executor_memory(n->executor);
     /* A tensor passes through two buffers: one in the device's layout and one in the file's. */
     uint64_t files = 2 * state_file_buffer_bytes(n->store) + DESCRIPTION_GROWTH * description_bytes;
-    memory_plan plan = {
-        .kinds = {{"weights", engine.weights, "a smaller model"},
-                  {"optimizer", engine.slots, "--optimizer sgd, which keeps no state"},
-                  {"gradients", engine.gradients, "fewer groups in a batch (a smaller --batch)"},
-                  {"activations", engine.activations + engine.feeds + network_chunk_bytes(n),
-                   "a smaller --group"},
-                  {"kernels", engine.kernels, "fewer --threads"},
+    return (memory_plan){
+        .kinds = {{"weights", 0, "a smaller model"},
+                  {"optimizer", 0, "--optimizer sgd, which keeps no state"},
+                  {"gradients", 0, "fewer groups in a batch (a smaller --batch)"},
+                  {"activations", network_chunk_bytes(n), "a smaller --group"},
+                  {"kernels", 0, "fewer --threads"},
                   {"data", data_bytes(data), "fewer samples, or --drop for columns"},
                   {"checkpoints", files, NULL},
-                  {"process", PROCESS_BYTES, NULL}},
+                  {"process", PROCESS_BYTES + n->graph->memory.bytes, NULL}},
         .held = data ? data->bytes : 0,
-        .local_ranks = cluster_place_of(store_team(n->store)->cluster).local_ranks,
+        .store = n->store,
     };
-    for (size_t i = 0; i < MEMORY_KINDS; i++) plan.total += plan.kinds[i].bytes;
-    plan_gpus(&plan, n->store);
-    return plan;
+}
+
+static gpu_plan engine_at(keel_store *store, memory_limits limits, int where) {
+    engine_memory m = store_memory(store, where);
+    return (gpu_plan){
+        .kinds = {m.weights, m.slots, m.gradients, m.activations + m.feeds, m.kernels},
+        .total = m.total,
+        .minimum = fit_least_bytes(store, where),
+        .limit = fit_limit(store, limits, where),
+    };
+}
+
+keel_status memory_plan_fit(memory_plan *plan, memory_budget budget, keel_error *error) {
+    const team *t = store_team(plan->store);
+    uint64_t local_ranks = (uint64_t)cluster_place_of(t->cluster).local_ranks, others = 0;
+    memory_limits limits = {budget, machine_free_memory() / local_ranks + plan->held};
+    for (size_t i = 0; i < MEMORY_KINDS; i++) others += plan->kinds[i].bytes;
+    TRY(fit_programs(plan->store, limits, others, error));
+
+    gpu_plan host = engine_at(plan->store, limits, ON_HOST);
+    for (size_t i = 0; i < ENGINE_KINDS; i++) plan->kinds[i].bytes += host.kinds[i];
+    plan->total = others + host.total;
+    plan->minimum = others + host.minimum;
+    plan->limit = host.limit;
+    plan->recomputation = fit_recomputation(plan->store);
+    for (int replica = 0; replica < t->replicas; replica++) {
+        if (place_of(t, replica) == ON_HOST) continue;
+        plan->gpus[plan->gpu_count] = engine_at(plan->store, limits, replica);
+        plan->gpus[plan->gpu_count++].device = t->work[replica].device;
+    }
+    return KEEL_OK;
+}
+
+/* ---- What the user is told ---- */
+
+short_text memory_plan_least_option(const memory_plan *plan) {
+    int64_t host = ceil_div((int64_t)plan->minimum, MIB), gpu = 0;
+    for (int i = 0; i < plan->gpu_count; i++)
+        gpu = max_i64(gpu, ceil_div((int64_t)plan->gpus[i].minimum, MIB));
+    short_text shown;
+    if (plan->gpu_count == 0)
+        (void)snprintf(shown.text, sizeof shown.text, "--memory %" PRId64 "M", host);
+    else
+        (void)snprintf(shown.text, sizeof shown.text, "--memory host=%" PRId64 "M,gpu=%" PRId64 "M",
+                       host, gpu);
+    return shown;
+}
+
+short_text memory_plan_cost(const memory_plan *plan) {
+    short_text shown;
+    (void)snprintf(shown.text, sizeof shown.text, "about %.0f%% more time a step",
+                   ceil(100 * plan->recomputation));
+    return shown;
+}
+
+void memory_plan_announce(const memory_plan *plan, reporter *report) {
+    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
+        report_notice(report, "%s planned in the memory of %s", show_bytes(gpu->total).text,
+                      gpu->device->name.text);
+    if (plan->recomputation > 0)
+        report_notice(report, "recomputing activations to fit in memory: %s, and the same result",
+                      memory_plan_cost(plan).text);
 }
 
 /* NULL if all fit. */
-static const gpu_plan *first_overfull(const memory_plan *plan, memory_budget budget) {
-    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
-        uint64_t free_bytes = gpu->device->free_bytes;
-        if (budget.each_gpu > 0 && gpu->total > budget.each_gpu) return gpu;
-        if (free_bytes > 0 && gpu->total > free_bytes) return gpu;
-    }
+static const gpu_plan *first_overfull(const memory_plan *plan) {
+    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
+        if (gpu->minimum > gpu->limit.bytes) return gpu;
     return NULL;
 }
 
-static keel_status refuse(const memory_plan *plan, const char *place, uint64_t needed, bool by_cap,
-                          uint64_t limit, keel_error *error) {
-    error_set(error, KEEL_EMEMORY,
-              "this needs %s of memory on %s, and %s %s\n"
-              "the smallest budget that works is --memory %s%" PRId64 "M",
-              show_bytes(needed).text, place, by_cap ? "--memory allows" : "what is free is",
-              show_bytes(limit).text, plan->gpu_count > 0 ? "host=" : "",
-              ceil_div((int64_t)plan->total, MIB));
-    int64_t most = 0;
-    for (int i = 0; i < plan->gpu_count; i++) most = max_i64(most, (int64_t)plan->gpus[i].total);
-    if (plan->gpu_count > 0) error_append(error, ",gpu=%" PRId64 "M", ceil_div(most, MIB));
-    return KEEL_EMEMORY;
+keel_status memory_plan_check(const memory_plan *plan, keel_error *error) {
+    const gpu_plan *gpu = first_overfull(plan);
+    uint64_t needed = gpu ? gpu->minimum : plan->minimum;
+    memory_limit limit = gpu ? gpu->limit : plan->limit;
+    if (needed <= limit.bytes) return KEEL_OK;
+    return fail(error, KEEL_EMEMORY,
+                "this needs at least %s of memory on %s, and %s %s\n"
+                "the smallest budget that works is %s",
+                show_bytes(needed).text, gpu ? gpu->device->name.text : "the host",
+                limit.is_budget ? "--memory allows" : "what is free is",
+                show_bytes(limit.bytes).text, memory_plan_least_option(plan).text);
 }
 
-keel_status memory_plan_check(const memory_plan *plan, memory_budget budget, keel_error *error) {
-    const gpu_plan *gpu = first_overfull(plan, budget);
-    if (gpu) {
-        bool by_cap = budget.each_gpu > 0 && gpu->total > budget.each_gpu;
-        return refuse(plan, gpu->device->name.text, gpu->total, by_cap,
-                      by_cap ? budget.each_gpu : gpu->device->free_bytes, error);
-    }
-    uint64_t limit = budget.host > 0
-                         ? budget.host
-                         : machine_free_memory() / (uint64_t)plan->local_ranks + plan->held;
-    return plan->total <= limit
-               ? KEEL_OK
-               : refuse(plan, "the host", plan->total, budget.host > 0, limit, error);
-}
-
-void memory_plan_advise(const memory_plan *plan, memory_budget budget, keel_error *error) {
-    const gpu_plan *gpu = first_overfull(plan, budget);
+void memory_plan_advise(const memory_plan *plan, keel_error *error) {
+    const gpu_plan *gpu = first_overfull(plan);
     error_append(error, "\nto lower it:");
     /* A GPU's kernels, the last of its kinds, do not depend on --threads. */
     for (size_t i = 0; i < (gpu ? ENGINE_KINDS - 1 : MEMORY_KINDS); i++) {

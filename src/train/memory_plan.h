@@ -4,6 +4,7 @@
 #define KEEL_TRAIN_MEMORY_PLAN_H
 
 #include "data/dataset.h"
+#include "run/fit.h"
 #include "train/network.h"
 
 /* The first few kinds are the engine's, and a GPU has only those. */
@@ -12,7 +13,8 @@ enum { ENGINE_KINDS = 5, MEMORY_KINDS = 8 };
 /* What is in the memory of a device that has its own. */
 typedef struct gpu_plan {
     const device *device;
-    uint64_t kinds[ENGINE_KINDS], total;
+    uint64_t kinds[ENGINE_KINDS], total, minimum;
+    memory_limit limit;
 } gpu_plan;
 
 typedef struct memory_plan {
@@ -20,22 +22,35 @@ typedef struct memory_plan {
         const char *name;
         uint64_t bytes;
         const char *lowered_by; /* a setting of training, or NULL */
-    } kinds[MEMORY_KINDS];      /* on the host, like the next two */
+    } kinds[MEMORY_KINDS];      /* on the host, like the next four */
     uint64_t total;
-    uint64_t held;   /* the part that the process has already */
-    int local_ranks; /* which share what is free there */
+    uint64_t minimum; /* the total with as much recomputation as helps */
+    uint64_t held;    /* the part that the process has already */
+    memory_limit limit;
     gpu_plan gpus[MAX_DEVICES];
     int gpu_count;
+    double recomputation; /* the time that it adds to a step, as a share; an estimate */
+    keel_store *store;
 } memory_plan;
 
-/* For a network whose batches have been planned. `data` is NULL when samples are streamed.
- * `description_bytes` is the size of the metadata in the files that the job reads or writes. */
+/* Counts what lies outside the engine, for a network whose batches have been planned. `data` is
+ * NULL when samples are streamed. `description_bytes` is the size of the metadata in the files
+ * that the job reads or writes. */
 memory_plan plan_memory(const network *n, const dataset *data, uint64_t description_bytes);
+/* Completes the plan: gives the engine what is left of the budget and of the memory that is free,
+ * and counts what it takes. If that is too little, the plan is the smallest that there is. */
+keel_status memory_plan_fit(memory_plan *plan, memory_budget budget, keel_error *error);
 
-/* Fails with KEEL_EMEMORY, naming the device and the smallest budget that works. A cap of 0 stands
- * for the memory that is free. */
-keel_status memory_plan_check(const memory_plan *plan, memory_budget budget, keel_error *error);
+/* Fails with KEEL_EMEMORY, naming the device and the smallest budget that works. */
+keel_status memory_plan_check(const memory_plan *plan, keel_error *error);
 /* Adds the settings that lower a training plan to that message. */
-void memory_plan_advise(const memory_plan *plan, memory_budget budget, keel_error *error);
+void memory_plan_advise(const memory_plan *plan, keel_error *error);
+
+/* The smallest budget, like "--memory 900M". */
+short_text memory_plan_least_option(const memory_plan *plan);
+/* What recomputation costs, like "about 12% more time a step". */
+short_text memory_plan_cost(const memory_plan *plan);
+/* Tells what is planned on each GPU, and of any recomputation. */
+void memory_plan_announce(const memory_plan *plan, reporter *report);
 
 #endif

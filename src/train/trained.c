@@ -18,7 +18,8 @@ keel_status trained_load(trained *t, const options *o, const dataset *data, keel
                        error));
     TRY(network_plan_inference(n, data ? (int64_t)data->val.count : n->chunk, error));
     memory_plan plan = plan_memory(n, data, (uint64_t)t->file.tensors.data_start);
-    TRY(memory_plan_check(&plan, o->memory, error));
+    TRY(memory_plan_fit(&plan, o->memory, error));
+    TRY(memory_plan_check(&plan, error));
     TRY(network_reserve(n, error));
     return state_file_load(n->store, &t->file.tensors, error);
 }

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "graph/shape.h"
@@ -6,19 +7,25 @@
 #include "train/staffing.h"
 #include "train/verbs.h"
 
-#define LAYER_NAMES "%-14s %-12s %-18s"
+#define LAYER_NAMES "%-*s %-12s %-18s"
+
+enum { NARROWEST_NAMES = 14 };
 
 static void format_layers(const job *j, strbuf *text) {
-    strbuf_format(text, LAYER_NAMES " %12s %14s\n", "layer", "kind", "output", "parameters",
+    int width = NARROWEST_NAMES;
+    for (size_t i = 0; i < j->layers.count; i++)
+        width = max_int(width, (int)strlen(show_text(j->layers.items[i].name).text));
+    strbuf_format(text, LAYER_NAMES " %12s %14s\n", width, "layer", "kind", "output", "parameters",
                   "FLOPs/sample");
     int64_t flops = 0;
     for (size_t i = 0; i < j->layers.count; i++) {
         const layer_summary *l = &j->layers.items[i];
-        strbuf_format(text, LAYER_NAMES " %12" PRId64 " %14" PRId64 "\n", show_text(l->name).text,
-                      l->kind, show_shape(l->shape).text, l->parameters, l->flops);
+        strbuf_format(text, LAYER_NAMES " %12" PRId64 " %14" PRId64 "\n", width,
+                      show_text(l->name).text, l->kind, show_shape(l->shape).text, l->parameters,
+                      l->flops);
         flops += l->flops;
     }
-    strbuf_format(text, LAYER_NAMES " %12" PRId64 " %14" PRId64 "\n", "total", "", "",
+    strbuf_format(text, LAYER_NAMES " %12" PRId64 " %14" PRId64 "\n", width, "total", "", "",
                   job_parameters(j), flops);
 }
 
@@ -47,14 +54,17 @@ static void format_memory(const job *j, strbuf *text) {
         strbuf_format(text, " %12s", plan->gpus[i].device->name.text);
     strbuf_format(text, "\n");
     for (size_t kind = 0; kind <= MEMORY_KINDS; kind++) format_kind(plan, kind, text);
+    strbuf_format(text, "\nrecomputation: %s\nthe smallest budget: %s\n",
+                  plan->recomputation > 0 ? memory_plan_cost(plan).text : "none",
+                  memory_plan_least_option(plan).text);
 }
 
 /* NULL when memory runs out. */
 static json_t *gpus_to_json(const memory_plan *plan) {
     json_t *list = json_array();
     for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
-        json_t *item = json_pack("{s:s, s:I}", "name", gpu->device->name.text, "planned_bytes",
-                                 (json_int_t)gpu->total);
+        json_t *item = json_pack("{s:s, s:I, s:I}", "name", gpu->device->name.text, "planned_bytes",
+                                 (json_int_t)gpu->total, "minimum_bytes", (json_int_t)gpu->minimum);
         if (json_array_append_new(list, item) == 0) continue;
         json_decref(list);
         return NULL;
@@ -67,10 +77,14 @@ static keel_status plan(job *j, json_t **result, keel_error *error) {
     TRY(job_resolve(j, error));
     TRY(job_load_data(j, NULL, error));
     TRY(job_plan(j, error));
-    /* The planner has no way to trade time for memory, so its plan is also the smallest. */
-    json_int_t bytes = (json_int_t)j->plan.total;
-    *result = json_pack("{s:I, s:I, s:o, s:I}", "planned_bytes", bytes, "minimum_bytes", bytes,
-                        "gpus", gpus_to_json(&j->plan), "groups", (json_int_t)job_groups(j));
+    // clang-format off
+    *result = json_pack("{s:I, s:I, s:f, s:o, s:I}",
+                        "planned_bytes", (json_int_t)j->plan.total,
+                        "minimum_bytes", (json_int_t)j->plan.minimum,
+                        "recomputation", j->plan.recomputation,
+                        "gpus", gpus_to_json(&j->plan),
+                        "groups", (json_int_t)job_groups(j));
+    // clang-format on
     if (!*result) return fail_memory(error);
     if (!j->options->json) {
         strbuf text = {0};

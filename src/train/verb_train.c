@@ -153,9 +153,7 @@ static void announce(const training *t) {
     report_notice(j->report, "%s: %" PRId64 " parameters, %s planned, on %s", r->model.name,
                   job_parameters(j), show_bytes(j->plan.total).text, strbuf_text(&devices));
     strbuf_free(&devices);
-    for (int i = 0; i < j->plan.gpu_count; i++)
-        report_notice(j->report, "%s planned in the memory of %s",
-                      show_bytes(j->plan.gpus[i].total).text, j->plan.gpus[i].device->name.text);
+    memory_plan_announce(&j->plan, j->report);
     report_notice(j->report,
                   "training in %s: --epochs %" PRId64 " (%" PRId64 " steps each), --batch %" PRId64
                   ", --lr %g",

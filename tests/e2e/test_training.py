@@ -196,7 +196,7 @@ def test_a_refusal_names_the_smallest_budget_that_works(keel):
     result = keel.json("train", *options, "--memory", f"{megabytes}M")
     plan = keel.json("plan", *options)
     sizes = dict.fromkeys(["planned_bytes", "minimum_bytes"], result["planned_bytes"])
-    assert plan == sizes | {"gpus": [], "groups": 1}
+    assert plan == sizes | {"recomputation": 0, "gpus": [], "groups": 1}
 
 
 def test_a_job_larger_than_the_machine_is_refused(keel, tmp_path):
