@@ -41,6 +41,18 @@ keel_status file_open(const char *path, FILE **file, keel_error *error) {
     return *file ? KEEL_OK : fail_path(error, "open", path);
 }
 
+keel_status file_size(const char *path, size_t *bytes, keel_error *error) {
+    struct stat facts;
+    if (stat(path, &facts) != 0) {
+        keel_status status = blame();
+        return fail_errno(error, status, "%s", path);
+    }
+    *bytes = (size_t)facts.st_size;
+    if (S_ISREG(facts.st_mode)) return KEEL_OK;
+    return fail(error, KEEL_EINPUT, "%s: this is %s, and a regular file is wanted", path,
+                S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }

@@ -16,6 +16,9 @@ char *path_join(arena *a, const char *folder, const char *name);
 /* Opens a file, a pipe or a device for reading; refuses a folder. */
 keel_status file_open(const char *path, FILE **file, keel_error *error);
 
+/* Refuses all but a regular file, with a message that starts with the path. */
+keel_status file_size(const char *path, size_t *bytes, keel_error *error);
+
 typedef LIST(char *) name_list;
 
 /* The names in a folder, sorted by bytes, less hidden ones. */

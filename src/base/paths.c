@@ -13,11 +13,15 @@ static int folder_length(const char *path) {
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
+char *path_beside(arena *a, const char *holder, const char *path) {
+    return arena_format(a, "%.*s%s", path[0] == '/' ? 0 : folder_length(holder), holder, path);
+}
+
 char *path_as_meant(arena *a, const char *path, const char *holder) {
     const char *home = getenv("HOME");
     if (home && strncmp(path, "~/", 2) == 0) return path_join(a, home, path + 2);
     if (!holder || path[0] == '/') return arena_text(a, path);
-    char *beside = arena_format(a, "%.*s%s", folder_length(holder), holder, path);
+    char *beside = path_beside(a, holder, path);
     if (beside && path_kind_of(beside) == PATH_MISSING && path_kind_of(path) != PATH_MISSING)
         return arena_text(a, path);
     return beside;

@@ -4,6 +4,8 @@
 
 #include "base/arena.h"
 
+/* `path` from the folder of the file `holder`, unless it is absolute. */
+char *path_beside(arena *a, const char *holder, const char *path);
 /* Where `path` leads when it is written in the file `holder` (NULL for the command line). "~/" is
  * the home folder. A relative path starts beside the holder, unless it exists only from the
  * current folder. */

@@ -6,11 +6,14 @@ void report_event(reporter *r, const keel_event *event) {
     if (r->listener && !r->listener(r->context, event)) r->stop_wanted = true;
 }
 
+bool report_wants_stop(reporter *r) {
+    report_event(r, &(keel_event){.kind = KEEL_EVENT_OUTPUT, .text = ""});
+    return r->stop_wanted;
+}
+
 static bool ask_whether_to_go_on(void *context, const keel_event *event) {
     (void)event;
-    reporter *to = context;
-    report_event(to, &(keel_event){.kind = KEEL_EVENT_OUTPUT, .text = ""});
-    return !to->stop_wanted;
+    return !report_wants_stop(context);
 }
 
 reporter reporter_muting(reporter *to) {

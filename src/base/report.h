@@ -16,6 +16,8 @@ typedef struct reporter {
 reporter reporter_muting(reporter *to);
 
 void report_event(reporter *r, const keel_event *event);
+/* Asks the listener, and shows nothing. */
+bool report_wants_stop(reporter *r);
 /* One line each, with no newline. Bytes that are not UTF-8 become escapes. */
 void report_notice(reporter *r, const char *format, ...) PRINTF_LIKE(2, 3);
 void report_warning(reporter *r, const char *format, ...) PRINTF_LIKE(2, 3);

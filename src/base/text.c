@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 1 << 16 };
+enum { CHUNK_BYTES = 1 << 16, BYTES_JUDGED = 64 };
 
 typedef struct encoding {
     const char *mark;
@@ -61,7 +61,7 @@ static keel_status refuse_binary(const byte_source *source, keel_error *error) {
             return fail(error, KEEL_EINPUT, "%s is %s", path, formats[i].name);
     size_t count, zeros = 0;
     const uint8_t *head = source_head(source, &count);
-    for (size_t i = 0; i < count; i++) zeros += head[i] == 0;
+    for (size_t i = 0; i < count && i < BYTES_JUDGED; i++) zeros += head[i] == 0;
     if (zeros < 2) return KEEL_OK;
     return fail(error, KEEL_EINPUT,
                 "%s: the encoding cannot be told: it is binary, or UTF-16 with no byte order mark; "

@@ -9,7 +9,7 @@
 enum { CHUNK_BYTES = 1 << 16, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 
 struct byte_source {
-    FILE *file;
+    FILE *file;      /* NULL if the head is all there is */
     z_stream stream; /* its input fields walk `chunk`, in a plain file too */
     bool is_gzip, member_ended;
     size_t head_count, head_taken;
@@ -20,7 +20,7 @@ struct byte_source {
 
 /* Leaves no input only at the end of the file. */
 static keel_status refill(byte_source *s, keel_error *error) {
-    if (s->stream.avail_in > 0) return KEEL_OK;
+    if (s->stream.avail_in > 0 || !s->file) return KEEL_OK;
     s->stream.next_in = s->chunk;
     if (!feof(s->file)) s->stream.avail_in = (uInt)fread(s->chunk, 1, sizeof s->chunk, s->file);
     return ferror(s->file) ? fail_errno(error, KEEL_ESYSTEM, "cannot read %s", s->path) : KEEL_OK;
@@ -81,12 +81,17 @@ static keel_status start(byte_source *s, keel_error *error) {
     return produce(s, s->head, sizeof s->head, &s->head_count, error);
 }
 
-keel_status source_open(const char *path, byte_source **source, keel_error *error) {
-    *source = NULL;
+static byte_source *new_source(const char *path) {
     size_t path_size = strlen(path) + 1;
     byte_source *s = calloc(1, sizeof *s + path_size);
+    if (s) memcpy(s->path, path, path_size);
+    return s;
+}
+
+keel_status source_open(const char *path, byte_source **source, keel_error *error) {
+    *source = NULL;
+    byte_source *s = new_source(path);
     if (!s) return fail_memory(error);
-    memcpy(s->path, path, path_size);
     keel_status status = start(s, error);
     if (status == KEEL_OK)
         *source = s;
@@ -109,6 +114,14 @@ const char *source_path(const byte_source *source) {
 const uint8_t *source_head(const byte_source *source, size_t *count) {
     *count = source->head_count;
     return source->head;
+}
+
+keel_status source_of_head(const byte_source *source, byte_source **head, keel_error *error) {
+    *head = new_source(source->path);
+    if (!*head) return fail_memory(error);
+    (*head)->head_count = source->head_count;
+    memcpy((*head)->head, source->head, source->head_count);
+    return KEEL_OK;
 }
 
 keel_status source_read(byte_source *source, void *data, size_t bytes, size_t *got,

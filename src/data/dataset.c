@@ -8,8 +8,8 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/text_number.h"
-#include "data/idx.h"
 #include "data/loading.h"
+#include "data/sources.h"
 #include "data/split.h"
 
 #define DEFAULT_SHARE 0.1
@@ -53,7 +53,7 @@ static keel_status choose_validation(loader *l, data_paths data, validation *val
                                      keel_error *error) {
     const char *text = l->options->val;
     *val = (validation){0};
-    if (!text && data.is_folder && data.val) {
+    if (!text && data.val) {
         val->path = data.val;
         report_notice(l->reporter, "validating on %s (--val)", data.val);
     } else if (!text) {
@@ -93,20 +93,10 @@ static keel_status hold_out(loader *l, scan *s, double share, uint32_t *members,
     return KEEL_OK;
 }
 
-static keel_status scan_file(loader *l, scan *s, keel_error *error) {
-    TRY(labels_read_classes(l, s, error));
-    byte_source *source;
-    TRY(source_open(s->rows->path, &source, error));
-    keel_status status =
-        idx_recognise(source) ? scan_images(l, source, s, error) : scan_table(l, source, s, error);
-    source_close(source);
-    return status;
-}
-
 /* Puts the file's samples in `set`, but for a `share` that goes to `held_out`. */
 static keel_status load_samples(loader *l, scan *s, double share, sample_set *set,
                                 sample_set *held_out, keel_error *error) {
-    TRY(scan_file(l, s, error));
+    TRY(scan_source(l, s, error));
     samples_shrink(s->rows);
     TRY(labels_settle(l, s, error));
     size_t count = s->rows->count, held = 0;
@@ -143,8 +133,13 @@ static void warn_of_lone_class(loader *l, const sample_set *train) {
     for (uint32_t i = 0; l->schema->class_count > 0 && i < train->count; i++) {
         int32_t c = class_at(train, i);
         if (train->class_counts[c] != 1) continue;
-        report_warning(l->reporter, "%s:%" PRId64 ": no other training sample has the class \"%s\"",
-                       train->path, samples_line(train, i), show_text(l->schema->classes[c]).text);
+        short_text name = show_text(l->schema->classes[c]);
+        int64_t line = samples_line(train, i);
+        if (line > 0)
+            report_warning(l->reporter, "%s:%" PRId64 ": no other training sample has the class \"%s\"",
+                           train->path, line, name.text);
+        else
+            report_warning(l->reporter, "%s: the class \"%s\" has one training photo", train->path, name.text);
         return;
     }
 }
@@ -166,19 +161,34 @@ static void check_classes(loader *l, const dataset *d, bool learned) {
     }
 }
 
+static keel_status warn_of_shared_photos(loader *l, const dataset *d, keel_error *error) {
+    size_t count;
+    uint32_t first;
+    TRY(count_shared_samples(&d->train, &d->val, &count, &first, error));
+    if (count > 0)
+        report_warning(l->reporter,
+                       "%zu of the %zu validation photos %s also in the training data, such as %s",
+                       count, d->val.count, count > 1 ? "are" : "is",
+                       photo_at(d->val.rows, d->val.members[first])->path);
+    return KEEL_OK;
+}
+
 static keel_status load_for_training(loader *l, dataset_storage *d, keel_error *error) {
     data_paths paths;
     validation val;
     TRY(data_paths_find(l->memory, l->options->data, &paths, error));
     if (!paths.train)
         return fail(error, KEEL_EINPUT, "the folder %s has no training images", l->options->data);
+    if (strcmp(paths.train, l->options->data) != 0 && !paths.val)
+        report_notice(l->reporter, "training on %s", paths.train);
     TRY(choose_validation(l, paths, &val, error));
     bool learned = l->learning;
     TRY(load_file(l, d, paths.train, val.share, &d->shown.train, &d->shown.val, error));
     if (val.path) TRY(load_file(l, d, val.path, 0, &d->shown.val, &(sample_set){0}, error));
     check_classes(l, &d->shown, learned && !l->inherits_classes);
-    if (l->problems.count == 0) warn_of_lone_class(l, &d->shown.train);
-    return KEEL_OK;
+    if (l->problems.count > 0) return KEEL_OK;
+    warn_of_lone_class(l, &d->shown.train);
+    return val.path && l->schema->photo ? warn_of_shared_photos(l, &d->shown, error) : KEEL_OK;
 }
 
 static keel_status load_for_scoring(loader *l, dataset_storage *d, keel_error *error) {
@@ -191,7 +201,11 @@ static uint64_t hash_set(uint64_t hash, const sample_set *set) {
     hash = XXH3_64bits_withSeed(&(uint64_t){set->count}, sizeof(uint64_t), hash);
     for (size_t i = 0; i < set->count; i++) {
         const sample_rows *rows = set->rows;
-        hash = XXH3_64bits_withSeed(sample_at(rows, set->members[i]), rows->row_bytes, hash);
+        const void *sample = sample_at(rows, set->members[i]);
+        if (rows->schema->photo)
+            hash = XXH3_64bits_withSeed(&((const photo *)sample)->file_hash, sizeof hash, hash);
+        else
+            hash = XXH3_64bits_withSeed(sample, rows->row_bytes, hash);
         hash = XXH3_64bits_withSeed(&rows->targets[set->members[i]], sizeof(sample_target), hash);
     }
     return hash;
@@ -237,6 +251,7 @@ static keel_status load(load_function fill, const data_options *options, const d
                 .schema = &d->shown.schema,
                 .learning = !schema,
                 .prior = prior ? &own_prior : NULL,
+                .classes = options->classes,
                 .reporter = r};
     keel_status status = schema ? copy_schema(l.memory, schema, l.schema, error) : KEEL_OK;
     if (status == KEEL_OK && prior) status = copy_schema(l.memory, prior, &own_prior, error);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "graph/shape.h"
 
@@ -73,9 +72,10 @@ keel_status idx_open_images(idx_file *file, byte_source *source, const data_sche
             return fail(error, KEEL_EINPUT, "%s: an image must have from 1 to %d values", path,
                         DATA_MAX_FEATURES);
     }
+    if (known && !known->channels)
+        return fail(error, KEEL_EINPUT, "%s holds images, and the model takes %s", path,
+                    schema_input_kind(known));
     if (!known || shape_equal(file->shape, known->shape)) return KEEL_OK;
-    if (!known->channels)
-        return fail(error, KEEL_EINPUT, "%s holds images, and the model takes a table", path);
     return fail(error, KEEL_EINPUT, "%s holds images of %s, and the model takes %s", path,
                 show_shape(file->shape).text, show_shape(known->shape).text);
 }
@@ -115,14 +115,11 @@ static keel_status choose_file(const char **chosen, const char *path, keel_error
                 show_text(*chosen).text, show_text(path).text);
 }
 
-keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_error *error) {
-    *paths = (data_paths){path, path, false};
-    if (path_kind_of(path) != PATH_FOLDER) return KEEL_OK;
-    *paths = (data_paths){.is_folder = true};
-    name_list names;
-    TRY(folder_list(a, path, &names, error));
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i], *file = path_join(a, path, name);
+keel_status idx_find_split(arena *a, const char *folder, const name_list *names, data_paths *paths,
+                           keel_error *error) {
+    *paths = (data_paths){0};
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i], *file = path_join(a, folder, name);
         if (!file) return fail_memory(error);
         if (!strstr(name, "images") || !strstr(name, "idx") || path_kind_of(file) != PATH_FILE)
             continue;
@@ -131,15 +128,7 @@ keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_
         else if (strstr(name, "t10k") || strstr(name, "test"))
             TRY(choose_file(&paths->val, file, error));
     }
-    if (paths->train || paths->val) return KEEL_OK;
-    return fail(error, KEEL_EINPUT,
-                "the folder %s has no IDX files such as train-images-idx3-ubyte; for a table, name "
-                "its file",
-                path);
-}
-
-const char *data_paths_scored(data_paths paths) {
-    return paths.val ? paths.val : paths.train;
+    return KEEL_OK;
 }
 
 keel_status idx_find_labels(arena *a, const char *images, const char **labels, keel_error *error) {

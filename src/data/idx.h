@@ -2,8 +2,10 @@
 #ifndef KEEL_DATA_IDX_H
 #define KEEL_DATA_IDX_H
 
+#include "base/files.h"
 #include "base/text_source.h"
 #include "data/schema.h"
+#include "data/sources.h"
 
 typedef struct idx_file {
     byte_source *source;
@@ -22,15 +24,9 @@ keel_status idx_read(idx_file *file, uint8_t *item, keel_error *error);
 /* After the last item: checks that the file ends, and with that its gzip checksum. */
 keel_status idx_finish(idx_file *file, keel_error *error);
 
-/* The files that a path stands for. */
-typedef struct data_paths {
-    const char *train, *val; /* a file is both; a folder may lack one of them */
-    bool is_folder;
-} data_paths;
-
-keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_error *error);
-/* The part that is scored: the validation one, if there is any. */
-const char *data_paths_scored(data_paths paths);
+/* The files of images among a folder's names; none is no failure. */
+keel_status idx_find_split(arena *a, const char *folder, const name_list *names, data_paths *paths,
+                           keel_error *error);
 keel_status idx_find_labels(arena *a, const char *images, const char **labels, keel_error *error);
 /* Whether the file has a name like train-labels-idx1-ubyte. */
 bool idx_is_named_labels(const char *path);

@@ -42,10 +42,10 @@ static keel_status read_classes_file(scan *s, const char *path, keel_error *erro
 }
 
 keel_status labels_read_classes(loader *l, scan *s, keel_error *error) {
-    if (l->learning && l->options->classes) {
+    if (l->learning && l->classes) {
         if (l->options->task == DATA_TASK_REGRESS)
             return fail(error, KEEL_EINPUT, "--classes does not go with --task regress");
-        return read_classes_file(s, l->options->classes, error);
+        return read_classes_file(s, l->classes, error);
     }
     for (size_t i = 0; i < l->schema->class_count; i++)
         dictionary_add(&s->listed_classes, l->schema->classes[i]);
@@ -145,15 +145,16 @@ static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
     const dictionary *names = &s->label_names;
     const char *path = s->rows->path;
     if (names->count < 2)
-        return fail(error, KEEL_EINPUT,
-                    "%s: every label is \"%s\", and two classes are needed (--label)", path,
-                    show_text(dictionary_text(names, 0)).text);
+        return fail(error, KEEL_EINPUT, "%s: every label is \"%s\", and two classes are needed%s",
+                    path, show_text(dictionary_text(names, 0)).text,
+                    l->schema->columns ? " (--label)" : "");
     if (l->options->task == DATA_TASK_AUTO && names->count > FEW_CLASSES &&
         10 * (size_t)names->count > 9 * s->rows->count)
         return fail(error, KEEL_EINPUT,
-                    "%s: %zu samples have %u different labels, as ids would; choose the column "
-                    "with --label, or insist with --task classify",
-                    path, s->rows->count, names->count);
+                    "%s: %zu samples have %u different labels, as ids would; %sinsist with --task "
+                    "classify",
+                    path, s->rows->count, names->count,
+                    l->schema->columns ? "choose the column with --label, or " : "");
     TRY(take_classes(l, names, path, error));
     qsort(l->schema->classes, names->count, sizeof *l->schema->classes, compare_classes);
     if (!s->label_numbers && l->options->task == DATA_TASK_AUTO && l->schema->columns)
@@ -163,7 +164,7 @@ static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
 
 /* With --classes, labels are the listed names, or else they count along the list from 0 or 1. */
 static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *error) {
-    TRY(take_classes(l, &s->listed_classes, l->options->classes, error));
+    TRY(take_classes(l, &s->listed_classes, l->classes, error));
     bool all_listed = true, all_numbers = true, has_zero = false, has_count = false;
     for (uint32_t i = 0; i < s->label_names.count; i++) {
         const char *name = dictionary_text(&s->label_names, i);
@@ -179,7 +180,7 @@ static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *er
     if (all_listed || !all_numbers || lists_numbers) return KEEL_OK;
     l->schema->numbering = has_count && !has_zero ? CLASSES_FROM_1 : CLASSES_FROM_0;
     report_notice(l->reporter, "the labels are positions in %s, counted from %d",
-                  l->options->classes, l->schema->numbering == CLASSES_FROM_1);
+                  l->classes, l->schema->numbering == CLASSES_FROM_1);
     return KEEL_OK;
 }
 
@@ -201,7 +202,7 @@ static void add_unknown_class(loader *l, const scan *s, size_t sample, const cha
     if (l->learning)
         problem_add(&l->problems, rows->path, rows->lines[sample],
                     "the label \"%s\" is not one of the %zu classes in %s", show_text(label).text,
-                    l->schema->class_count, l->options->classes);
+                    l->schema->class_count, l->classes);
     else
         problem_add(&l->problems, rows->path, rows->lines[sample],
                     "the class \"%s\" is not in the training data", show_text(label).text);
@@ -249,7 +250,7 @@ static keel_status inherit_classes(loader *l, const scan *s, keel_error *error) 
 }
 
 static keel_status choose_classes(loader *l, scan *s, keel_error *error) {
-    if (l->options->classes) return adopt_listed_classes(l, s, error);
+    if (l->classes) return adopt_listed_classes(l, s, error);
     if (l->prior) TRY(inherit_classes(l, s, error));
     return l->inherits_classes ? KEEL_OK : learn_classes(l, s, error);
 }

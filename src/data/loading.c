@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "data/idx.h"
+#include "data/photo/list.h"
+
 enum { PROGRESS_SAMPLES = 1 << 16 };
 
 keel_status scan_progress(loader *l, const scan *s, keel_error *error) {
@@ -21,4 +24,50 @@ void scan_free(scan *s) {
     dictionary_free(&s->label_names);
     dictionary_free(&s->listed_classes);
     *s = (scan){0};
+}
+
+static const char *table_option(const data_options *options) {
+    if (options->label) return "--label";
+    if (options->drop.count > 0) return "--drop";
+    if (options->categorical.count > 0) return "--categorical";
+    return options->task == DATA_TASK_REGRESS ? "--task regress" : NULL;
+}
+
+keel_status refuse_table_options(const loader *l, const scan *s, const char *content,
+                                 keel_error *error) {
+    const char *option = l->learning ? table_option(l->options) : NULL;
+    if (!option) return KEEL_OK;
+    return fail(error, KEEL_EINPUT, "%s is for tables, and %s holds %s", option, s->rows->path,
+                content);
+}
+
+static keel_status scan_list(loader *l, byte_source *source, scan *s, keel_error *error) {
+    if (l->learning && !l->classes) {
+        TRY(list_find_classes(l->memory, s->rows->path, &l->classes, error));
+        if (l->classes) report_notice(l->reporter, "class names are in %s (--classes)", l->classes);
+    }
+    return scan_photos(l, source, s, error);
+}
+
+static keel_status scan_file(loader *l, byte_source *source, scan *s, keel_error *error) {
+    if (idx_recognise(source)) return scan_images(l, source, s, error);
+    bool is_list;
+    TRY(list_recognise(source, l->options->root, &is_list, error));
+    if (is_list) return scan_list(l, source, s, error);
+    if (l->schema->photo)
+        return fail(error, KEEL_EINPUT,
+                    "%s lists no photos, and the model takes photos; a list has a path and a label "
+                    "on each line",
+                    s->rows->path);
+    TRY(labels_read_classes(l, s, error));
+    return scan_table(l, source, s, error);
+}
+
+keel_status scan_source(loader *l, scan *s, keel_error *error) {
+    if (path_kind_of(s->rows->path) == PATH_FOLDER) return scan_photos(l, NULL, s, error);
+    byte_source *source;
+    TRY(source_open(s->rows->path, &source, error));
+    keel_status status = scan_file(l, source, s, error);
+    source_close(source);
+    return status;
 }

@@ -22,6 +22,7 @@ typedef struct loader {
     /* The schema of starting weights, or NULL, and what the one being made takes from it. */
     const data_schema *prior;
     bool inherits_inputs, inherits_label, inherits_classes;
+    const char *classes; /* the file that names them, or NULL */
     reporter *reporter;
     problem_list problems; /* they do not end a step, so that all are found in one go */
 } loader;
@@ -56,8 +57,16 @@ typedef struct scan {
 keel_status scan_progress(loader *l, const scan *s, keel_error *error);
 void scan_free(scan *s);
 
+/* `content` says what the samples are instead. */
+keel_status refuse_table_options(const loader *l, const scan *s, const char *content,
+                                 keel_error *error);
+
+/* Reads s->rows->path, whatever it holds, with one of the three that follow. */
+keel_status scan_source(loader *l, scan *s, keel_error *error);
 keel_status scan_table(loader *l, byte_source *source, scan *s, keel_error *error);
 keel_status scan_images(loader *l, byte_source *source, scan *s, keel_error *error);
+/* `list` is NULL for class folders. */
+keel_status scan_photos(loader *l, byte_source *list, scan *s, keel_error *error);
 
 /* Fills `listed_classes`; before the scan. */
 keel_status labels_read_classes(loader *l, scan *s, keel_error *error);

@@ -159,7 +159,7 @@ keel_status learn_preprocessing(loader *l, const scan *s, const uint32_t *member
         for (size_t i = 0; i < count; i++) moments_add(&targets, s->label_numbers[members[i]]);
         l->schema->target = scaling_of(targets);
     }
-    if (l->inherits_inputs) return KEEL_OK;
+    if (l->inherits_inputs || l->schema->photo) return KEEL_OK;
     if (s->column_count == 0) return learn_channels(l, s, members, count, error);
     return learn_columns(l, s, members, count, error);
 }

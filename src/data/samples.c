@@ -1,11 +1,12 @@
 #include "data/samples.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/machine.h"
 #include "base/strbuf.h"
-#include "data/dataset.h"
 #include "data/dictionary.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
     PREFETCH_AHEAD = 4,
     CACHE_LINE = 64,
     PREFETCH_BYTES = 1024,
+    MOST_SAMPLES_NAMED = 10,
 };
 
 static size_t bytes_per_sample(const sample_rows *rows) {
@@ -62,6 +64,11 @@ void samples_free(sample_rows *rows) {
     *rows = (sample_rows){0};
 }
 
+uint64_t sample_likeness(const sample_rows *rows, size_t index) {
+    if (rows->schema->photo) return photo_at(rows, index)->likeness;
+    return XXH3_64bits(sample_at(rows, index), rows->row_bytes);
+}
+
 uint32_t category_of(const schema_column *column, const char *name) {
     const char *key = dictionary_key(name);
     uint32_t i = 0;
@@ -102,8 +109,7 @@ void sample_features(const data_schema *schema, const void *sample, float *featu
         table_features(schema, sample, features);
 }
 
-void samples_gather(const sample_set *set, const uint32_t *samples, size_t count, float *features,
-                    void *targets) {
+void samples_features(const sample_set *set, const uint32_t *samples, size_t count, float *features) {
     if (count == 0) return;
     const sample_rows *rows = set->rows;
     size_t width = schema_features(rows->schema);
@@ -120,11 +126,39 @@ void samples_gather(const sample_set *set, const uint32_t *samples, size_t count
             memcpy(features, sample_at(rows, index), rows->row_bytes);
         else
             sample_features(rows->schema, sample_at(rows, index), features);
-        memcpy((char *)targets + i * sizeof(sample_target), &rows->targets[index],
-               sizeof(sample_target));
     }
+}
+
+void samples_targets(const sample_set *set, const uint32_t *samples, size_t count, void *targets) {
+    for (size_t i = 0; i < count; i++)
+        memcpy((char *)targets + i * sizeof(sample_target),
+               &set->rows->targets[set->members[samples[i]]], sizeof(sample_target));
+}
+
+void samples_gather(const sample_set *set, const uint32_t *samples, size_t count, float *features,
+                    void *targets) {
+    samples_features(set, samples, count, features);
+    samples_targets(set, samples, count, targets);
 }
 
 int64_t samples_line(const sample_set *set, uint32_t sample) {
     return set->rows->lines[set->members[sample]];
+}
+
+void samples_name(const sample_set *set, const uint32_t *samples, size_t count, strbuf *text) {
+    if (count == 0) return;
+    const sample_rows *rows = set->rows;
+    size_t named = count < MOST_SAMPLES_NAMED ? count : MOST_SAMPLES_NAMED;
+    if (!rows->schema->photo)
+        strbuf_format(text, "%s, %s%s ", set->path, rows->schema->channels ? "image" : "line",
+                      count > 1 ? "s" : "");
+    for (size_t i = 0; i < named; i++) {
+        uint32_t index = set->members[samples[i]];
+        if (i > 0) strbuf_format(text, ", ");
+        if (rows->schema->photo)
+            strbuf_format(text, "%s", photo_at(rows, index)->path);
+        else
+            strbuf_format(text, "%" PRIu32, rows->lines[index]);
+    }
+    if (count > named) strbuf_format(text, " and %zu more", count - named);
 }

@@ -3,7 +3,8 @@
 #ifndef KEEL_DATA_SAMPLES_H
 #define KEEL_DATA_SAMPLES_H
 
-#include "data/schema.h"
+#include "data/dataset.h"
+#include "data/photo/photo.h"
 
 enum { DATA_MAX_SAMPLES = INT32_MAX };
 
@@ -25,13 +26,18 @@ typedef struct sample_rows {
     const char *path;
     size_t count, capacity;
     size_t row_bytes;
-    void *data; /* a stored_value for each column that gives features, or an image's bytes */
+    /* A stored_value for each column that gives features, an IDX image's bytes, or a photo. */
+    void *data;
     sample_target *targets;
-    uint32_t *lines;
+    uint32_t *lines; /* 0 in class folders */
 } sample_rows;
 
 static inline void *sample_at(const sample_rows *rows, size_t index) {
     return (char *)rows->data + index * rows->row_bytes;
+}
+
+static inline photo *photo_at(const sample_rows *rows, size_t index) {
+    return sample_at(rows, index);
 }
 
 /* Makes room for the sample at `count`. */
@@ -41,8 +47,12 @@ void samples_shrink(sample_rows *rows);
 size_t samples_bytes(const sample_rows *rows);
 void samples_free(sample_rows *rows);
 
-/* One prepared sample's features. */
+/* Equal for samples that a network would take for the same. */
+uint64_t sample_likeness(const sample_rows *rows, size_t index);
+
+/* One prepared sample's features, and those of several of a set; not for photos. */
 void sample_features(const data_schema *schema, const void *sample, float *features);
+void samples_features(const sample_set *set, const uint32_t *samples, size_t count, float *features);
 /* The feature of a category column that stands for a value. */
 uint32_t category_of(const schema_column *column, const char *name);
 

@@ -3,14 +3,6 @@
 #include "data/idx.h"
 #include "data/loading.h"
 
-/* The first option that was given and only makes sense for a table, or NULL. */
-static const char *table_option(const data_options *options) {
-    if (options->label) return "--label";
-    if (options->drop.count > 0) return "--drop";
-    if (options->categorical.count > 0) return "--categorical";
-    return options->task == DATA_TASK_REGRESS ? "--task regress" : NULL;
-}
-
 static keel_status read_sample(scan *s, idx_file *images, idx_file *labels, keel_error *error) {
     sample_rows *rows = s->rows;
     uint8_t label;
@@ -41,10 +33,8 @@ static keel_status read_samples(loader *l, scan *s, idx_file *images, byte_sourc
 }
 
 keel_status scan_images(loader *l, byte_source *source, scan *s, keel_error *error) {
-    const char *option = l->learning ? table_option(l->options) : NULL;
-    if (option)
-        return fail(error, KEEL_EINPUT, "%s is for tables, and %s holds images", option,
-                    s->rows->path);
+    TRY(refuse_table_options(l, s, "images", error));
+    TRY(labels_read_classes(l, s, error));
     idx_file images;
     TRY(idx_open_images(&images, source, l->learning ? NULL : l->schema, error));
     l->schema->shape = images.shape;

@@ -1,5 +1,6 @@
 #include "data/schema.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char *const task_names[] = {
@@ -10,11 +11,19 @@ static const char *const role_names[] = {[COLUMN_NUMBER] = "number",
                                          [COLUMN_DROPPED] = "dropped"};
 static const char *const numbering_names[] = {
     [CLASSES_NAMED] = "names", [CLASSES_FROM_0] = "from 0", [CLASSES_FROM_1] = "from 1"};
+static const char *const filter_names[] = {
+    [FILTER_BILINEAR] = "bilinear", [FILTER_BICUBIC] = "bicubic"};
+static const char *const order_names[] = {[CHANNELS_RGB] = "rgb", [CHANNELS_BGR] = "bgr"};
 
 const image_preparation usual_preparation = {.size = {224, 224},
                                              .crop_share = 0.875,
                                              .mean = {0.485f, 0.456f, 0.406f},
                                              .deviation = {0.229f, 0.224f, 0.225f}};
+
+const char *schema_input_kind(const data_schema *schema) {
+    if (schema->photo) return "photos";
+    return schema->channels ? "IDX images" : "a table";
+}
 
 size_t schema_features(const data_schema *schema) {
     size_t features = 1;
@@ -64,8 +73,16 @@ static json_t *column_to_json(const schema_column *c) {
     return put(json, "values", texts_to_json(c->values, c->value_count));
 }
 
+static json_t *photo_to_json(const image_preparation *p) {
+    const float *mean = p->mean, *deviation = p->deviation;
+    return json_pack("{s:f, s:s, s:s, s:[fff], s:[fff]}", "crop", p->crop_share, "filter",
+                     filter_names[p->filter], "order", order_names[p->order], "mean",
+                     (double)mean[0], (double)mean[1], (double)mean[2], "deviation",
+                     (double)deviation[0], (double)deviation[1], (double)deviation[2]);
+}
+
 json_t *schema_to_json(const data_schema *schema) {
-    json_t *shape = json_array(), *parts = json_array();
+    json_t *shape = json_array();
     for (int i = 0; i < schema->shape.rank; i++)
         shape = append(shape, json_integer(schema->shape.dim[i]));
     json_t *json = put(json_pack("{s:s}", "task", task_names[schema->task]), "shape", shape);
@@ -75,6 +92,8 @@ json_t *schema_to_json(const data_schema *schema) {
     } else {
         json = put(json, "target", put_scaling(json_object(), schema->target));
     }
+    if (schema->photo) return put(json, "photo", photo_to_json(schema->photo));
+    json_t *parts = json_array();
     for (size_t i = 0; i < schema->column_count; i++)
         parts = append(parts, column_to_json(&schema->columns[i]));
     for (int64_t i = 0; schema->channels && i < schema->shape.dim[2]; i++)
@@ -161,6 +180,33 @@ static bool read_channels(arena *a, const json_t *json, data_schema *s) {
     return ok;
 }
 
+static bool read_colours(const json_t *json, float above, float values[IMAGE_CHANNELS]) {
+    bool ok = json_array_size(json) == IMAGE_CHANNELS;
+    for (size_t i = 0; ok && i < IMAGE_CHANNELS; i++) {
+        const json_t *item = json_array_get(json, i);
+        values[i] = (float)json_number_value(item);
+        ok = json_is_number(item) && isfinite(values[i]) && values[i] > above;
+    }
+    return ok;
+}
+
+static bool read_photo(arena *a, const json_t *json, data_schema *s) {
+    image_preparation p = {.size = {(int)s->shape.dim[1], (int)s->shape.dim[0]},
+                           .crop_share = json_number_value(json_object_get(json, "crop"))};
+    int filter, order;
+    if (s->shape.dim[2] != IMAGE_CHANNELS || s->task != DATA_TASK_CLASSIFY ||
+        !(p.crop_share > 0 && p.crop_share <= 1) ||
+        !read_choice(json_object_get(json, "filter"), filter_names, COUNT(filter_names), &filter) ||
+        !read_choice(json_object_get(json, "order"), order_names, COUNT(order_names), &order) ||
+        !read_colours(json_object_get(json, "mean"), -INFINITY, p.mean) ||
+        !read_colours(json_object_get(json, "deviation"), 0, p.deviation))
+        return false;
+    p.filter = (image_filter)filter;
+    p.order = (channel_order)order;
+    s->photo = arena_copy(a, &p, sizeof p);
+    return s->photo != NULL;
+}
+
 static bool read_classes(arena *a, const json_t *json, data_schema *s) {
     int numbering;
     if (!read_choice(json_object_get(json, "labels"), numbering_names, COUNT(numbering_names),
@@ -185,6 +231,8 @@ static const char *read_schema(arena *a, const json_t *json, data_schema *s) {
     }
     if (s->shape.rank == 1)
         return read_columns(a, json_object_get(json, "columns"), s) ? NULL : "columns";
+    const json_t *photo = json_object_get(json, "photo");
+    if (photo) return read_photo(a, photo, s) ? NULL : "photo";
     return read_channels(a, json_object_get(json, "channels"), s) ? NULL : "channels";
 }
 

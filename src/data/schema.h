@@ -68,6 +68,8 @@ json_t *schema_to_json(const data_schema *schema);
 /* Checks everything: the JSON may come from a damaged file. The schema lives in the arena. */
 keel_status schema_from_json(arena *a, const json_t *json, data_schema *schema, keel_error *error);
 
+/* "a table", "IDX images" or "photos". */
+const char *schema_input_kind(const data_schema *schema);
 /* The floats in one sample. */
 size_t schema_features(const data_schema *schema);
 size_t column_features(const schema_column *column);

@@ -1,7 +1,6 @@
 #include "data/split.h"
 
 #include <stdlib.h>
-#include <xxhash.h>
 
 /* A class; in regression, all samples. */
 typedef struct stratum {
@@ -57,7 +56,7 @@ static int compare_keys(const void *a, const void *b) {
 static void choose(const splitter *s) {
     size_t count = s->rows->count;
     for (size_t i = 0; i < count; i++)
-        s->keys[i] = XXH3_64bits(sample_at(s->rows, i), s->rows->row_bytes) << 32 | i;
+        s->keys[i] = sample_likeness(s->rows, i) << 32 | i;
     qsort(s->keys, count, sizeof *s->keys, compare_keys);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && s->keys[end] >> 32 == s->keys[start] >> 32) end++;
@@ -85,4 +84,21 @@ keel_status split_samples(const sample_rows *rows, double share, uint32_t *membe
     }
     arena_free(&scratch);
     return has_room ? KEEL_OK : fail_memory(error);
+}
+
+keel_status count_shared_samples(const sample_set *train, const sample_set *val, size_t *count,
+                                 uint32_t *first, keel_error *error) {
+    uint64_t *keys = calloc(train->count, sizeof *keys);
+    if (!keys) return fail_memory(error);
+    for (size_t i = 0; i < train->count; i++)
+        keys[i] = sample_likeness(train->rows, train->members[i]);
+    qsort(keys, train->count, sizeof *keys, compare_keys);
+    *count = 0;
+    for (uint32_t i = 0; i < val->count; i++) {
+        uint64_t key = sample_likeness(val->rows, val->members[i]);
+        if (bsearch(&key, keys, train->count, sizeof *keys, compare_keys) && ++*count == 1)
+            *first = i;
+    }
+    free(keys);
+    return KEEL_OK;
 }

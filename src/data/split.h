@@ -15,4 +15,8 @@ enum { SPLIT_SAMPLE_BYTES = 2 * sizeof(uint64_t) + 1 };
 keel_status split_samples(const sample_rows *rows, double share, uint32_t *members,
                           size_t *held_count, keel_error *error);
 
+/* Counts the samples of `val` that have their like in `train`, and finds the first. */
+keel_status count_shared_samples(const sample_set *train, const sample_set *val, size_t *count,
+                                 uint32_t *first, keel_error *error);
+
 #endif

@@ -1,0 +1,89 @@
+#include "data/feeder.h"
+
+#include <stdlib.h>
+
+#include "data/photo/lanes.h"
+#include "data/samples.h"
+
+struct feeder {
+    feed_plan plan;
+    arena memory;
+    sample_order orders[FEED_PASSES];
+    feed_pass pass; /* the current one */
+    feed_batch batch;
+    /* For photos alone. */
+    photo_crew readers;
+    photo_lanes *lanes[FEED_PASSES];
+};
+
+static bool has_pass(const feed_plan *plan, feed_pass pass) {
+    return plan->sizes[pass].batch > 0 && feed_set(plan, pass)->count > 0;
+}
+
+uint64_t feeder_bytes(const feed_plan *plan) {
+    bool has_photos = plan->data->schema.photo != NULL;
+    uint64_t bytes = 0, largest = 0;
+    for (feed_pass pass = 0; pass < FEED_PASSES; pass++) {
+        if (!has_pass(plan, pass)) continue;
+        bytes += order_bytes(plan, pass);
+        if (!has_photos) continue;
+        bytes += lanes_bytes(plan, pass);
+        uint64_t read = lanes_largest_read(plan, pass);
+        if (read > largest) largest = read;
+    }
+    return has_photos ? bytes + photo_crew_bytes(photo_threads(plan->threads), largest) : bytes;
+}
+
+static keel_status open_passes(feeder *f, reporter *r, keel_error *error) {
+    const feed_plan *plan = &f->plan;
+    bool has_photos = plan->data->schema.photo != NULL;
+    if (has_photos) TRY(photo_crew_open(&f->readers, photo_threads(plan->threads), r, error));
+    for (feed_pass pass = 0; pass < FEED_PASSES; pass++) {
+        if (!has_pass(plan, pass)) continue;
+        TRY(order_create(&f->memory, plan, pass, &f->orders[pass], error));
+        if (has_photos)
+            TRY(lanes_create(plan, pass, &f->orders[pass], &f->readers, &f->lanes[pass], error));
+    }
+    return KEEL_OK;
+}
+
+keel_status feeder_create(const feed_plan *plan, reporter *r, feeder **made, keel_error *error) {
+    *made = NULL;
+    feeder *f = calloc(1, sizeof *f);
+    if (!f) return fail_memory(error);
+    f->plan = *plan;
+    keel_status status = open_passes(f, r, error);
+    if (status == KEEL_OK)
+        *made = f;
+    else
+        feeder_destroy(f);
+    return status;
+}
+
+void feeder_destroy(feeder *f) {
+    if (!f) return;
+    for (feed_pass pass = 0; pass < FEED_PASSES; pass++) lanes_destroy(f->lanes[pass]);
+    photo_crew_close(&f->readers);
+    arena_free(&f->memory);
+    free(f);
+}
+
+feed_batch feeder_begin(feeder *f, feed_pass pass, int64_t step) {
+    f->pass = pass;
+    f->batch = (feed_batch){.set = feed_set(&f->plan, pass)};
+    if (!has_pass(&f->plan, pass)) return f->batch;
+    order_turn_to(&f->orders[pass], step);
+    if (f->lanes[pass]) lanes_begin(f->lanes[pass]);
+    return f->batch = order_batch(&f->orders[pass], step);
+}
+
+keel_status feeder_load(feeder *f, int64_t first, int64_t count, float *features,
+                        keel_error *error) {
+    if (f->lanes[f->pass]) return lanes_load(f->lanes[f->pass], first, count, features, error);
+    samples_features(f->batch.set, f->batch.samples + first, (size_t)count, features);
+    return KEEL_OK;
+}
+
+double feeder_seconds_waited(const feeder *f) {
+    return f->lanes[FEED_TRAIN] ? lanes_seconds_waited(f->lanes[FEED_TRAIN]) : 0;
+}

@@ -1,0 +1,207 @@
+#include "data/photo/list.h"
+
+#include <string.h>
+
+#include "base/file_control.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "base/text_number.h"
+#include "data/photo/names.h"
+#include "data/photo/scan.h"
+
+enum { LINES_JUDGED = 20 };
+
+static const char blanks[] = " \t", separators[] = " \t,;";
+
+/* ---- One line ---- */
+
+typedef struct list_entry {
+    char *path, *label;
+    bool has_more;     /* fields, after the label */
+    bool may_be_cells; /* the path could also be several cells of a table */
+} list_entry;
+
+static char *trim(char *text, const char *marks) {
+    text += strspn(text, marks);
+    for (size_t end = strlen(text); end > 0 && strchr(marks, text[end - 1]);) text[--end] = '\0';
+    return text;
+}
+
+/* Takes CSV's quotes off the start of a text, in place. Returns what follows them, or NULL if the
+ * text is not quoted. */
+static char *unquote(char *text) {
+    if (text[0] != '"') return NULL;
+    char *end = text + 1;
+    while (*end && (end[0] != '"' || end[1] == '"')) end += *end == '"' ? 2 : 1;
+    if (!*end) return NULL;
+    char *to = text;
+    for (const char *from = text + 1; from < end; from += *from == '"' ? 2 : 1) *to++ = *from;
+    *to = '\0';
+    return end + 1;
+}
+
+/* Paths and labels may both hold blanks, so the surest sign of a path's end is its suffix. */
+static size_t path_length(const char *line) {
+    size_t length = strlen(line), by_suffix = 0, last_mark = 0, last_blank = 0;
+    for (size_t at = 1; at < length; at++) {
+        if (!strchr(separators, line[at])) continue;
+        if (ends_like_picture(line, at)) by_suffix = at;
+        if (line[at] == '\t') return by_suffix > 0 ? by_suffix : at;
+        *(line[at] == ' ' ? &last_blank : &last_mark) = at;
+    }
+    if (by_suffix > 0) return by_suffix;
+    if (is_named_like_picture(line)) return length;
+    return last_mark > 0 ? last_mark : last_blank > 0 ? last_blank : length;
+}
+
+static bool starts_with_number(const char *text) {
+    return parse_number(text, strcspn(text, blanks), '.', &(double){0});
+}
+
+/* Between blanks, "golden retriever" and "5 dollar bill" are labels, and "0.5 3" is not. */
+static bool holds_fields(const char *label, const char *gap, size_t gap_length) {
+    for (const char *mark = "\t,;"; *mark; mark++)
+        if (memchr(gap, *mark, gap_length)) return strchr(label, *mark) != NULL;
+    const char *second = label + strcspn(label, blanks);
+    return starts_with_number(label) && starts_with_number(second + strspn(second, blanks));
+}
+
+/* Cuts the line up in place. False if it is blank or a comment. */
+static bool read_entry(char *line, list_entry *e) {
+    e->path = line = trim(line, separators);
+    if (!*line || (line[0] == '#' && (line[1] == ' ' || path_length(line) == strlen(line))))
+        return false;
+    char *gap = unquote(line);
+    bool is_quoted = gap != NULL;
+    if (!is_quoted) gap = line + path_length(line);
+    size_t gap_length = strspn(gap, separators);
+    e->label = gap + gap_length;
+    const char *after = unquote(e->label);
+    e->has_more = after ? *after != '\0' : holds_fields(e->label, gap, gap_length);
+    *gap = '\0';
+    e->path = trim(e->path, blanks);
+    e->may_be_cells = !is_quoted && (strpbrk(e->path, ",;") || starts_with_number(e->path));
+    for (char *at = e->path; (at = strchr(at, '\\')) != NULL;) *at = '/';
+    return true;
+}
+
+static const char *locate(arena *a, const char *list, const char *root, const char *path) {
+    while (strncmp(path, "./", 2) == 0) path += 2;
+    return root && path[0] != '/' ? path_join(a, root, path) : path_beside(a, list, path);
+}
+
+static bool leads_to_picture(const char *list, const char *root, const list_entry *e) {
+    if (!e->may_be_cells && is_named_like_picture(e->path)) return true;
+    arena scratch = {0};
+    const char *file = locate(&scratch, list, root, e->path);
+    bool is_picture = file && holds_picture(file);
+    arena_free(&scratch);
+    return is_picture;
+}
+
+/* ---- Telling a list ---- */
+
+/* Half the lines will do, which allows for a header and for mistakes. */
+static keel_status judge_lines(text_reader *text, const char *list, const char *root, bool *is_list,
+                               keel_error *error) {
+    int lines = 0, entries = 0;
+    while (lines < LINES_JUDGED) {
+        text_line line;
+        list_entry e;
+        TRY(text_next_line(text, &line, error));
+        if (!line.text) break;
+        if (!read_entry(line.text, &e)) continue;
+        lines++;
+        entries += !e.has_more && leads_to_picture(list, root, &e);
+    }
+    *is_list = entries > 0 && 2 * entries >= lines;
+    return KEEL_OK;
+}
+
+keel_status list_recognise(const byte_source *source, const char *root, bool *is_list,
+                           keel_error *error) {
+    *is_list = false;
+    byte_source *head;
+    TRY(source_of_head(source, &head, error));
+    text_reader *text;
+    keel_status status = text_open(head, &text, error);
+    if (status == KEEL_OK) status = judge_lines(text, source_path(source), root, is_list, error);
+    text_close(text);
+    source_close(head);
+    return status;
+}
+
+keel_status list_find_classes(arena *a, const char *list, const char **classes, keel_error *error) {
+    static const char *const names[] = {"labels.txt", "label_list", "label_list.txt"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        *classes = path_beside(a, list, names[i]);
+        if (!*classes) return fail_memory(error);
+        if (path_kind_of(*classes) != PATH_FILE || paths_are_same(*classes, list)) continue;
+        byte_source *source;
+        bool is_list;
+        TRY(source_open(*classes, &source, error));
+        keel_status status = list_recognise(source, NULL, &is_list, error);
+        source_close(source);
+        if (status != KEEL_OK || !is_list) return status;
+    }
+    *classes = NULL;
+    return KEEL_OK;
+}
+
+/* ---- Reading one ---- */
+
+static const char *fault_of(const list_entry *e) {
+    if (!*e->label) return "the line has no label after its path";
+    if (e->has_more) return "the line has more than a path and a label";
+    return is_named_like_picture(e->label) ? "the label is a picture, and a class is wanted" : NULL;
+}
+
+static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, keel_error *error) {
+    loader *l = p->loader;
+    const char *list = p->scan->rows->path, *fault = fault_of(e);
+    if (fault) {
+        problem_add(&l->problems, list, line, "%s", fault);
+        return KEEL_OK;
+    }
+    uint32_t label;
+    TRY(photo_scan_label(p, e->label, &label, error));
+    return photo_scan_add(p, locate(l->memory, list, l->options->root, e->path), label, line, error);
+}
+
+/* A first path that is only misspelt must not pass for a header. */
+static bool is_header(const photo_scan *p, const list_entry *e) {
+    const data_options *o = p->loader->options;
+    if (o->spelling.header != DATA_HEADER_AUTO) return o->spelling.header == DATA_HEADER_YES;
+    return !strpbrk(e->path, "./") && !leads_to_picture(p->scan->rows->path, o->root, e);
+}
+
+static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *error) {
+    const char *list = p->scan->rows->path;
+    for (size_t entries = 0;;) {
+        text_line line;
+        list_entry e;
+        TRY(text_next_line(text, &line, error));
+        if (!line.text) return KEEL_OK;
+        if (line.fault)
+            problem_add(&p->loader->problems, list, line.number, "%s", line.fault);
+        else if (!read_entry(line.text, &e))
+            continue;
+        else if (entries++ == 0 && is_header(p, &e))
+            report_notice(p->loader->reporter, "%s: line %d is a header (--header no)", list,
+                          (int)line.number);
+        else
+            TRY(add_entry(p, &e, line.number, error));
+    }
+}
+
+keel_status photos_from_list(photo_scan *p, byte_source *source, keel_error *error) {
+    const char *root = p->loader->options->root;
+    if (root && path_kind_of(root) != PATH_FOLDER)
+        return fail(error, KEEL_EINPUT, "--root: there is no folder %s", root);
+    text_reader *text;
+    keel_status status = text_open(source, &text, error);
+    if (status == KEEL_OK) status = add_entries(p, text, error);
+    text_close(text);
+    return status;
+}

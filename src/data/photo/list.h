@@ -1,0 +1,15 @@
+/* Lists of photos: a path and a label on each line. */
+#ifndef KEEL_DATA_PHOTO_LIST_H
+#define KEEL_DATA_PHOTO_LIST_H
+
+#include "base/arena.h"
+#include "base/text_source.h"
+
+/* Judges by the first lines, and takes nothing from the source. A table that has a column of file
+ * names among its features is no list. `root` is as in data_options. */
+keel_status list_recognise(const byte_source *source, const char *root, bool *is_list,
+                           keel_error *error);
+/* The file of class names beside a list, or NULL. */
+keel_status list_find_classes(arena *a, const char *list, const char **classes, keel_error *error);
+
+#endif

@@ -1,0 +1,40 @@
+#include "data/photo/names.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/files.h"
+#include "image/file.h"
+
+bool ends_like_picture(const char *text, size_t length) {
+    static const char *const suffixes[] = {".jpg",  ".jpeg", ".jpe",  ".jfif", ".png", ".webp",
+                                           ".bmp",  ".gif",  ".tif",  ".tiff", ".heic", ".heif",
+                                           ".avif", ".jxl",  ".jp2",  ".ppm",  ".pgm"};
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        size_t size = strlen(suffixes[i]);
+        if (length > size && strncasecmp(text + length - size, suffixes[i], size) == 0) return true;
+    }
+    return false;
+}
+
+bool is_named_like_picture(const char *path) {
+    return ends_like_picture(path, strlen(path));
+}
+
+bool holds_picture(const char *path) {
+    FILE *file;
+    if (file_size(path, &(size_t){0}, NULL) != KEEL_OK || file_open(path, &file, NULL) != KEEL_OK)
+        return false;
+    uint8_t head[IMAGE_HEAD_BYTES];
+    size_t count = fread(head, 1, sizeof head, file);
+    (void)fclose(file);
+    return image_format_of(head, count) != IMAGE_NONE;
+}
+
+bool is_litter(const char *name) {
+    static const char *const names[] = {"__MACOSX",   "__pycache__",  "@eaDir",
+                                        "lost+found", "$RECYCLE.BIN", "System Volume Information"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0) return true;
+    return false;
+}

@@ -1,0 +1,15 @@
+/* All that a data set holds of a photo. */
+#ifndef KEEL_DATA_PHOTO_PHOTO_H
+#define KEEL_DATA_PHOTO_PHOTO_H
+
+#include "image/decode.h"
+
+typedef struct photo {
+    const char *path;
+    size_t file_bytes;
+    uint64_t file_hash;
+    uint64_t likeness; /* a hash of what it shows, whatever its format and its metadata */
+    image_facts facts;
+} photo;
+
+#endif

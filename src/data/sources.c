@@ -1,0 +1,88 @@
+#include "data/sources.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/files.h"
+#include "data/idx.h"
+#include "data/photo/names.h"
+
+typedef struct listed_folder {
+    arena *memory;
+    const char *path;
+    name_list names;
+} listed_folder;
+
+/* The entry of this kind that is named `stem` + `suffix`, in any letter case, or NULL. */
+static const char *find_entry(const listed_folder *f, const char *stem, const char *suffix,
+                              path_kind kind) {
+    size_t length = strlen(stem);
+    for (size_t i = 0; i < f->names.count; i++) {
+        const char *name = f->names.items[i];
+        if (strncasecmp(name, stem, length) != 0 || strcasecmp(name + length, suffix) != 0)
+            continue;
+        const char *path = path_join(f->memory, f->path, name);
+        if (path && path_kind_of(path) == kind) return path;
+    }
+    return NULL;
+}
+
+static data_paths find_split(const listed_folder *f, const char *suffix, path_kind kind) {
+    static const char *const val_names[] = {"val", "valid", "validation"};
+    data_paths found = {.train = find_entry(f, "train", suffix, kind)};
+    for (size_t i = 0; !found.val && i < COUNT(val_names); i++)
+        found.val = find_entry(f, val_names[i], suffix, kind);
+    return found;
+}
+
+static bool has_subfolder(const char *folder) {
+    arena scratch = {0};
+    name_list names;
+    bool found = false;
+    (void)folder_list(&scratch, folder, &names, NULL);
+    for (size_t i = 0; !found && i < names.count; i++) {
+        const char *name = names.items[i];
+        if (is_litter(name) || is_named_like_picture(name)) continue;
+        const char *path = path_join(&scratch, folder, name);
+        found = path && path_kind_of(path) == PATH_FOLDER;
+    }
+    arena_free(&scratch);
+    return found;
+}
+
+/* "train" and "valid" are also names of classes, whose folders hold photos and no folders. */
+static data_paths find_split_folders(const listed_folder *f) {
+    data_paths found = find_split(f, "", PATH_FOLDER);
+    if (found.train && found.val) return found;
+    const char *only = found.train ? found.train : found.val;
+    return only && has_subfolder(only) ? found : (data_paths){0};
+}
+
+static bool is_found(data_paths paths) {
+    return paths.train || paths.val;
+}
+
+static keel_status search_folder(const listed_folder *f, data_paths *paths, keel_error *error) {
+    *paths = find_split(f, ".txt", PATH_FILE);
+    if (!is_found(*paths)) *paths = find_split_folders(f);
+    if (!is_found(*paths)) TRY(idx_find_split(f->memory, f->path, &f->names, paths, error));
+    if (!is_found(*paths) && has_subfolder(f->path)) paths->train = f->path;
+    if (f->memory->failed) return fail_memory(error);
+    if (is_found(*paths)) return KEEL_OK;
+    return fail(error, KEEL_EINPUT,
+                "the folder %s has no IDX files such as train-images-idx3-ubyte, no train.txt and "
+                "no class folders; for a table or a list, name its file",
+                f->path);
+}
+
+keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_error *error) {
+    *paths = (data_paths){.train = path};
+    if (path_kind_of(path) != PATH_FOLDER) return KEEL_OK;
+    listed_folder f = {.memory = a, .path = path};
+    TRY(folder_list(a, path, &f.names, error));
+    return search_folder(&f, paths, error);
+}
+
+const char *data_paths_scored(data_paths paths) {
+    return paths.val ? paths.val : paths.train;
+}
