@@ -16,26 +16,12 @@ static keel_status describe_command(const options *o, reporter *report, keel_err
     return output_text(report, &text, error);
 }
 
-static keel_status verb_recipe(const options *o, reporter *report, json_t **result,
-                               keel_error *error) {
-    recipe r = {0};
-    strbuf yaml = {0};
-    keel_status status =
-        recipe_read(&r, o->recipe_path, o->overrides.items, o->overrides.count, error);
-    if (status == KEEL_OK) status = recipe_complete(&r, report, error);
-    if (status == KEEL_OK) status = recipe_to_json(&r, result, error);
-    if (status == KEEL_OK && !o->json) status = recipe_write(&r, &yaml, error);
-    if (status == KEEL_OK && !o->json) status = output_text(report, &yaml, error);
-    strbuf_free(&yaml);
-    recipe_free(&r);
-    return status;
-}
-
 static keel_status dispatch(const options *o, cluster *c, reporter *report, json_t **result,
                             keel_error *error) {
     switch (o->help ? VERB_NONE : o->verb) {
     case VERB_TRAIN: return verb_train(o, c, report, result, error);
     case VERB_PLAN: return verb_plan(o, c, report, result, error);
+    case VERB_CHECK: return verb_check(o, report, result, error);
     case VERB_EVAL: return verb_eval(o, report, result, error);
     case VERB_PREDICT: return verb_predict(o, report, result, error);
     case VERB_VERIFY: return verb_verify(o, report, result, error);

@@ -95,7 +95,10 @@ static int terminal_columns(void) {
 }
 
 static void show_progress(console *c, const keel_event *event) {
-    if (seconds() < c->progress_due || c->output_is_mid_line) return;
+    /* The next event may be long in coming, so the bar shows the start of an activity at once. */
+    bool is_start = c->draws_bar && event->done == 0 && (c->last_done > 0 || !c->bar_is_shown);
+    c->last_done = event->done;
+    if ((!is_start && seconds() < c->progress_due) || c->output_is_mid_line) return;
     if (!c->draws_bar) {
         console_say(c, "", progress_plain(event).text);
         return;

@@ -9,6 +9,7 @@ typedef struct console {
     bool draws_bar, bar_is_shown;
     bool output_is_terminal;
     bool output_is_mid_line;
+    int64_t last_done;   /* of the last progress event */
     double progress_due; /* when progress may next be shown, in seconds */
     int output_error;    /* errno of the first failed write to stdout */
 } console;

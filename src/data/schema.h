@@ -75,8 +75,8 @@ size_t schema_features(const data_schema *schema);
 size_t column_features(const schema_column *column);
 size_t schema_label_column(const data_schema *schema);
 
-static inline float standardise(double value, scaling s) {
-    return (float)((value - s.mean) / s.scale);
+static inline float standardise(double x, scaling s) {
+    return (float)((x - s.mean) / s.scale);
 }
 
 #endif

@@ -24,7 +24,7 @@ static const training_defaults photos_fine_tuning = {
     .method = KEEL_ADAMW,
     .rate = 1e-4,
     .weight_decay = 0.01,
-    .new_head_factor = 10,
+    .head_factor = 10,
     .warmup = 0.2,
     .augments = true,
 };

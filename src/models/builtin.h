@@ -10,7 +10,7 @@ typedef struct training_defaults {
     int64_t epochs, batch, group;
     keel_method method;
     double rate, weight_decay; /* for that method alone */
-    double new_head_factor;    /* scales the rate of a head that the starting weights lack */
+    double head_factor;        /* scales the head's rate, likewise */
     double warmup;             /* in epochs, before a cosine schedule */
     double label_smoothing;
     bool augments; /* photos are cropped and flipped at random */

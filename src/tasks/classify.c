@@ -5,6 +5,7 @@
 
 #include "kernels/portable_math.h"
 #include "ops/metrics.h"
+#include "ops/ops.h"
 #include "tasks/confusion.h"
 #include "tasks/task.h"
 
@@ -12,8 +13,9 @@ static int64_t count_classes(const data_schema *schema) {
     return (int64_t)schema->class_count;
 }
 
-static objective cross_entropy(keel_graph *g, keel_tensor *logits, keel_tensor *labels) {
-    keel_tensor *loss = keel_cross_entropy(g, keel_softmax(g, logits), labels);
+static objective cross_entropy(keel_graph *g, keel_tensor *logits, keel_tensor *labels,
+                               float label_smoothing) {
+    keel_tensor *loss = op_smoothed_cross_entropy(g, logits, labels, label_smoothing);
     return (objective){.loss = loss, .tally = op_is_correct(g, logits, labels)};
 }
 
@@ -69,10 +71,10 @@ static void add_to_confusion(void *state, const float *outputs, const void *targ
     size_t classes = c->schema->class_count;
     for (size_t i = 0; i < samples; i++) {
         const float *logits = outputs + i * classes;
-        size_t label = (size_t)labels[i], place = 0;
+        size_t label = (size_t)labels[i], position = 0;
         for (size_t other = 0; other < classes; other++)
-            place += ranks_before(logits, other, label);
-        confusion_add(c, label, next_ranked(logits, classes, classes), place);
+            position += ranks_before(logits, other, label);
+        confusion_add(c, label, next_ranked(logits, classes, classes), position);
     }
 }
 

@@ -11,9 +11,9 @@ confusion *confusion_create(arena *a, const data_schema *schema, size_t samples)
     return c;
 }
 
-void confusion_add(confusion *c, size_t label, size_t answer, size_t place) {
+void confusion_add(confusion *c, size_t label, size_t answer, size_t position) {
     c->cells[c->samples++] = (confusion_cell){(uint32_t)label, (uint32_t)answer, 1};
-    c->in_top_5 += place < 5;
+    c->in_top_5 += position < 5;
     c->classes[label].samples++;
     c->classes[answer].answers++;
     c->classes[label].correct += label == answer;

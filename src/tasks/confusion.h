@@ -28,8 +28,8 @@ typedef struct confusion {
 
 /* With room for so many samples. NULL when memory runs out. */
 confusion *confusion_create(arena *a, const data_schema *schema, size_t samples);
-/* `place` is the label's in the ranking of the sample's classes, from 0. */
-void confusion_add(confusion *c, size_t label, size_t answer, size_t place);
+/* `position` is the label's in the ranking of the sample's classes, from 0. */
+void confusion_add(confusion *c, size_t label, size_t answer, size_t position);
 void confusion_finish(confusion *c);
 
 /* Each is 0 where its divisor is. */

@@ -10,7 +10,9 @@ static int64_t one_output(const data_schema *schema) {
     return 1;
 }
 
-static objective squared_error(keel_graph *g, keel_tensor *outputs, keel_tensor *targets) {
+static objective squared_error(keel_graph *g, keel_tensor *outputs, keel_tensor *targets,
+                               float label_smoothing) {
+    (void)label_smoothing;
     keel_tensor *values = keel_reshape(g, outputs, KEEL_SHAPE(KEEL_BATCH));
     return (objective){.loss = keel_squared_error(g, values, targets)};
 }

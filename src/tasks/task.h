@@ -40,8 +40,9 @@ typedef struct task {
 
     /* The network's outputs for one sample. */
     int64_t (*output_count)(const data_schema *schema);
-    objective (*build_objective)(keel_graph *g, keel_tensor *outputs, keel_tensor *targets);
-    /* Adds up what the objective would, on the host and in double precision. */
+    objective (*build_objective)(keel_graph *g, keel_tensor *outputs, keel_tensor *targets,
+                                 float label_smoothing);
+    /* Adds up what the objective would with no smoothing, on the host and in double precision. */
     void (*score)(const data_schema *schema, const float *outputs, const void *targets,
                   size_t samples, totals *sums);
     double (*metric)(const data_schema *schema, totals sums);

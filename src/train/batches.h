@@ -1,20 +1,29 @@
-/* The training samples, step by step. Each epoch uses every sample once, in an order that depends
- * only on the seed and the epoch, so any step's batch can be made again. */
+/* The training samples, step by step, as the executor asks for them. Any step's batch can be made
+ * again. */
 #ifndef KEEL_TRAIN_BATCHES_H
 #define KEEL_TRAIN_BATCHES_H
+
+#include <stdatomic.h>
 
 #include "train/job.h"
 
 typedef struct batches {
     const job *job;
-    int64_t epoch; /* that `order` is for */
-    uint32_t *order;
-    const uint32_t *samples;    /* of the current batch */
     const float *class_weights; /* NULL unless classes are balanced */
+    int64_t step;
+    feed_batch current;
+    /* Of what this rank has fed of the current batch. It is a sum over groups, each hashed with its
+     * place, so the sum over all ranks and steps does not depend on who fed what. */
+    _Atomic uint64_t hash;
+
+    keel_event progress;
+    const void *reporting_thread;
+    _Atomic int64_t fed; /* samples of the current batch, on this rank */
 } batches;
 
 keel_status batches_create(batches *b, arena *a, const job *j, keel_error *error);
-/* The batch that follows `step` finished ones. It is valid until the next call. */
-batch_source batches_at(batches *b, int64_t step);
+/* The batch that follows `step` finished ones. It is valid until the next call. A step can be long,
+ * so `progress`, which is where it starts, is reported and advanced group by group. */
+batch_source batches_at(batches *b, int64_t step, keel_event progress);
 
 #endif

@@ -9,7 +9,7 @@
 #define SETTINGS_KEY "keel.settings"
 
 /* Jansson writes 17 digits, so each double comes back exactly. */
-#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:[fff], s:[fff], s:I, s:f, s:I, s:s}"
+#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:[fff], s:[fff], s:I, s:f, s:I, s:s, s:s}"
 
 /* The recipe, less the paths, which a resume may change, and the history of its length. */
 static keel_status settings_of(const recipe *r, json_t **settings, keel_error *error) {
@@ -29,6 +29,7 @@ static json_t *progress_to_json(const job *j, const progress *p) {
                      "best_epoch", (json_int_t)p->best_epoch,
                      "first_loss", p->first_loss,
                      "good_step", (json_int_t)p->good_step,
+                     "batches_hash", show_hash(p->batches_hash).text,
                      "data_hash", show_hash(j->data->hash).text);
     // clang-format on
 }
@@ -36,7 +37,7 @@ static json_t *progress_to_json(const job *j, const progress *p) {
 static bool progress_from_json(json_t *json, checkpoint *saved) {
     progress *p = &saved->done;
     json_int_t steps, epochs, best_epoch, good_step;
-    const char *hash;
+    const char *batches_hash, *data_hash;
     // clang-format off
     int failed = json_unpack(json, PROGRESS_FORMAT,
                              "steps", &steps,
@@ -47,14 +48,16 @@ static bool progress_from_json(json_t *json, checkpoint *saved) {
                              "best_epoch", &best_epoch,
                              "first_loss", &p->first_loss,
                              "good_step", &good_step,
-                             "data_hash", &hash);
+                             "batches_hash", &batches_hash,
+                             "data_hash", &data_hash);
     // clang-format on
     if (failed) return false;
     p->steps = steps;
     p->epochs = epochs;
     p->best_epoch = best_epoch;
     p->good_step = good_step;
-    saved->data_hash = strtoull(hash, NULL, 16);
+    p->batches_hash = strtoull(batches_hash, NULL, 16);
+    saved->data_hash = strtoull(data_hash, NULL, 16);
     return epochs >= 0 && steps >= epochs;
 }
 

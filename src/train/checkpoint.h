@@ -15,7 +15,8 @@ typedef struct progress {
     totals best;
     int64_t best_epoch;
     double first_loss;
-    int64_t good_step; /* the newest checkpoint from which training was seen to go on well */
+    uint64_t batches_hash; /* of all that was fed in these steps: see batches.h */
+    int64_t good_step;     /* the newest checkpoint from which training was seen to go on well */
 } progress;
 
 keel_status checkpoint_write(const job *j, const progress *done, const char *path,

@@ -20,16 +20,46 @@ static keel_status open_start(job *j, keel_error *error) {
                                error);
 }
 
-keel_status job_resolve(job *j, keel_error *error) {
+keel_status job_resolve(job *j, unsigned needs, keel_error *error) {
     TRY(open_start(j, error));
-    return recipe_resolve(&j->recipe, weights_model(&j->start), j->report, error);
+    image_preparation photo = usual_preparation;
+    photo.size = (image_size){0};
+    weights_preparation(&j->start, &photo);
+    inheritance inherited = {weights_model(&j->start), &photo};
+    return recipe_resolve(&j->recipe, inherited, needs, j->report, error);
+}
+
+static keel_status check_recipe_against_data(const job *j, keel_error *error) {
+    const recipe *r = &j->recipe;
+    const dataset *data = j->data;
+    if (r->balance && data->schema.class_count == 0)
+        return fail(error, KEEL_EINPUT, "--balance weighs classes, and a regression has none");
+    if (r->patience > 0 && data->val.count == 0)
+        return fail(error, KEEL_EINPUT,
+                    "--patience watches the validation scores, and there are none; give --val");
+    if (r->label_smoothing > 0 && data->schema.class_count == 0)
+        report_warning(j->report, "label_smoothing has no effect in a regression");
+    if (r->photo_key && !data->schema.photo)
+        report_warning(j->report, "%s has no effect, since %s does not hold photos", r->photo_key,
+                       data->train.path);
+    return KEEL_OK;
+}
+
+static network_place network_place_of(const job *j) {
+    return (network_place){j->options, j->report, j->cluster, j->watch};
 }
 
 keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) {
-    const recipe *r = &j->recipe;
-    if (schema) return dataset_load(&r->data, schema, j->report, &j->data, error);
-    TRY(open_start(j, error));
-    return warm_start_load_data(&j->start, &r->data, j->report, &j->data, error);
+    data_options source = j->recipe.data;
+    source.photo = &j->recipe.photo;
+    source.threads = decoding_threads(network_place_of(j));
+    if (schema) {
+        TRY(dataset_load(&source, schema, j->report, &j->data, error));
+    } else {
+        TRY(open_start(j, error));
+        TRY(warm_start_load_data(&j->start, &source, j->report, &j->data, error));
+    }
+    return check_recipe_against_data(j, error);
 }
 
 bool job_leads(const job *j) {
@@ -71,10 +101,7 @@ static void warn_of_small_groups(const job *j) {
 static keel_status build_network(job *j, keel_error *error) {
     const recipe *r = &j->recipe;
     const data_schema *schema = &j->data->schema;
-    if (r->balance && schema->class_count == 0)
-        return fail(error, KEEL_EINPUT, "--balance weighs classes, and a regression has none");
-    network_place place = {j->options, j->cluster, j->watch};
-    TRY(network_create(&j->net, &r->model, schema, r, place, error));
+    TRY(network_create(&j->net, &r->model, schema, r, network_place_of(j), error));
     TRY(graph_summarize(&j->memory, j->net.graph, &j->layers, error));
     if (!j->start.tensors.path) return KEEL_OK;
     return warm_start_match(&j->memory, &j->start, j->net.store, &r->model, schema, j->report,
@@ -85,14 +112,11 @@ keel_status job_plan(job *j, keel_error *error) {
     const dataset *data = j->data;
     TRY(ranks_compare_recipes(j, error));
     TRY(ranks_compare_data(j, error));
-    if (j->recipe.patience > 0 && data->val.count == 0)
-        return fail(error, KEEL_EINPUT,
-                    "--patience watches the validation scores, and there are none; give --val");
     TRY(build_network(j, error));
     warn_of_small_groups(j);
     warn_of_idleness(j);
-    TRY(network_plan_training(&j->net, (int64_t)data->train.count, j->recipe.batch, error));
-    TRY(network_plan_inference(&j->net, (int64_t)data->val.count, error));
+    TRY(network_plan_training(&j->net, data, &j->recipe, error));
+    TRY(network_plan_scoring(&j->net, data, error));
     TRY(describe_weights(&j->memory, &j->recipe.model, &data->schema, j->description, error));
     uint64_t description_bytes = 0;
     for (size_t i = 0; i < DESCRIPTION_NOTES; i++)

@@ -1,8 +1,8 @@
-/* What `train`, `plan` and `verify` share: from a command line to a network and its memory plan.
+/* What the verbs that take a recipe share: from a command line to a network and its memory plan.
  *
  *     job j = {.options = o, .report = report};
  *     job_read_recipe(&j, error);
- *     job_resolve(&j, error);
+ *     job_resolve(&j, NEEDS_ALL, error);
  *     job_load_data(&j, NULL, error);
  *     job_plan(&j, error);
  *     job_free(&j);                       also after a failure
@@ -32,8 +32,8 @@ typedef struct job {
 } job;
 
 keel_status job_read_recipe(job *j, keel_error *error);
-/* Completes the recipe, with the model of the weights that it starts from if it names none. */
-keel_status job_resolve(job *j, keel_error *error);
+/* Completes the recipe, with what its starting weights bring: see recipe_resolve(). */
+keel_status job_resolve(job *j, unsigned needs, keel_error *error);
 /* `schema` is that of a checkpoint, which stands in for any starting weights, or NULL. */
 keel_status job_load_data(job *j, const data_schema *schema, keel_error *error);
 /* Builds the network and plans its memory, allocating none of it. Ranks first compare their recipes

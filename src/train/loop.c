@@ -7,18 +7,13 @@
 #include "train/advice.h"
 #include "train/batches.h"
 #include "train/scoring.h"
+#include "train/speedometer.h"
 
 enum {
     SECONDS_BETWEEN_CHECKPOINTS = 180,
     /* A loss this many times the first one means that the run has diverged. */
     DIVERGED_LOSS_FACTOR = 10,
 };
-
-/* Measures from the end of the first step to the end of the last, less validation. */
-typedef struct speedometer {
-    bool started;
-    double start, seconds, samples;
-} speedometer;
 
 typedef struct loop {
     job *job;
@@ -30,24 +25,12 @@ typedef struct loop {
     double saved_at;
     totals unreported; /* since the last line of --log-every */
     speedometer speed;
+    uint64_t unsaved_hash; /* of this rank's part of the batches since the newest checkpoint */
     uint64_t most_bytes_sent;
     short_text epoch_name;
 } loop;
 
 /* ---- Reporting ---- */
-
-static double samples_per_second(const speedometer *speed) {
-    return speed->seconds > 0 ? speed->samples / speed->seconds : 0;
-}
-
-static void count_samples(speedometer *speed, int64_t samples, double now) {
-    if (speed->started) {
-        speed->samples += (double)samples;
-        speed->seconds = now - speed->start;
-    } else {
-        *speed = (speedometer){.started = true, .start = now};
-    }
-}
 
 static int64_t last_step(const loop *l) {
     int64_t planned = l->job->recipe.schedule.epochs * l->steps_per_epoch;
@@ -55,7 +38,7 @@ static int64_t last_step(const loop *l) {
 }
 
 static double seconds_left(const loop *l) {
-    double rate = samples_per_second(&l->speed);
+    double rate = speedometer_rate(&l->speed);
     double epochs = (double)(last_step(l) - l->done->steps) / (double)l->steps_per_epoch;
     return rate > 0 ? epochs * (double)l->job->data->train.count / rate : -1;
 }
@@ -63,6 +46,17 @@ static double seconds_left(const loop *l) {
 static void name_epoch(loop *l) {
     (void)snprintf(l->epoch_name.text, sizeof l->epoch_name.text, "epoch %" PRId64 "/%" PRId64,
                    l->done->epochs + 1, l->job->recipe.schedule.epochs);
+}
+
+static keel_event progress_now(const loop *l) {
+    int64_t total = (int64_t)l->job->data->train.count;
+    int64_t steps_in_epoch = l->done->steps - l->done->epochs * l->steps_per_epoch;
+    return (keel_event){.kind = KEEL_EVENT_PROGRESS,
+                        .text = l->epoch_name.text,
+                        .done = min_i64(steps_in_epoch * l->job->recipe.batch, total),
+                        .total = total,
+                        .per_second = speedometer_rate(&l->speed),
+                        .seconds_left = seconds_left(l)};
 }
 
 static void report_step(loop *l, double rate) {
@@ -73,14 +67,8 @@ static void report_step(loop *l, double rate) {
                       mean_loss(l->unreported), rate);
         l->unreported = (totals){0};
     }
-    int64_t total = (int64_t)j->data->train.count;
-    int64_t steps_in_epoch = steps - l->done->epochs * l->steps_per_epoch;
-    report_event(j->report, &(keel_event){.kind = KEEL_EVENT_PROGRESS,
-                                          .text = l->epoch_name.text,
-                                          .done = min_i64(steps_in_epoch * j->recipe.batch, total),
-                                          .total = total,
-                                          .per_second = samples_per_second(&l->speed),
-                                          .seconds_left = seconds_left(l)});
+    keel_event now = progress_now(l);
+    report_event(j->report, &now);
 }
 
 static void report_epoch(const loop *l) {
@@ -122,9 +110,20 @@ static keel_status save_checkpoint(loop *l, keel_error *error) {
     return step == before ? KEEL_OK : run_folder_prune(l->folder, keep, COUNT(keep), error);
 }
 
+static keel_status pool_batch_hashes(loop *l, keel_error *error) {
+    cluster *c = l->job->cluster;
+    const void *by_rank;
+    TRY(cluster_gather(c, &l->unsaved_hash, sizeof l->unsaved_hash, &by_rank, error));
+    for (int rank = 0; rank < cluster_place_of(c).ranks; rank++)
+        l->done->batches_hash += ((const uint64_t *)by_rank)[rank];
+    l->unsaved_hash = 0;
+    return KEEL_OK;
+}
+
 /* The checkpoint goes last: a run that is killed before it redoes these steps, and writes the
  * same files again. */
 static keel_status save(loop *l, keel_error *error) {
+    TRY(pool_batch_hashes(l, error));
     TRY(save_weights(l, LATEST_WEIGHTS, error));
     TRY(save_checkpoint(l, error));
     return job_leads(l->job) ? run_folder_check_log(l->folder, error) : KEEL_OK;
@@ -162,6 +161,7 @@ static void record_step(loop *l, const step_result *result) {
     if (done->steps % l->steps_per_epoch == 0) done->train = (totals){0};
     add_step(&done->train, result);
     add_step(&l->unreported, result);
+    l->unsaved_hash += l->batches.hash;
     done->steps++;
 }
 
@@ -171,7 +171,7 @@ static bool epoch_is_complete(const loop *l) {
 
 static keel_status take_step(loop *l, keel_error *error) {
     const job *j = l->job;
-    batch_source batch = batches_at(&l->batches, l->done->steps);
+    batch_source batch = batches_at(&l->batches, l->done->steps, progress_now(l));
     double rate = schedule_rate(&j->recipe.schedule, l->done->steps, l->steps_per_epoch);
     step_result result = {0};
     uint64_t sent = cluster_bytes_sent(j->cluster);
@@ -179,11 +179,10 @@ static keel_status take_step(loop *l, keel_error *error) {
     sent = cluster_bytes_sent(j->cluster) - sent;
     if (sent > l->most_bytes_sent) l->most_bytes_sent = sent;
     if (status == KEEL_ENONFINITE)
-        error_append_samples(error, &j->data->schema, &j->data->train,
-                             l->batches.samples + result.fault_first, result.fault_count);
+        error_append_samples(error, l->batches.current, result.fault_first, result.fault_count);
     TRY(status);
     record_step(l, &result);
-    count_samples(&l->speed, batch.samples, machine_seconds());
+    speedometer_count(&l->speed, batch.samples, feeder_seconds_waited(j->net.feeder), j->report);
     report_step(l, rate);
     return KEEL_OK;
 }
@@ -204,9 +203,9 @@ static keel_status validate(loop *l, totals *sums, keel_error *error) {
     double start = machine_seconds();
     keel_event activity = {.text = "validating", .seconds_left = seconds_left(l)};
     scores result = {0};
-    keel_status status = score_samples(&j->net, &j->data->val, j->report, activity, &result, error);
+    keel_status status = score_samples(&j->net, j->report, activity, &result, error);
     if (status == KEEL_OK) *sums = result.sums;
-    l->speed.start += machine_seconds() - start;
+    speedometer_leave_out(&l->speed, machine_seconds() - start);
     if (status == KEEL_ENONFINITE)
         error_prepend(error, "validation after step %" PRId64 ": ", l->done->steps);
     return status;
@@ -248,7 +247,7 @@ static keel_status run_steps(loop *l, outcome *result, keel_error *error) {
         TRY(stop_or_save_if_due(l, error));
         TRY(take_step(l, error));
     }
-    result->samples_per_second = samples_per_second(&l->speed);
+    result->samples_per_second = speedometer_rate(&l->speed);
     result->most_bytes_sent = l->most_bytes_sent;
     result->val = l->done->val;
     if (l->done->steps == l->done->epochs * l->steps_per_epoch) return KEEL_OK;

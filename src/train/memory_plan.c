@@ -16,7 +16,7 @@ enum {
 
 /* Loading counts at its peak, since an allocator may keep what was freed. */
 static uint64_t data_bytes(const dataset *data) {
-    return data ? data->peak_bytes + data->train.count * sizeof(uint32_t) : 0;
+    return data ? data->peak_bytes : 0;
 }
 
 /* ---- Counting ---- */
@@ -31,6 +31,7 @@ memory_plan plan_memory(const network *n, const dataset *data, uint64_t descript
                   {"activations", network_chunk_bytes(n), "a smaller --group"},
                   {"kernels", 0, "fewer --threads"},
                   {"data", data_bytes(data), "fewer samples, or --drop for columns"},
+                  {"loading", network_loader_bytes(n), "fewer --threads"},
                   {"checkpoints", files, NULL},
                   {"process", PROCESS_BYTES + n->graph->memory.bytes, NULL}},
         .held = data ? data->bytes : 0,

@@ -8,7 +8,7 @@
 #include "train/network.h"
 
 /* The first few kinds are the engine's, and a GPU has only those. */
-enum { ENGINE_KINDS = 5, MEMORY_KINDS = 8 };
+enum { ENGINE_KINDS = 5, MEMORY_KINDS = 9 };
 
 /* What is in the memory of a device that has its own. */
 typedef struct gpu_plan {

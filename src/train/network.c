@@ -23,7 +23,8 @@ static keel_tensor *add_input(network *n, const char *name, keel_type type, keel
 static executor_options add_objective(network *n, const recipe *r) {
     const keel_shape scalar = {0};
     keel_tensor *targets = add_input(n, "targets", n->task->target_type, scalar);
-    objective goal = n->task->build_objective(n->graph, n->output, targets);
+    objective goal =
+        n->task->build_objective(n->graph, n->output, targets, (float)r->label_smoothing);
     if (r->balance)
         goal.loss =
             keel_multiply(n->graph, goal.loss, add_input(n, "loss_weights", KEEL_F32, scalar));
@@ -36,9 +37,17 @@ static executor_options add_objective(network *n, const recipe *r) {
                               .tally_count = goal.tally ? 1 : 0};
 }
 
+int decoding_threads(network_place place) {
+    int asked = (int)place.options->threads;
+    return asked > 0 ? asked : cluster_place_of(place.cluster).cores;
+}
+
 keel_status network_create(network *n, const model *m, const data_schema *schema,
                            const recipe *training, network_place place, keel_error *error) {
-    *n = (network){.schema = schema, .task = task_for(schema), .graph = keel_graph_create()};
+    *n = (network){.schema = schema,
+                   .task = task_for(schema),
+                   .graph = keel_graph_create(),
+                   .report = place.report};
     n->chunk = training ? min_i64(training->group, training->batch)
                         : min_i64(MAX_CHUNK,
                                   ceil_div(MAX_CHUNK_FEATURES, (int64_t)schema_features(schema)));
@@ -53,12 +62,19 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
                                   .device = place.options->device,
                                   .threads = (int)place.options->threads};
     TRY(store_create(devices, place.cluster, &n->store, error));
-    n->chunk *= store_team(n->store)->members;
+    const team *t = store_team(n->store);
+    n->group = settings.run.group;
+    n->chunk *= t->members;
+    n->feed = (feed_plan){.first_device = t->first_members[t->rank],
+                          .devices = t->replicas,
+                          .all_devices = t->members,
+                          .threads = decoding_threads(place)};
     settings.watch = place.watch;
     return executor_create(n->store, n->graph, &settings, &n->executor, error);
 }
 
 void network_destroy(network *n) {
+    if (n->feeder) feeder_destroy(n->feeder);
     if (n->executor) executor_destroy(n->executor);
     if (n->store) store_destroy(n->store);
     keel_graph_destroy(n->graph);
@@ -66,32 +82,54 @@ void network_destroy(network *n) {
     *n = (network){0};
 }
 
-static keel_status load_features(void *context, int64_t first, int64_t count, void *const *data,
-                                 keel_error *error) {
-    (void)error;
-    const network *n = context;
-    size_t features = schema_features(n->schema);
-    memcpy(data[INPUT_FEATURES], n->features + (size_t)first * features,
-           (size_t)count * features * sizeof(float));
-    return KEEL_OK;
+/* ---- Loading ---- */
+
+keel_status network_load(const network *n, int64_t first, int64_t count, float *features,
+                         keel_error *error) {
+    if (!n->feeder) {
+        size_t each = schema_features(n->schema);
+        memcpy(features, n->features + (size_t)first * each, (size_t)count * each * sizeof(float));
+        return KEEL_OK;
+    }
+    keel_status status = feeder_load(n->feeder, first, count, features, error);
+    /* The other ranks are in mid-step, and cannot join in an orderly stop. */
+    bool is_failure = status == KEEL_ESTOPPED && store_team(n->store)->cluster;
+    if (is_failure && error) error->status = KEEL_ESYSTEM;
+    return is_failure ? KEEL_ESYSTEM : status;
 }
 
-/* The batch points to `fetch`. */
-static batch_source chunk_batch(network *n, int64_t count, keel_fetch *fetch) {
-    *fetch = (keel_fetch){n->output, n->outputs, (size_t)count * output_count(n) * sizeof(float)};
+/* The current chunk's samples from `first` on, as the executor takes them. */
+typedef struct chunk_part {
+    const network *network;
+    int64_t first;
+    keel_fetch fetch;
+} chunk_part;
+
+static keel_status load_part(void *context, int64_t first, int64_t count, void *const *data,
+                             keel_error *error) {
+    const chunk_part *part = context;
+    return network_load(part->network, part->first + first, count, data[INPUT_FEATURES], error);
+}
+
+/* The batch points to `part`. */
+static batch_source chunk_batch(network *n, int64_t first, int64_t count, chunk_part *part) {
+    size_t bytes = (size_t)count * output_count(n) * sizeof(float);
+    *part = (chunk_part){n, first, {n->output, n->outputs, bytes}};
     return (batch_source){.samples = count,
                           .inputs = n->inputs,
                           .input_count = 1,
-                          .load = load_features,
-                          .context = n,
-                          .fetches = fetch,
+                          .load = load_part,
+                          .context = part,
+                          .fetches = &part->fetch,
                           .fetch_count = 1};
 }
 
+/* ---- Planning ---- */
+
 static keel_status plan_batch(network *n, run_mode mode, int64_t samples, keel_error *error) {
-    keel_fetch fetch;
+    chunk_part part;
     batch_source batch = {.samples = samples, .inputs = n->inputs, .input_count = n->input_count};
-    if (mode == RUN_EVALUATE) batch = chunk_batch(n, samples, &fetch);
+    if (mode == RUN_EVALUATE) batch = chunk_batch(n, 0, samples, &part);
     return executor_plan(n->executor, mode, &batch, error);
 }
 
@@ -101,30 +139,55 @@ static keel_status plan_pass(network *n, run_mode mode, int64_t samples, int64_t
     return samples % batch > 0 ? plan_batch(n, mode, samples % batch, error) : KEEL_OK;
 }
 
-keel_status network_plan_training(network *n, int64_t samples, int64_t batch, keel_error *error) {
-    return plan_pass(n, RUN_TRAIN, samples, batch, error);
+keel_status network_plan_training(network *n, const dataset *data, const recipe *r,
+                                  keel_error *error) {
+    n->feed.data = data;
+    n->feed.sizes[FEED_TRAIN] = (feed_sizes){r->batch, n->group};
+    n->feed.seed = r->seed;
+    n->feed.augmentation = r->augmentation;
+    return plan_pass(n, RUN_TRAIN, (int64_t)data->train.count, r->batch, error);
 }
 
-keel_status network_plan_inference(network *n, int64_t samples, keel_error *error) {
+keel_status network_plan_scoring(network *n, const dataset *data, keel_error *error) {
+    int64_t samples = (int64_t)data->val.count;
     n->chunk = min_i64(n->chunk, max_i64(samples, 1));
+    n->feed.data = data;
+    if (samples > 0) n->feed.sizes[FEED_VAL] = (feed_sizes){n->chunk, n->group};
     return plan_pass(n, RUN_EVALUATE, samples, n->chunk, error);
 }
 
+keel_status network_plan_streaming(network *n, uint64_t stream_bytes, keel_error *error) {
+    n->stream_bytes = stream_bytes;
+    return plan_batch(n, RUN_EVALUATE, n->chunk, error);
+}
+
+static size_t chunk_features(const network *n) {
+    return n->feed.data ? 0 : (size_t)n->chunk * schema_features(n->schema);
+}
+
+uint64_t network_loader_bytes(const network *n) {
+    return n->feed.data ? feeder_bytes(&n->feed) : n->stream_bytes;
+}
+
 uint64_t network_chunk_bytes(const network *n) {
-    return (uint64_t)n->chunk * (schema_features(n->schema) + output_count(n) + 1) * sizeof(float);
+    return (chunk_features(n) + (size_t)n->chunk * (output_count(n) + 1)) * sizeof(float);
 }
 
 keel_status network_reserve(network *n, keel_error *error) {
     size_t chunk = (size_t)n->chunk;
-    n->features = ARENA_NEW(&n->memory, float, schema_features(n->schema) * chunk);
+    n->features = ARENA_NEW(&n->memory, float, chunk_features(n));
     n->outputs = ARENA_NEW(&n->memory, float, output_count(n) * chunk);
     n->targets = arena_array(&n->memory, chunk, sizeof(float));
-    return n->memory.failed ? fail_memory(error) : executor_reserve(n->executor, error);
+    if (n->memory.failed) return fail_memory(error);
+    TRY(executor_reserve(n->executor, error));
+    return n->feed.data ? feeder_create(&n->feed, n->report, &n->feeder, error) : KEEL_OK;
 }
 
+/* ---- Inference ---- */
+
 keel_status network_infer(network *n, int64_t count, keel_error *error) {
-    keel_fetch fetch;
-    batch_source batch = chunk_batch(n, count, &fetch);
+    chunk_part part;
+    batch_source batch = chunk_batch(n, 0, count, &part);
     return executor_evaluate(n->executor, &batch, error);
 }
 
@@ -140,9 +203,9 @@ bool network_outputs_are_finite(const network *n, int64_t sample) {
     return true;
 }
 
-keel_status network_find_fault(network *n, int64_t count, keel_error *error) {
-    keel_fetch fetch;
-    batch_source batch = chunk_batch(n, count, &fetch);
+keel_status network_find_fault(network *n, int64_t sample, keel_error *error) {
+    chunk_part part;
+    batch_source batch = chunk_batch(n, sample, 1, &part);
     step_result where;
     return executor_find_fault(n->executor, &batch, &where, error);
 }

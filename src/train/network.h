@@ -1,8 +1,10 @@
-/* A model built for its data, on its devices. It computes outputs for a chunk of samples at a time;
- * built with a recipe, it can also be trained. Nothing large exists until network_reserve(). */
+/* A model built for its data, on its devices, and what feeds it. It computes outputs for a chunk of
+ * samples at a time; built with a recipe, it can also be trained. Nothing large exists until
+ * network_reserve(). */
 #ifndef KEEL_TRAIN_NETWORK_H
 #define KEEL_TRAIN_NETWORK_H
 
+#include "data/feeder.h"
 #include "run/executor.h"
 #include "tasks/task.h"
 #include "train/options.h"
@@ -19,8 +21,14 @@ typedef struct network {
     keel_tensor *inputs[MAX_INPUTS], *output;
     size_t input_count;
 
+    /* Samples come from the feeder, or without a data set, from a stream by way of `features`. */
+    reporter *report;
+    feed_plan feed;
+    feeder *feeder;
+    uint64_t stream_bytes;
+
     /* One chunk on the host: a group for each device. */
-    int64_t chunk;
+    int64_t group, chunk;
     float *features, *outputs;
     void *targets;
     arena memory;
@@ -29,9 +37,13 @@ typedef struct network {
 /* Where a network runs. */
 typedef struct network_place {
     const options *options; /* for the devices and their threads */
-    cluster *cluster;       /* optional, like the next */
+    reporter *report;
+    cluster *cluster; /* optional, like the next */
     watcher watch;
 } network_place;
+
+/* For decoding photos; 0 for one on each core. */
+int decoding_threads(network_place place);
 
 /* `training` is NULL for a network that only infers. The schema must outlive the network. Destroy
  * it after a failure too. */
@@ -39,18 +51,26 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
                            const recipe *training, network_place place, keel_error *error);
 void network_destroy(network *n);
 
-/* Plan for one pass over so many samples: in batches, or in chunks. */
-keel_status network_plan_training(network *n, int64_t samples, int64_t batch, keel_error *error);
-keel_status network_plan_inference(network *n, int64_t samples, keel_error *error);
+/* These plan for the training samples, in batches, and for the validation samples, in chunks. The
+ * data must outlive the network. */
+keel_status network_plan_training(network *n, const dataset *data, const recipe *r,
+                                  keel_error *error);
+keel_status network_plan_scoring(network *n, const dataset *data, keel_error *error);
+/* In their place, plans for chunks of any size from a stream that holds so many bytes. */
+keel_status network_plan_streaming(network *n, uint64_t stream_bytes, keel_error *error);
+/* What the host holds beside the engine: to load samples, and for one chunk. */
+uint64_t network_loader_bytes(const network *n);
 uint64_t network_chunk_bytes(const network *n);
 keel_status network_reserve(network *n, keel_error *error);
 
-/* Computes `outputs` from the first `count` samples of `features`. */
+/* Writes the features of some samples of the current batch or chunk. */
+keel_status network_load(const network *n, int64_t first, int64_t count, float *features,
+                         keel_error *error);
+/* Computes `outputs` for the current chunk, which has `count` samples. */
 keel_status network_infer(network *n, int64_t count, keel_error *error);
 const float *network_outputs_of(const network *n, int64_t sample);
 bool network_outputs_are_finite(const network *n, int64_t sample);
-/* Replays network_infer() to name the layer that gave a non-finite value: see
- * executor_find_fault(). */
-keel_status network_find_fault(network *n, int64_t count, keel_error *error);
+/* Replays one of them to name the layer that gave a non-finite value: see executor_find_fault(). */
+keel_status network_find_fault(network *n, int64_t sample, keel_error *error);
 
 #endif

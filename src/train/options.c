@@ -35,8 +35,9 @@ static const option_spec *find_option(verb v, const char *name) {
 }
 
 static const recipe_key *find_key_option(verb v, const char *name) {
-    const recipe_key *key = recipe_key_find(name);
-    return verb_specs[v].takes_recipe && key && key->argument ? key : NULL;
+    for (const recipe_key *key = recipe_keys; verb_specs[v].takes_recipe && key->field.name; key++)
+        if (key->argument && strcmp(recipe_key_option(key).text, name) == 0) return key;
+    return NULL;
 }
 
 static bool next_is_value(const command_line *c) {
@@ -90,7 +91,7 @@ static const char *nearest_option(command_line *c, const char *name) {
     const recipe_key *key = recipe_key_find(nearest.best);
     if (key && !key->argument)
         return arena_format(c->reader.memory, "--set %s=VALUE", nearest.best);
-    return arena_format(c->reader.memory, "--%s", nearest.best);
+    return arena_format(c->reader.memory, "--%s", key ? recipe_key_option(key).text : nearest.best);
 }
 
 static void reject_option(command_line *c, const typed_option *t) {
@@ -128,7 +129,7 @@ static void take_option(command_line *c, const char *argument) {
         field_read(&c->reader, &spec->field, &s, c->o);
     } else if (key) {
         if (!take_value(c, &t, key->argument)) return;
-        add_override(c, (recipe_override){t.spelling, t.name, t.value}, key->accumulates);
+        add_override(c, (recipe_override){t.spelling, key->field.name, t.value}, key->accumulates);
     } else if (verb_specs[v].takes_recipe && strcmp(name, "set") == 0) {
         take_set(c, &t);
     } else {

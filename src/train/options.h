@@ -9,6 +9,7 @@ typedef enum verb {
     VERB_NONE, /* only with `help` or `version` */
     VERB_TRAIN,
     VERB_PLAN,
+    VERB_CHECK,
     VERB_EVAL,
     VERB_PREDICT,
     VERB_VERIFY,
@@ -25,7 +26,7 @@ typedef struct options {
     verb verb;
     bool help, version;
 
-    /* train, plan, verify, recipe: the arguments of recipe_read() */
+    /* train, plan, check, verify, recipe: the arguments of recipe_read() */
     const char *recipe_path;
     LIST(recipe_override) overrides;
 
@@ -36,6 +37,8 @@ typedef struct options {
     int64_t top;      /* predict: how many classes to list */
     const char *keep; /* predict: a column to copy to the output */
     table_spelling spelling;
+    const char *root; /* eval: as in a recipe, like the next */
+    bool skip_bad;
 
     /* None of these changes a result. */
     const char *device;
@@ -44,8 +47,9 @@ typedef struct options {
     int64_t steps;   /* stop once this many updates are done in all; at least 1 if given */
     const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file */
     bool resume;
-    int64_t save_every; /* epochs */
-    int64_t log_every;  /* steps */
+    int64_t save_every;  /* epochs */
+    int64_t log_every;   /* steps */
+    const char *preview; /* check: a PNG file to write */
     bool json;
 } options;
 

@@ -34,7 +34,8 @@ void options_help(verb v, strbuf *text) {
     if (spec->takes_recipe) {
         strbuf_format(text, "\nOptions that decide the result:\n");
         for (const recipe_key *key = recipe_keys; key->field.name; key++)
-            if (key->argument) append_option(text, key->field.name, key->argument, key->comment);
+            if (key->argument)
+                append_option(text, recipe_key_option(key).text, key->argument, key->comment);
         append_option(text, "set", "KEY=VALUE", "any key of the recipe; `keel recipe` prints them");
     }
     strbuf_format(text, "\n%s:\n", spec->takes_recipe ? "Options that never change it" : "Options");

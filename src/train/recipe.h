@@ -1,9 +1,9 @@
 /* All that decides the result of a run, besides the data's content.
  *
  *     recipe r = {0};
- *     recipe_read(&r, path, overrides, count, error);    what the user said
- *     recipe_resolve(&r, NULL, reporter, error);         the rest, from the model's defaults
- *     recipe_free(&r);                                   also after a failure
+ *     recipe_read(&r, path, overrides, count, error);       what the user said
+ *     recipe_resolve(&r, inherited, needs, report, error);  the rest, from the model's defaults
+ *     recipe_free(&r);                                      also after a failure
  */
 #ifndef KEEL_TRAIN_RECIPE_H
 #define KEEL_TRAIN_RECIPE_H
@@ -34,6 +34,8 @@ typedef struct recipe_wording {
     text_list freeze;
     factor_list lr_factors;
     double momentum, beta1, beta2, rho;
+    bool augment;
+    image_augmentation varied;
 } recipe_wording;
 
 typedef struct recipe {
@@ -43,7 +45,7 @@ typedef struct recipe {
 
     /* Valid after recipe_read(). Paths can be opened as they are. */
     data_options data;
-    const char *weights; /* a file or a run to start from, or NULL */
+    const char *weights; /* what to start from, or NULL */
     bool balance;
     uint64_t seed;
 
@@ -51,6 +53,10 @@ typedef struct recipe {
     model model;
     int64_t batch, group;
     int64_t patience; /* epochs with no new best that end the run; 0 for never */
+    double label_smoothing;
+    image_preparation photo;
+    image_augmentation augmentation;
+    const char *photo_key; /* the first that is for photos alone and not at its default, or NULL */
     keel_optimizer optimizer;
     schedule schedule;                    /* with the rate and the number of epochs */
     const keel_rate_factor *rate_factors; /* frozen layers included, at 0 */
@@ -66,13 +72,19 @@ bool recipe_gave(const recipe *r, const char *key);
 /* Whether the user chose a network, by `model` or by `layers`. */
 bool recipe_names_model(const recipe *r);
 
-/* Fills in defaults, checks keys against each other, and warns of those that have no effect.
- * `inherited`, which may be NULL, is the model in the file that `weights` names: it serves when
- * the recipe names none, and is copied. Fails when there is no model or no data. */
-keel_status recipe_resolve(recipe *r, const model *inherited, reporter *report, keel_error *error);
+/* What the starting weights bring. Each part may be NULL, serves where the recipe is silent, and is
+ * copied. */
+typedef struct inheritance {
+    const model *model;
+    const image_preparation *photo; /* its size is 0 if the weights do not tell */
+} inheritance;
 
-/* The same with no need for data, for a recipe that is only to be shown. */
-keel_status recipe_complete(recipe *r, reporter *report, keel_error *error);
+enum { NEEDS_MODEL = 1, NEEDS_DATA = 2, NEEDS_ALL = NEEDS_MODEL | NEEDS_DATA };
+
+/* Fills in defaults, checks keys against each other, and warns of those that have no effect. Fails
+ * when the recipe lacks what `needs` has a bit for. */
+keel_status recipe_resolve(recipe *r, inheritance inherited, unsigned needs, reporter *report,
+                           keel_error *error);
 
 /* Brings the wishes of a --resume command (read; it need not be resolved) into the run's own
  * recipe (resolved), after `step` updates. Paths are taken over, since data is known by content

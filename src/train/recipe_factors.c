@@ -39,18 +39,35 @@ static double factor_of(factor_plan *p, const layer *l, const char *parameter) {
     return factor;
 }
 
+static void plan_part(factor_plan *p, const layer *l, const char *part, double shared) {
+    double own = factor_of(p, l, part);
+    if (own != shared || l->kind->is_stage)
+        (void)LIST_PUSH(p->reader->memory, &p->factors, (keel_rate_factor){part, own});
+    p->learns |= own > 0;
+}
+
+/* The names inside a stage are the graph's, so the executor refuses one that matches nothing. */
+static void plan_stage(factor_plan *p, const layer *l, double shared) {
+    p->learns |= shared > 0;
+    for (size_t i = 0; i < p->wishes.count; i++) {
+        const char *part = p->wishes.items[i].rate.name;
+        if (name_covers(l->name, part) && strcmp(l->name, part) != 0) plan_part(p, l, part, shared);
+    }
+}
+
 /* One factor for the layer, which also covers its statistics, and one for each exception. */
 static void plan_layer(factor_plan *p, const layer *l) {
     static const char *const parts[] = {"weight", "bias"};
     arena *a = p->reader->memory;
     double shared = factor_of(p, l, l->name);
     if (shared != 1) (void)LIST_PUSH(a, &p->factors, (keel_rate_factor){l->name, shared});
+    if (l->kind->is_stage) {
+        plan_stage(p, l, shared);
+        return;
+    }
     for (size_t i = 0; i < (l->bias ? 2U : 1U); i++) {
         const char *parameter = arena_format(a, "%s.%s", l->name, parts[i]);
-        if (!parameter) return;
-        double own = factor_of(p, l, parameter);
-        if (own != shared) (void)LIST_PUSH(a, &p->factors, (keel_rate_factor){parameter, own});
-        p->learns |= own > 0;
+        if (parameter) plan_part(p, l, parameter, shared);
     }
 }
 

@@ -1,133 +1,20 @@
 #include "train/recipe_keys.h"
 
 #include <float.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/text_number.h"
+#include "train/recipe_fields.h"
 #include "train/weights_source.h"
 
-enum { MAX_EPOCHS = 1000000, MAX_BATCH = 1 << 24 };
-
-/* ---- Types that only recipes have ---- */
-
-static bool read_columns(setting_reader *r, const field *f, const setting *s, void *value) {
-    text_list names;
-    if (!field_texts.read(r, f, s, &names)) return false;
-    *(column_list *)value = (column_list){names.items, names.count};
-    return true;
-}
-
-static json_t *columns_to_json(const field *f, const void *value) {
-    const column_list *columns = value;
-    return field_texts.to_json(f, &(text_list){columns->items, columns->count});
-}
-
-/* Like "0.2", "0,2" or "20%". */
-static bool parse_share(const char *text, double *share) {
-    size_t length = strlen(text);
-    bool is_percent = length > 0 && text[length - 1] == '%';
-    if (!parse_number(text, length - is_percent, strchr(text, ',') ? ',' : '.', share))
-        return false;
-    if (is_percent) *share /= 100;
-    return true;
-}
-
-static bool read_split(setting_reader *r, const field *f, const setting *s, void *value) {
-    double share = 0;
-    if (s->kind == SETTING_TEXT && parse_share(s->text, &share) && !(share > 0 && share < 1))
-        return field_reject(r, f, s, "a path, a share between 0 and 1, or none");
-    return field_text.read(r, f, s, value);
-}
-
-static json_t *split_to_json(const field *f, const void *value) {
-    return field_text.to_json(f, value);
-}
-
-static bool read_milestones(setting_reader *r, const field *f, const setting *s, void *value) {
-    if (!field_reals.read(r, f, s, value)) return false;
-    const real_list *list = value;
-    for (size_t i = 1; i < list->count; i++)
-        if (list->items[i] <= list->items[i - 1])
-            return setting_reject(r, s, "%s must rise, but %g follows %g", f->name, list->items[i],
-                                  list->items[i - 1]);
-    return true;
-}
-
-static json_t *milestones_to_json(const field *f, const void *value) {
-    return field_reals.to_json(f, value);
-}
-
-static bool read_factors(setting_reader *r, const field *f, const setting *s, void *value) {
-    if (s->kind != SETTING_MAP) return field_reject(r, f, s, "a mapping like {fc1: 0.1}");
-    keel_rate_factor *items = ARENA_NEW(r->memory, keel_rate_factor, s->count + 1);
-    if (!items) return false;
-    bool is_good = true;
-    for (size_t i = 0; i < s->count; i++) {
-        items[i].name = s->items[i].key;
-        is_good &= field_real.read(r, f, &s->items[i], &items[i].factor);
-    }
-    if (is_good) *(factor_list *)value = (factor_list){items, s->count};
-    return is_good;
-}
-
-static json_t *factors_to_json(const field *f, const void *value) {
-    (void)f;
-    const factor_list *list = value;
-    json_t *object = json_object();
-    for (size_t i = 0; i < list->count; i++) {
-        const keel_rate_factor *item = &list->items[i];
-        if (json_object_set_new(object, item->name, json_real(item->factor)) == 0) continue;
-        json_decref(object);
-        return NULL;
-    }
-    return object;
-}
-
-static const field extension_fields[] = {
-    {"step", &field_integer, offsetof(extension, step), .range = {.min = 1}},
-    {"epochs", &field_integer, offsetof(extension, epochs), .range = {.min = 1, .max = MAX_EPOCHS}},
-    {0},
-};
-
-static bool read_extension(setting_reader *r, const field *f, const setting *s, void *value) {
-    const extension *e = value;
-    if (s->kind == SETTING_MAP && !fields_read(r, extension_fields, s, "an extension", value))
-        return false;
-    if (e->step > 0 && e->epochs > 0) return true;
-    return setting_reject(r, s, "each item of %s must be like {step: 500, epochs: 4}", f->name);
-}
-
-static json_t *extension_to_json(const field *f, const void *value) {
-    (void)f;
-    return fields_to_json(extension_fields, value);
-}
-
-static const field_type field_extension = {sizeof(extension), read_extension, extension_to_json};
-
-static bool read_extensions(setting_reader *r, const field *f, const setting *s, void *value) {
-    extension_list *list = value;
-    list->items = field_read_items(r, f, &field_extension, s, &list->count);
-    return list->items != NULL;
-}
-
-static json_t *extensions_to_json(const field *f, const void *value) {
-    const extension_list *list = value;
-    return field_items_to_json(f, &field_extension, list->items, list->count);
-}
-
-static const field_type field_columns = {sizeof(column_list), read_columns, columns_to_json};
-static const field_type field_split = {sizeof(const char *), read_split, split_to_json};
-static const field_type field_milestones = {sizeof(real_list), read_milestones, milestones_to_json};
-static const field_type field_factors = {sizeof(factor_list), read_factors, factors_to_json};
-static const field_type field_extensions = {sizeof(extension_list), read_extensions,
-                                            extensions_to_json};
-
-/* ---- The table ---- */
+enum { MAX_BATCH = 1 << 24 };
 
 /* In the order of their enums. */
 static const char *const task_names[] = {"auto", "classify", "regress", NULL};
 const char *const header_names[] = {"auto", "yes", "no", NULL};
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
+static const char *const filter_names[] = {"bilinear", "bicubic", NULL};
+static const char *const order_names[] = {"rgb", "bgr", NULL};
 const char *const method_names[] = {"sgd",   "momentum", "nesterov", "adam",
                                     "adamw", "adamax",   "rmsprop",  NULL};
 const char *const schedule_names[] = {"constant", "piecewise", "exponential", "cosine", NULL};
@@ -146,10 +33,10 @@ enum {
     COSINE = 1U << SCHEDULE_COSINE,
 };
 
-/* Defaults that depend on the model or the optimizer are in recipe_resolve.c. */
+/* Defaults that depend on the model, the weights or the optimizer are in recipe_defaults.c. */
 const recipe_key recipe_keys[] = {
     {{KEY("model", field_builtin, said.model)},
-     "mlp or cnn",
+     "mlp, cnn, resnet18, 34, 50, 101 or 152, or mobilenet",
      .section = "Model",
      .argument = "NAME"},
     {{KEY("hidden", field_integers, said.hidden), FROM_TO(1, MAX_UNITS)},
@@ -157,7 +44,7 @@ const recipe_key recipe_keys[] = {
     {{KEY("layers", field_layers, said.layers)},
      .comment = "a network of your own, in place of model"},
     {{KEY("weights", field_text, weights), .also_known_as = "pretrained"},
-     "a weights file or a run to start from",
+     "what to start from: pretrained, hf:ORG/NAME, a file or a run",
      .argument = "SOURCE",
      .is_path = true},
     {{KEY("freeze", field_texts, said.freeze)},
@@ -166,7 +53,7 @@ const recipe_key recipe_keys[] = {
      .accumulates = true},
 
     {{KEY("data", field_text, data.data), .also_known_as = "train"},
-     "a table, or IDX images",
+     "photos (class folders or a list), a table, or IDX images",
      .section = "Data",
      .argument = "PATH",
      .is_path = true},
@@ -174,6 +61,13 @@ const recipe_key recipe_keys[] = {
      "a path, a share or none (default: the data's own, else 0.1)",
      .argument = "SPLIT",
      .is_path = true},
+    {{KEY("root", field_text, data.root)},
+     "where the paths in a list start (default: its folder)",
+     .argument = "DIR",
+     .is_path = true},
+    {{KEY("skip_bad", field_bool, data.skip_bad)},
+     "go on without the photos that cannot be read",
+     .argument = ""},
     {{KEY("label", field_text, data.label), .also_known_as = "target"},
      "the column to learn, by name or from 1 (default: the last)",
      .argument = "COLUMN"},
@@ -200,6 +94,54 @@ const recipe_key recipe_keys[] = {
      .argument = "MARK"},
     {{KEY("balance", field_bool, balance)}, "weigh classes by their rarity", .argument = ""},
 
+    {{KEY("size", field_size, photo.size), .also_known_as = "image_size"},
+     "what photos are resized to: N or WIDTHxHEIGHT",
+     .section = "Photos",
+     .argument = "SIZE",
+     .scope = FOR_PHOTOS},
+    {{KEY("crop_share", field_real, photo.crop_share), FROM_TO(0.1, 1),
+      .also_known_as = "crop_pct"},
+     "the middle share of the shorter side that is kept",
+     .scope = FOR_PHOTOS},
+    {{KEY("filter", field_choice, photo.filter), .choices = filter_names,
+      .also_known_as = "interpolation"},
+     "for resizing: bilinear or bicubic",
+     .scope = FOR_PHOTOS},
+    {{KEY("channel_order", field_choice, photo.order), .choices = order_names},
+     "rgb or bgr",
+     .scope = FOR_PHOTOS},
+    {{KEY("mean", field_channels, photo.mean), FROM_TO(-1, 1)},
+     "the network gets (byte / 255 - mean) / scale",
+     .scope = FOR_PHOTOS},
+    {{KEY("scale", field_channels, photo.deviation), FROM_TO(1e-4, 1e4), .also_known_as = "std"},
+     "both are in channel_order",
+     .scope = FOR_PHOTOS},
+    {{KEY("augment", field_bool, said.augment)},
+     "vary the training photos at random, by the keys below",
+     .scope = FOR_PHOTOS},
+    {{KEY("crop_area", field_span, said.varied.area), .preset = "0.35, 1", FROM_TO(0.001, 1)},
+     "a crop's share of the photo's area",
+     .scope = FOR_AUGMENTING},
+    {{KEY("crop_aspect", field_span, said.varied.aspect), .preset = "0.75, 1.33",
+      FROM_TO(0.01, 100)},
+     "its width over its height, relative to that of size",
+     .scope = FOR_AUGMENTING},
+    {{KEY("flip", field_real, said.varied.flip), .preset = "0.5", FROM_TO(0, 1)},
+     "the chance of swapping left and right",
+     .scope = FOR_AUGMENTING},
+    {{KEY("brightness", field_real, said.varied.brightness), FROM_TO(0, 1)},
+     "changes by up to this share",
+     .scope = FOR_AUGMENTING},
+    {{KEY("contrast", field_real, said.varied.contrast), FROM_TO(0, 1)},
+     "likewise",
+     .scope = FOR_AUGMENTING},
+    {{KEY("saturation", field_real, said.varied.saturation), FROM_TO(0, 1)},
+     "likewise",
+     .scope = FOR_AUGMENTING},
+    {{KEY("hue", field_real, said.varied.hue), FROM_TO(0, 0.5)},
+     "turns by up to this share of the colour wheel",
+     .scope = FOR_AUGMENTING},
+
     {{KEY("epochs", field_integer, schedule.epochs), .preset = "20", FROM_TO(1, MAX_EPOCHS)},
      "passes over the data",
      .section = "Training",
@@ -215,8 +157,10 @@ const recipe_key recipe_keys[] = {
      "stop after so many epochs with no new best; 0 for never",
      .argument = "N"},
     {{KEY("seed", field_integer, seed)},
-     "decides the first weights, shuffling and dropout",
+     "decides the first weights, shuffling, augmentation and dropout",
      .argument = "N"},
+    {{KEY("label_smoothing", field_real, label_smoothing), BELOW_ONE},
+     .comment = "the share of each label that is spread over all classes"},
 
     {{KEY("optimizer", field_choice, optimizer.method), .preset = "adam", .choices = method_names},
      "sgd, momentum, nesterov, adam, adamw, adamax or rmsprop",
@@ -287,6 +231,13 @@ const recipe_key *recipe_key_find(const char *name) {
     for (const recipe_key *key = recipe_keys; key->field.name; key++)
         if (strcmp(key->field.name, name) == 0) return key;
     return NULL;
+}
+
+short_text recipe_key_option(const recipe_key *key) {
+    short_text name;
+    (void)snprintf(name.text, sizeof name.text, "%s", key->field.name);
+    for (char *at = name.text; (at = strchr(at, '_'));) *at = '-';
+    return name;
 }
 
 uint64_t recipe_key_bit(const recipe_key *key) {

@@ -4,6 +4,8 @@
 
 #include "train/recipe.h"
 
+typedef enum key_scope { FOR_ANY_DATA, FOR_PHOTOS, FOR_AUGMENTING } key_scope;
+
 typedef struct recipe_key {
     field field;
     const char *comment;
@@ -14,6 +16,7 @@ typedef struct recipe_key {
     bool is_path;     /* a text that may name a file: see recipe_key_path() */
     /* Unless 0, a bit for each keel_method, or each schedule_kind, that reads the key. */
     unsigned methods, schedules;
+    key_scope scope;
 } recipe_key;
 
 /* Ends with a key that has no name. */
@@ -23,6 +26,8 @@ extern const char *const method_names[], *const schedule_names[];
 
 /* NULL for an unknown name. */
 const recipe_key *recipe_key_find(const char *name);
+/* Its name as an option, with dashes for underscores. */
+short_text recipe_key_option(const recipe_key *key);
 /* Its bit in `given`. */
 uint64_t recipe_key_bit(const recipe_key *key);
 /* The key's value if that is a path, else NULL. */

@@ -1,14 +1,9 @@
 /* From what the user said to all that a run needs: defaults, the model, and checks across keys. */
 #include <string.h>
 
+#include "train/recipe_defaults.h"
 #include "train/recipe_factors.h"
 #include "train/recipe_keys.h"
-
-/* For the default, cosine, schedule, whose mean rate is half of these. */
-static const double default_rates[] = {
-    [KEEL_SGD] = 0.1,     [KEEL_MOMENTUM] = 0.01, [KEEL_NESTEROV] = 0.01, [KEEL_ADAM] = 0.001,
-    [KEEL_ADAMW] = 0.001, [KEEL_ADAMAX] = 0.005,  [KEEL_RMSPROP] = 0.001,
-};
 
 /* Words the recipe as if the user had asked for the model of the weights. */
 static keel_status inherit_model(recipe *r, const model *inherited, keel_error *error) {
@@ -28,34 +23,6 @@ static keel_status inherit_model(recipe *r, const model *inherited, keel_error *
     r->said.layers = copy.layers;
     r->given |= recipe_key_bit(recipe_key_find("layers"));
     return status;
-}
-
-/* What every key would be, had the user chosen only this model and this optimizer. */
-static void find_defaults(setting_reader *reader, const recipe *r, recipe *d) {
-    for (const recipe_key *key = recipe_keys; key->field.name; key++)
-        field_read(reader, &key->field, NULL, d);
-    const builtin_model *b = r->said.model;
-    if (b) {
-        setting hidden = {.kind = SETTING_TEXT, .source = b->name, .text = b->hidden};
-        field_read(reader, &recipe_key_find("hidden")->field, b->hidden ? &hidden : NULL, d);
-        d->said.model = b;
-        d->optimizer.method = b->from_scratch->method;
-        d->schedule.epochs = b->from_scratch->epochs;
-        if (b->from_scratch->batch > 0) d->batch = b->from_scratch->batch;
-        if (b->from_scratch->group > 0) d->group = b->from_scratch->group;
-    }
-    keel_method method = recipe_gave(r, "optimizer") ? r->optimizer.method : d->optimizer.method;
-    keel_optimizer adam = keel_optimizer_defaults(KEEL_ADAM);
-    keel_optimizer rmsprop = keel_optimizer_defaults(KEEL_RMSPROP);
-    bool is_rmsprop = method == KEEL_RMSPROP;
-    d->schedule.rate = default_rates[method];
-    d->optimizer = keel_optimizer_defaults(method);
-    d->optimizer.epsilon = is_rmsprop ? rmsprop.epsilon : adam.epsilon;
-    d->said.momentum =
-        is_rmsprop ? rmsprop.momentum : keel_optimizer_defaults(KEEL_MOMENTUM).momentum;
-    d->said.beta1 = adam.momentum;
-    d->said.beta2 = adam.beta2;
-    d->said.rho = rmsprop.beta2;
 }
 
 static void take_defaults(recipe *r, const recipe *defaults) {
@@ -84,9 +51,10 @@ static void settle_optimizer(recipe *r) {
 
 static bool settle_model(setting_reader *reader, recipe *r) {
     if (!recipe_names_model(r))
-        return setting_reject(reader, NULL,
-                              "no model is chosen: give --model mlp or --model cnn, "
-                              "or a recipe with layers");
+        return setting_reject(
+            reader, NULL,
+            "no model is chosen: give --model resnet18 for photos, cnn for tiny images "
+            "or mlp for a table, or a recipe with layers");
     if (r->said.model && r->said.layers.count > 0)
         return setting_reject(reader, &(setting){.source = r->said.layers.items->origin},
                               "layers cannot stand beside `model: %s`; remove one of the two",
@@ -117,20 +85,31 @@ static void check_schedule(setting_reader *reader, const schedule *s) {
     }
 }
 
-/* A key that was changed from its default and is never read is most likely a mistake. */
-static keel_status warn_of_idle_keys(const recipe *r, const recipe *defaults, reporter *report,
+/* A key that was changed from its default and is never read is most likely a mistake. Whether the
+ * data is photos is known only later. */
+static keel_status warn_of_idle_keys(recipe *r, const recipe *defaults, reporter *report,
                                      keel_error *error) {
     for (const recipe_key *key = recipe_keys; key->field.name; key++) {
-        bool by_method = !is_among(key->methods, r->optimizer.method);
-        if (!by_method && is_among(key->schedules, r->schedule.kind)) continue;
+        if (key->methods == 0 && key->schedules == 0 && key->scope == FOR_ANY_DATA) continue;
         bool is_default = false;
         TRY(recipe_key_equal(key, r, defaults, &is_default, error));
         if (is_default) continue;
-        report_warning(report, "%s has no effect with the %s %s", key->field.name,
-                       by_method ? method_names[r->optimizer.method]
-                                 : schedule_names[r->schedule.kind],
-                       by_method ? "optimizer" : "schedule");
+        const char *name = key->field.name;
+        if (!is_among(key->methods, r->optimizer.method))
+            report_warning(report, "%s has no effect with the %s optimizer", name,
+                           method_names[r->optimizer.method]);
+        else if (!is_among(key->schedules, r->schedule.kind))
+            report_warning(report, "%s has no effect with the %s schedule", name,
+                           schedule_names[r->schedule.kind]);
+        else if (key->scope == FOR_AUGMENTING && !r->said.augment)
+            report_warning(report, "%s has no effect without `augment: true`", name);
+        else if (key->scope != FOR_ANY_DATA && !r->photo_key)
+            r->photo_key = name;
     }
+    return KEEL_OK;
+}
+
+static void warn_of_odd_choices(const recipe *r, reporter *report) {
     if (!r->said.model && r->said.hidden.count > 0)
         report_warning(report, "hidden has no effect beside layers");
     if (r->said.freeze.count > 0 && !r->weights)
@@ -140,29 +119,23 @@ static keel_status warn_of_idle_keys(const recipe *r, const recipe *defaults, re
         report_warning(report,
                        "warmup is %g epochs and the run only %lld, so the rate never reaches lr",
                        r->schedule.warmup, (long long)r->schedule.epochs);
-    return KEEL_OK;
 }
 
-static keel_status resolve(recipe *r, const model *inherited, bool needs_data, reporter *report,
+keel_status recipe_resolve(recipe *r, inheritance inherited, unsigned needs, reporter *report,
                            keel_error *error) {
-    if (inherited && !recipe_names_model(r)) TRY(inherit_model(r, inherited, error));
+    if (inherited.model && !recipe_names_model(r)) TRY(inherit_model(r, inherited.model, error));
     setting_reader reader = {.memory = &r->memory};
     recipe defaults = {0};
-    find_defaults(&reader, r, &defaults);
+    recipe_find_defaults(&reader, r, inherited, &defaults);
     take_defaults(r, &defaults);
     settle_optimizer(r);
-    if (settle_model(&reader, r)) recipe_settle_factors(&reader, r);
-    if (needs_data && !r->data.data)
+    if (r->said.augment) r->augmentation = r->said.varied;
+    if (((needs & NEEDS_MODEL) || recipe_names_model(r)) && settle_model(&reader, r))
+        recipe_settle_factors(&reader, r);
+    if ((needs & NEEDS_DATA) && !r->data.data)
         setting_reject(&reader, NULL, "no data is given: add --data PATH");
     check_schedule(&reader, &r->schedule);
     TRY(setting_reader_finish(&reader, error));
+    warn_of_odd_choices(r, report);
     return warn_of_idle_keys(r, &defaults, report, error);
-}
-
-keel_status recipe_resolve(recipe *r, const model *inherited, reporter *report, keel_error *error) {
-    return resolve(r, inherited, true, report, error);
-}
-
-keel_status recipe_complete(recipe *r, reporter *report, keel_error *error) {
-    return resolve(r, NULL, false, report, error);
 }

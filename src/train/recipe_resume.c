@@ -27,6 +27,7 @@ static keel_status check_key(const recipe_key *key, const recipe *run, const rec
         return KEEL_OK;
     if (strcmp(name, "patience") == 0 && patience_outlasts(asked->patience, run->patience))
         return KEEL_OK;
+    if (strcmp(name, "root") == 0) return KEEL_OK;
     if (recipe_key_path(key, run) && recipe_key_path(key, asked)) return KEEL_OK;
     bool equal = false;
     TRY(recipe_key_equal(key, run, asked, &equal, error));
@@ -41,7 +42,8 @@ static keel_status take_path(const recipe_key *key, recipe *run, const recipe *a
                              keel_error *error) {
     const char *path = recipe_key_path(key, asked);
     if (!path) return KEEL_OK;
-    const char *before = path_absolute(&run->memory, recipe_key_path(key, run));
+    const char *old = recipe_key_path(key, run);
+    const char *before = old ? path_absolute(&run->memory, old) : "";
     const char *now = path_absolute(&run->memory, path);
     const char *copy = arena_text(&run->memory, path);
     if (!before || !now || !copy) return fail_memory(error);

@@ -152,9 +152,9 @@ keel_status recipe_to_json(const recipe *r, json_t **json, keel_error *error) {
 }
 
 keel_status recipe_to_json_without_paths(const recipe *r, json_t **json, keel_error *error) {
-    static const char *const paths[] = {"data", "val", "classes", "weights"};
     TRY(recipe_to_json(r, json, error));
-    for (size_t i = 0; i < COUNT(paths); i++) (void)json_object_del(*json, paths[i]);
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        if (key->is_path) (void)json_object_del(*json, key->field.name);
     return KEEL_OK;
 }
 

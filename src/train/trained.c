@@ -12,11 +12,14 @@ keel_status trained_open(trained *t, const options *o, reporter *report, keel_er
     return KEEL_OK;
 }
 
-keel_status trained_load(trained *t, const options *o, const dataset *data, keel_error *error) {
+keel_status trained_build(trained *t, const options *o, reporter *report, keel_error *error) {
+    network_place place = {.options = o, .report = report};
+    return network_create(&t->net, &t->file.model, &t->file.schema, NULL, place, error);
+}
+
+keel_status trained_load(trained *t, const options *o, keel_error *error) {
     network *n = &t->net;
-    TRY(network_create(n, &t->file.model, &t->file.schema, NULL, (network_place){.options = o},
-                       error));
-    TRY(network_plan_inference(n, data ? (int64_t)data->val.count : n->chunk, error));
+    const dataset *data = n->feed.data;
     memory_plan plan = plan_memory(n, data, (uint64_t)t->file.tensors.data_start);
     TRY(memory_plan_fit(&plan, o->memory, error));
     TRY(memory_plan_check(&plan, error));

@@ -13,9 +13,10 @@ typedef struct trained {
 
 /* Reads the description of the weights that `o` names. Close it after a failure too. */
 keel_status trained_open(trained *t, const options *o, reporter *report, keel_error *error);
-/* Builds the network within the budget and loads its weights. `data` is what it will score, or
- * NULL if samples will be streamed. */
-keel_status trained_load(trained *t, const options *o, const dataset *data, keel_error *error);
+/* Builds the network, for the caller to plan its scoring or streaming. */
+keel_status trained_build(trained *t, const options *o, reporter *report, keel_error *error);
+/* Allocates that plan within the budget, and loads the weights. */
+keel_status trained_load(trained *t, const options *o, keel_error *error);
 void trained_close(trained *t);
 
 #endif

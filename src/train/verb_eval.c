@@ -31,15 +31,21 @@ static keel_status conclude(const evaluation *e, json_t **result, keel_error *er
 static keel_status evaluate(evaluation *e, json_t **result, keel_error *error) {
     const options *o = e->options;
     TRY(trained_open(&e->model, o, e->report, error));
-    TRY(dataset_load_for_eval(o->data, o->spelling, &e->model.file.schema, e->report, &e->data,
-                              error));
-    TRY(trained_load(&e->model, o, e->data, error));
+    data_options source = {.data = o->data,
+                           .spelling = o->spelling,
+                           .root = o->root,
+                           .skip_bad = o->skip_bad,
+                           .threads = (int)o->threads};
+    TRY(dataset_load_for_scoring(&source, &e->model.file.schema, e->report, &e->data, error));
+    TRY(trained_build(&e->model, o, e->report, error));
+    TRY(network_plan_scoring(&e->model.net, e->data, error));
+    TRY(trained_load(&e->model, o, error));
     const breakdown *details = e->model.net.task->breakdown;
     if (details)
         e->scores.breakdown = details->create(&e->memory, &e->data->schema, e->data->val.count);
     if (e->memory.failed) return fail_memory(error);
     keel_event activity = {.text = "evaluating", .seconds_left = -1};
-    TRY(score_samples(&e->model.net, &e->data->val, e->report, activity, &e->scores, error));
+    TRY(score_samples(&e->model.net, e->report, activity, &e->scores, error));
     network_destroy(&e->model.net); /* to make room for the result */
     return conclude(e, result, error);
 }
@@ -47,8 +53,8 @@ static keel_status evaluate(evaluation *e, json_t **result, keel_error *error) {
 keel_status verb_eval(const options *o, reporter *report, json_t **result, keel_error *error) {
     evaluation e = {.options = o, .report = report};
     keel_status status = evaluate(&e, result, error);
-    dataset_destroy(e.data);
     trained_close(&e.model);
+    dataset_destroy(e.data);
     arena_free(&e.memory);
     return status;
 }

@@ -74,7 +74,7 @@ static json_t *gpus_to_json(const memory_plan *plan) {
 
 static keel_status plan(job *j, json_t **result, keel_error *error) {
     TRY(job_read_recipe(j, error));
-    TRY(job_resolve(j, error));
+    TRY(job_resolve(j, NEEDS_ALL, error));
     TRY(job_load_data(j, NULL, error));
     TRY(job_plan(j, error));
     // clang-format off

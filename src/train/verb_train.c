@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/machine.h"
 #include "base/text.h"
@@ -27,7 +28,7 @@ static keel_status prepare_new(training *t, keel_error *error) {
                     "%s holds no run to resume; given the whole command, --resume starts one",
                     j->options->out);
     t->recipe_is_new = true;
-    TRY(job_resolve(j, error));
+    TRY(job_resolve(j, NEEDS_ALL, error));
     return job_load_data(j, NULL, error);
 }
 
@@ -46,7 +47,7 @@ static keel_status open_old_run(training *t, const recipe *asked, keel_error *er
     const char *path;
     TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
     TRY(recipe_read(r, path, NULL, 0, error));
-    TRY(recipe_resolve(r, NULL, t->job.report, error));
+    TRY(recipe_resolve(r, (inheritance){0}, NEEDS_ALL, t->job.report, error));
     if (t->saved_schema) TRY(checkpoint_check_recipe(&t->saved, r, error));
     return recipe_resume(r, asked, t->done.steps, &t->recipe_is_new, error);
 }
@@ -66,7 +67,7 @@ static keel_status receive_recipe(training *t, const recipe *asked, keel_error *
     const char *text = NULL;
     TRY(ranks_share_text(j, &text, error));
     TRY(recipe_read_text(&j->recipe, text, error));
-    TRY(recipe_resolve(&j->recipe, NULL, j->report, error));
+    TRY(recipe_resolve(&j->recipe, (inheritance){0}, NEEDS_ALL, j->report, error));
     return recipe_resume(&j->recipe, asked, t->done.steps, &t->recipe_is_new, error);
 }
 
@@ -138,6 +139,28 @@ static bool is_finished(const training *t) {
     return t->done.epochs >= r->schedule.epochs || has_lost_patience(r, &t->done);
 }
 
+static void suggest_pretrained_weights(const job *j) {
+    enum { ENOUGH_FROM_SCRATCH = 50000 };
+    const recipe *r = &j->recipe;
+    if (!j->data->schema.photo || r->weights || j->data->train.count >= ENOUGH_FROM_SCRATCH) return;
+    bool has_some = r->said.model && r->said.model->pretrained;
+    report_notice(j->report,
+                  "hint: %zu photos are few to learn from scratch; %s--weights pretrained will do "
+                  "far better, and sooner",
+                  j->data->train.count, has_some ? "" : "--model resnet18 ");
+}
+
+/* The head's own rate is a default that the user would not otherwise see. */
+static short_text show_rates(const recipe *r) {
+    short_text shown;
+    int length = snprintf(shown.text, sizeof shown.text, "%g", r->schedule.rate);
+    const factor_list *factors = &r->said.lr_factors;
+    if (factors->count == 1 && strcmp(factors->items->name, "head") == 0)
+        (void)snprintf(shown.text + length, sizeof shown.text - (size_t)length,
+                       " (%g for the head)", r->schedule.rate * factors->items->factor);
+    return shown;
+}
+
 static void announce(const training *t) {
     const job *j = &t->job;
     const recipe *r = &j->recipe;
@@ -156,9 +179,12 @@ static void announce(const training *t) {
     memory_plan_announce(&j->plan, j->report);
     report_notice(j->report,
                   "training in %s: --epochs %" PRId64 " (%" PRId64 " steps each), --batch %" PRId64
-                  ", --lr %g",
-                  folder, r->schedule.epochs, job_steps_per_epoch(j), r->batch, r->schedule.rate);
-    if (t->done.steps > 0) report_notice(j->report, "resuming after step %" PRId64, t->done.steps);
+                  ", --lr %s",
+                  folder, r->schedule.epochs, job_steps_per_epoch(j), r->batch, show_rates(r).text);
+    if (t->done.steps > 0)
+        report_notice(j->report, "resuming after step %" PRId64, t->done.steps);
+    else
+        suggest_pretrained_weights(j);
 }
 
 static void warn_if_no_better_than_majority(const training *t) {
@@ -191,7 +217,9 @@ static keel_status print_summary(const training *t, const outcome *last, const c
         strbuf_format(&text, "best         %s (epoch %" PRId64 ")\n",
                       show_scores(schema, done->best).text, done->best_epoch);
     if (last->samples_per_second > 0)
-        strbuf_format(&text, "speed        %.0f samples/s\n", last->samples_per_second);
+        strbuf_format(&text, "speed        %.*f samples/s\n", last->samples_per_second < 100,
+                      last->samples_per_second);
+    strbuf_format(&text, "batches      %s\n", show_hash(done->batches_hash).text);
     strbuf_format(&text, "fingerprint  %s\n", fingerprint);
     return output_text(t->job.report, &text, error);
 }
@@ -209,12 +237,13 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
     TRY(store_fingerprint(j->net.store, &hash, error));
     short_text fingerprint = show_hash(hash);
     // clang-format off
-    *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:f, s:I, s:I}",
+    *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:s, s:f, s:I, s:I}",
                         "steps", (json_int_t)t->done.steps,
                         "loss", mean_loss(t->done.train),
                         "metrics", metrics_to_json(schema, last->val),
                         "best_metrics", metrics_to_json(schema, t->done.best),
                         "fingerprint", fingerprint.text,
+                        "batches_fingerprint", show_hash(t->done.batches_hash).text,
                         "samples_per_second", last->samples_per_second,
                         "planned_bytes", (json_int_t)j->plan.total,
                         "peak_bytes", (json_int_t)machine_peak_bytes());

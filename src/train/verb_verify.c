@@ -54,7 +54,7 @@ static keel_status take_steps(verifier *v, const trial *t, keel_error *error) {
     keel_event progress = {.kind = KEEL_EVENT_PROGRESS, .text = t->device.text, .seconds_left = -1};
     for (v->steps = 0; v->steps < wanted;) {
         if (v->report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped");
-        batch_source batch = batches_at(&source, v->steps);
+        batch_source batch = batches_at(&source, v->steps, progress);
         double rate = schedule_rate(&j->recipe.schedule, v->steps++, per_epoch);
         step_result result;
         TRY(executor_train(j->net.executor, &batch, rate, &result, error));
@@ -168,7 +168,7 @@ static keel_status locate_difference(verifier *v, json_t **result, keel_error *e
 
 static keel_status verify(verifier *v, json_t **result, keel_error *error) {
     TRY(job_read_recipe(&v->job, error));
-    TRY(job_resolve(&v->job, error));
+    TRY(job_resolve(&v->job, NEEDS_ALL, error));
     TRY(choose_devices(v, error));
     TRY(job_load_data(&v->job, NULL, error));
     for (short_text wanted = {0}; v->agreeing < v->count; v->agreeing++) {

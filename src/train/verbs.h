@@ -1,4 +1,4 @@
-/* The verbs that work on data. Each may leave a new JSON object in `result`, which starts as NULL:
+/* The verbs. Each may leave a new JSON object in `result`, which starts as NULL:
  * the caller prints it under --json, and releases it even after a failure. Without --json, a verb
  * writes its result for people itself, as KEEL_EVENT_OUTPUT; `predict` does so in both cases. */
 #ifndef KEEL_TRAIN_VERBS_H
@@ -16,8 +16,10 @@ keel_status verb_train(const options *o, cluster *c, reporter *report, json_t **
 keel_status verb_plan(const options *o, cluster *c, reporter *report, json_t **result,
                       keel_error *error);
 
+keel_status verb_check(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_eval(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_predict(const options *o, reporter *report, json_t **result, keel_error *error);
+keel_status verb_recipe(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_devices(const options *o, reporter *report, json_t **result, keel_error *error);
 /* A difference is KEEL_ESYSTEM, and still has a result. */
 keel_status verb_verify(const options *o, reporter *report, json_t **result, keel_error *error);

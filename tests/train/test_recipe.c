@@ -17,8 +17,8 @@ static keel_status load_into(recipe *r, const char *yaml, const recipe_override 
     recipe_free(r);
     strbuf_clear(&warnings);
     TRY(recipe_read(r, scratch_text("r.yaml", yaml), overrides, count, &last_error));
-    return recipe_complete(r, &(reporter){.listener = keep_warning, .context = &warnings},
-                           &last_error);
+    return recipe_resolve(r, (inheritance){0}, NEEDS_MODEL,
+                          &(reporter){.listener = keep_warning, .context = &warnings}, &last_error);
 }
 
 static keel_status load(const char *yaml) {
@@ -234,7 +234,8 @@ static void the_model_of_loaded_weights_is_recorded(void **state) {
         recipe_free(&loaded);
         ASSERT_OK(recipe_read(&loaded, scratch_text("r.yaml", "{data: /d, weights: /w}"), NULL, 0,
                               &last_error));
-        ASSERT_OK(recipe_resolve(&loaded, &source.model, &(reporter){0}, &last_error));
+        ASSERT_OK(recipe_resolve(&loaded, (inheritance){.model = &source.model}, NEEDS_ALL,
+                                 &(reporter){0}, &last_error));
         recipe_free(&source);
         json_t *got = model_to_json(&loaded.model);
         assert_true(json_equal(got, wanted));

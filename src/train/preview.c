@@ -1,0 +1,82 @@
+#include "train/preview.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "image/png_save.h"
+#include "image/sheet.h"
+
+enum { MOST_TILES = 32, MOST_PIXELS = 4 << 20 };
+
+typedef struct preview {
+    const data_schema *schema;
+    image_size tile;
+    arena memory;
+    feeder *feeder;
+    image_sheet sheet;
+} preview;
+
+/* Undoes the scaling and the order of a pixel's channels. IDX images may be grey. */
+static double shade_of(const data_schema *schema, const float *pixel, int colour) {
+    const image_preparation *photo = schema->photo;
+    if (photo) {
+        int c = photo->order == CHANNELS_BGR ? IMAGE_CHANNELS - 1 - colour : colour;
+        return ((double)pixel[c] * photo->deviation[c] + photo->mean[c]) * UINT8_MAX;
+    }
+    int c = schema->shape.dim[2] < IMAGE_CHANNELS ? 0 : colour;
+    return pixel[c] * schema->channels[c].scale + schema->channels[c].mean;
+}
+
+static void paint(const preview *p, const float *features, uint8_t *pixels) {
+    for (size_t i = 0; i < image_area(p->tile); i++, features += p->schema->shape.dim[2])
+        for (int colour = 0; colour < IMAGE_CHANNELS; colour++)
+            *pixels++ = (uint8_t)(shade_of(p->schema, features, colour) + 0.5);
+}
+
+static keel_status fill_sheet(preview *p, keel_error *error) {
+    feed_batch batch = feeder_begin(p->feeder, FEED_TRAIN, 0);
+    float *features = ARENA_NEW(&p->memory, float, schema_features(p->schema));
+    uint8_t *pixels = ARENA_NEW(&p->memory, uint8_t, image_bytes(p->tile));
+    if (p->memory.failed) return fail_memory(error);
+    TRY(sheet_create((int)batch.count, p->tile, &p->sheet, error));
+    for (int i = 0; i < batch.count; i++) {
+        TRY(feeder_load(p->feeder, i, 1, features, error));
+        paint(p, features, pixels);
+        int32_t label = 0;
+        bool has_classes = p->schema->class_count > 0;
+        if (has_classes) samples_targets(batch.set, &batch.samples[i], 1, &label);
+        sheet_place(&p->sheet, i, pixels, has_classes ? p->schema->classes[label] : "");
+    }
+    return KEEL_OK;
+}
+
+static bool is_named_png(const char *path) {
+    const char *suffix = strrchr(path, '.');
+    return suffix && strcasecmp(suffix, ".png") == 0;
+}
+
+keel_status draw_preview(const job *j, const char *path, keel_error *error) {
+    const data_schema *schema = &j->data->schema;
+    if (!is_named_png(path))
+        return fail(error, KEEL_EINPUT, "--preview writes a PNG, so %s must end in .png", path);
+    if (!schema->photo && !schema->channels)
+        return fail(error, KEEL_EINPUT, "--preview draws images, and %s is a table",
+                    j->data->train.path);
+    preview p = {.schema = schema, .tile = {(int)schema->shape.dim[1], (int)schema->shape.dim[0]}};
+    int64_t tiles = min_i64(MOST_TILES, ceil_div(MOST_PIXELS, (int64_t)image_area(p.tile)));
+    feed_plan plan = {.data = j->data,
+                      .sizes[FEED_TRAIN] = {.batch = tiles, .group = 1},
+                      .devices = 1,
+                      .all_devices = 1,
+                      .threads = (int)j->options->threads,
+                      .seed = j->recipe.seed,
+                      .augmentation = j->recipe.augmentation};
+    keel_status status = feeder_create(&plan, j->report, &p.feeder, error);
+    if (status == KEEL_OK) status = fill_sheet(&p, error);
+    if (status == KEEL_OK) status = png_save(&p.sheet.page, path, error);
+    if (status == KEEL_OK) report_notice(j->report, "drew the first training images in %s", path);
+    image_destroy(&p.sheet.page);
+    if (p.feeder) feeder_destroy(p.feeder);
+    arena_free(&p.memory);
+    return status;
+}

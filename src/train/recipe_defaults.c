@@ -1,0 +1,77 @@
+#include "train/recipe_defaults.h"
+
+#include <math.h>
+
+#include "train/recipe_keys.h"
+
+/* For the default, cosine, schedule, whose mean rate is half of these. */
+static const double default_rates[] = {
+    [KEEL_SGD] = 0.1,     [KEEL_MOMENTUM] = 0.01, [KEEL_NESTEROV] = 0.01, [KEEL_ADAM] = 0.001,
+    [KEEL_ADAMW] = 0.001, [KEEL_ADAMAX] = 0.005,  [KEEL_RMSPROP] = 0.001,
+};
+
+static const training_defaults for_layers = {.method = KEEL_ADAM};
+
+static void default_optimizer(keel_method method, recipe *d) {
+    keel_optimizer adam = keel_optimizer_defaults(KEEL_ADAM);
+    keel_optimizer rmsprop = keel_optimizer_defaults(KEEL_RMSPROP);
+    bool is_rmsprop = method == KEEL_RMSPROP;
+    d->schedule.rate = default_rates[method];
+    d->optimizer = keel_optimizer_defaults(method);
+    d->optimizer.epsilon = is_rmsprop ? rmsprop.epsilon : adam.epsilon;
+    d->said.momentum =
+        is_rmsprop ? rmsprop.momentum : keel_optimizer_defaults(KEEL_MOMENTUM).momentum;
+    d->said.beta1 = adam.momentum;
+    d->said.beta2 = adam.beta2;
+    d->said.rho = rmsprop.beta2;
+}
+
+static void default_training(arena *a, const recipe *r, const training_defaults *t, recipe *d) {
+    if (t->epochs > 0) d->schedule.epochs = t->epochs;
+    if (t->batch > 0) d->batch = t->batch;
+    if (t->group > 0) d->group = t->group;
+    int64_t epochs = recipe_gave(r, "epochs") ? r->schedule.epochs : d->schedule.epochs;
+    d->schedule.warmup = fmin(t->warmup, (double)epochs / 10);
+    d->label_smoothing = t->label_smoothing;
+    d->said.augment = t->augments;
+    if (d->optimizer.method != t->method) return;
+    if (t->rate > 0) d->schedule.rate = t->rate;
+    d->optimizer.weight_decay = t->weight_decay;
+    if (t->head_factor == 0) return;
+    keel_rate_factor *head =
+        arena_copy(a, &(keel_rate_factor){"head", t->head_factor}, sizeof *head);
+    if (head) d->said.lr_factors = (factor_list){head, 1};
+}
+
+static void swap_ends(float channels[IMAGE_CHANNELS]) {
+    float first = channels[0];
+    channels[0] = channels[IMAGE_CHANNELS - 1];
+    channels[IMAGE_CHANNELS - 1] = first;
+}
+
+static image_preparation default_preparation(const recipe *r, const image_preparation *inherited) {
+    image_preparation p = inherited ? *inherited : usual_preparation;
+    int side = r->said.model ? (int)r->said.model->photo_size : usual_preparation.size.width;
+    if (!inherited || p.size.width == 0) p.size = (image_size){side, side};
+    if (recipe_gave(r, "channel_order") && r->photo.order != p.order) {
+        swap_ends(p.mean);
+        swap_ends(p.deviation);
+    }
+    return p;
+}
+
+void recipe_find_defaults(setting_reader *reader, const recipe *r, inheritance inherited,
+                          recipe *d) {
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        field_read(reader, &key->field, NULL, d);
+    const builtin_model *b = d->said.model = r->said.model;
+    const training_defaults *training = &for_layers;
+    if (b) training = r->weights ? b->fine_tuning : b->from_scratch;
+    if (b && b->hidden) {
+        setting hidden = {.kind = SETTING_TEXT, .source = b->name, .text = b->hidden};
+        field_read(reader, &recipe_key_find("hidden")->field, &hidden, d);
+    }
+    default_optimizer(recipe_gave(r, "optimizer") ? r->optimizer.method : training->method, d);
+    default_training(reader->memory, r, training, d);
+    d->photo = default_preparation(r, inherited.photo);
+}
