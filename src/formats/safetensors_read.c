@@ -77,17 +77,31 @@ static keel_status fail_truncated(const safetensors *file, uint64_t wanted, keel
 
 /* ---- The header ---- */
 
+#define PICKLE_ADVICE                                                                              \
+    "; if PyTorch saved it, save its state_dict again with safetensors.torch.save_file"
+
+/* What users have in hand when they think that they have the weights. */
+static const char *likely_mistake(const char *start) {
+    static const struct {
+        const char *start, *advice;
+    } kinds[] = {
+        {"PK\3\4", PICKLE_ADVICE},
+        {"\x80\x02", PICKLE_ADVICE},
+        {"version h", "; it is a pointer of Git LFS, and `git lfs pull` fetches the file"},
+        {"<!", "; it looks like a web page about the file, so download it again"},
+    };
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (memcmp(start, kinds[i].start, strlen(kinds[i].start)) == 0) return kinds[i].advice;
+    return "";
+}
+
 static keel_status locate_data(safetensors *file, keel_error *error) {
     char start[LENGTH_BYTES + 1];
     if (file->size < (int64_t)sizeof start) return fail_truncated(file, sizeof start, error);
     TRY(read_at(file, 0, start, sizeof start, error));
-    if (start[LENGTH_BYTES] != '{') {
-        bool is_pickle = memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "\x80\x02", 2) == 0;
+    if (start[LENGTH_BYTES] != '{')
         return fail(error, KEEL_EINPUT, "%s is not a safetensors file%s", file->path,
-                    is_pickle ? "; if PyTorch saved it, save its state_dict again with "
-                                "safetensors.torch.save_file"
-                              : "");
-    }
+                    likely_mistake(start));
     uint64_t length;
     memcpy(&length, start, sizeof length);
     if (length > SAFETENSORS_MAX_HEADER)

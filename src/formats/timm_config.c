@@ -35,13 +35,14 @@ static const char *const filter_names[] = {"bilinear", "bicubic", NULL};
 #define KEY(key, kind, member)                                                                     \
     .name = (key), .type = &(kind), .offset = offsetof(timm_config, member)
 
+/* The ranges are a recipe's, since the run's recipe records these values. */
 static const field config_fields[] = {
     {KEY("architecture", field_text, architecture)},
     {KEY("input_size", field_size, preparation.size), .range = {.min = 1, .max = LONGEST_SIDE}},
     {KEY("crop_pct", field_real, preparation.crop_share), .range = {.min = 0.1, .max = 1}},
     {KEY("interpolation", field_choice, preparation.filter), .choices = filter_names},
-    {KEY("mean", field_channels, preparation.mean), .range = {.min = -1e3, .max = 1e3}},
-    {KEY("std", field_channels, preparation.deviation), .range = {.min = 1e-6, .max = 1e3}},
+    {KEY("mean", field_channels, preparation.mean), .range = {.min = -1, .max = 1}},
+    {KEY("std", field_channels, preparation.deviation), .range = {.min = 1e-4, .max = 1e4}},
 };
 
 /* Newer files keep most keys in "pretrained_cfg", and older ones all at the top. */

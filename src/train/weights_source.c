@@ -31,12 +31,20 @@ static keel_status fail_unpublished(const builtin_model *wanted, keel_error *err
     return KEEL_EINPUT;
 }
 
+static keel_status fail_missing(const char *source, keel_error *error) {
+    return fail(error, KEEL_EINPUT,
+                "cannot find the weights %s; --weights takes a safetensors file, a run, " HUB_SCHEME
+                "ORG/NAME or " PRETRAINED,
+                source);
+}
+
 static keel_status locate(arena *a, const char *source, const builtin_model *wanted,
                           reporter *report, const char **path, keel_error *error) {
     if (is_on_hub(source)) return hub_fetch(a, source + strlen(HUB_SCHEME), report, path, error);
     if (strcmp(source, PRETRAINED) == 0)
         return wanted && wanted->pretrained ? hub_fetch(a, wanted->pretrained, report, path, error)
                                             : fail_unpublished(wanted, error);
+    if (path_kind_of(source) == PATH_MISSING) return fail_missing(source, error);
     const char *inside = path_join(a, source, HUB_WEIGHTS);
     if (!inside) return fail_memory(error);
     *path = path_kind_of(inside) == PATH_FILE ? inside : source;

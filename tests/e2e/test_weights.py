@@ -142,11 +142,63 @@ def test_another_programs_file_is_matched_by_name(keel, tmp_path, dtype):
     assert "not in the model: extra.weight\n" in message
 
 
+def test_bf16_is_widened_exactly(keel, tmp_path):
+    upper_halves = {k: (v.view("<u4") >> 16).astype("<u2") for k, v in foreign_arrays().items()}
+    path = write_safetensors(tmp_path / "theirs", upper_halves)
+    wanted = {k: (v.astype("<u4") << 16).view("<f4") for k, v in upper_halves.items()}
+    assert unchanged(wanted, start_from(keel, path, *MLP)[1]) == wanted.keys()
+
+
+@pytest.mark.parametrize("prefix", ["module.", "model._orig_mod."])
+def test_a_wrappers_prefix_is_dropped(keel, tmp_path, prefix):
+    theirs = foreign_arrays()
+    wrapped = {prefix + name: array for name, array in theirs.items()}
+    path = write_safetensors(tmp_path / "theirs", wrapped | {"fc1.bias": np.ones(1, np.float32)})
+    message, arrays, _ = start_from(keel, path, *MLP)
+    assert f"names start with '{prefix}'" in message
+    assert unchanged(theirs, arrays) == theirs.keys()
+
+
+def test_another_programs_head_for_more_classes_starts_anew(keel, tmp_path):
+    theirs = foreign_arrays(classes=1000)
+    message, arrays, _ = start_from(keel, write_safetensors(tmp_path / "theirs", theirs), *MLP)
+    assert "the head, fc2, starts anew: fc2.bias is [1000]" in message
+    assert unchanged(theirs, arrays) == {"fc1.weight", "fc1.bias"}
+
+
+@pytest.mark.parametrize("kept", [0, 5, 40, -1])
+def test_truncated_weights_are_named(keel, tmp_path, kept):
+    path = write_safetensors(tmp_path / "theirs", foreign_arrays())
+    path.write_bytes(path.read_bytes()[:kept])
+    command = ["train", *MLP, "--data", "train.csv", "--weights", "theirs"]
+    assert "theirs is truncated" in keel.run(*command, code=2).stderr
+
+
+def test_a_frozen_body_keeps_its_weights_and_statistics(keel, tmp_path):
+    write_idx_folder(tmp_path / "images", train=16, val=0, size=8)
+    stages = "conv: 4, batch_norm, residual: {filters: 4, stride: 2}, bottleneck: 2, separable: 4"
+    command = ["train", "--data", "images", "--val", "none", "--epochs", 2, "--optimizer", "adamw"]
+    keel.run(*command, "--set", f"layers=[{stages}]", "--out", "old")
+    command += ["--set", "weight_decay=0.1", "--weights", "old"]
+    keel.run(*command, "--freeze", "body", "--out", "frozen")
+    keel.run(*command, "--out", "free")
+    old, frozen, free = (
+        read_safetensors(tmp_path / run / "weights.safetensors")[0]
+        for run in ("old", "frozen", "free")
+    )
+    assert old.keys() - unchanged(old, frozen) == {"fc1.weight", "fc1.bias"}
+    assert not unchanged(old, free)
+
+
 @pytest.mark.parametrize(
     ("arrays", "words"),
     [
         (foreign_arrays(hidden=8), "fc1.bias is [8], and the model needs [16]"),
         ({"net.0.weight": np.ones(2, np.float32)}, "nothing in theirs matches the model"),
+        (
+            {f"{net}.{k}": v for net in ("ema", "model") for k, v in foreign_arrays().items()},
+            "both after 'ema.' and after 'model.'",
+        ),
         (foreign_arrays() | {"fc2.bias": np.full(3, np.nan, np.float32)}, "fc2.bias holds a NaN"),
     ],
 )

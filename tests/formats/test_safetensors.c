@@ -149,6 +149,10 @@ static void malformed_headers_are_named(void **state) {
                  KEEL_EINPUT, "the limit is");
     ASSERT_FAILS(safetensors_open(&file, scratch_text("zip", "PK\3\4......"), &last_error),
                  KEEL_EINPUT, "PyTorch");
+    ASSERT_FAILS(safetensors_open(&file, scratch_text("lfs", "version https://git"), &last_error),
+                 KEEL_EINPUT, "git lfs pull");
+    ASSERT_FAILS(safetensors_open(&file, scratch_text("page", "<!doctype html>"), &last_error),
+                 KEEL_EINPUT, "web page");
 }
 
 /* IEEE's definition of a 16-bit float with so many bits of fraction. */
