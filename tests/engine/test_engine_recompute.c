@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "run/bound_program.h"
 #include "run/executor.h"
 #include "run/fit.h"
 #include "support/dice.h"
@@ -118,8 +119,8 @@ static device *device_of(const rig *r, int replica) {
 }
 
 static void start(rig *r, const char *devices, uint64_t budget, executor_options options) {
-    keel_store_options place = {.seed = 1, .device = devices, .threads = 1, .memory = budget};
-    ASSERT_OK(keel_store_create(place, &r->store, &last_error));
+    keel_store_options where = {.seed = 1, .device = devices, .threads = 1, .memory = budget};
+    ASSERT_OK(keel_store_create(where, &r->store, &last_error));
     team *t = store_team(r->store);
     for (int replica = 0; replica < t->replicas; replica++) {
         device *d = fence_device(t->devices.at[replica], true);
@@ -221,6 +222,54 @@ static void test_the_least_grows_with_the_root_of_the_depth(void **state) {
     assert_true(tensors_in_chain(100, true) < 14 + 6);
 }
 
+static bool is_clear_of(const launch *writer, const launch *other) {
+    address result = writer->operands[0];
+    for (int slot = 0; slot < other->footprint.operand_count; slot++) {
+        address at = other->operands[slot];
+        if (at.buffer == result.buffer && at.offset < result.offset + writer->footprint.bytes[0] &&
+            result.offset < at.offset + other->footprint.bytes[slot])
+            return false;
+    }
+    return true;
+}
+
+/* The norms' reductions that the CPU is free to run within the contraction before them. */
+static int count_riders(const program *p, pass in_pass) {
+    int count = 0;
+    for (size_t i = 1; i < p->launch_count; i++) {
+        const launch *l = &p->launches[i], *before = l - 1;
+        count += l->kernel == KERNEL_REDUCE && !p->notes[i].repeats &&
+                 p->notes[i].origin.pass == in_pass && before->kernel == KERNEL_CONTRACT &&
+                 before->arguments.contract.direction != FILTER_GRADIENT && is_clear_of(l, before);
+    }
+    return count;
+}
+
+static void test_reductions_follow_their_contractions_within_any_room(void **state) {
+    (void)state;
+    enum { BLOCKS = 12, ROOMS = 4 };
+    rig r = rig_begin(KEEL_SHAPE(KEEL_BATCH, SIDE, SIDE, CHANNELS));
+    builder b = {r.g, .names = 0};
+    keel_tensor *x = r.x;
+    for (int i = 0; i < BLOCKS; i++) {
+        keel_tensor *branch = normed_conv(&b, keel_relu(r.g, normed_conv(&b, x, 3)), 1);
+        x = keel_relu(r.g, keel_add(r.g, branch, x));
+    }
+    r.y = r.loss = keel_tanh(r.g, conv(&b, x, 1));
+    rig_start(&r, &usual_target, training_by(KEEL_SGD, GROUP));
+    ASSERT_OK(train(&r, GROUP));
+    bound_program *newest = store_contents_of(r.store)->programs;
+    const program *p = &newest->code;
+    for (int i = ROOMS; i >= 0; i--) {
+        int64_t room = p->least_scratch + (p->ample_scratch - p->least_scratch) * i / ROOMS;
+        ASSERT_OK(bound_program_fit(newest, room, &last_error));
+        assert_int_equal(p->recomputation > 0, i < ROOMS);
+        assert_int_equal(count_riders(p, PASS_FORWARD), 2 * BLOCKS);
+        assert_int_equal(count_riders(p, PASS_BACKWARD), 2 * BLOCKS);
+    }
+    rig_free(&r);
+}
+
 static void test_a_larger_batch_takes_its_room_from_the_activations(void **state) {
     (void)state;
     rig r = random_rig(3, 30);
@@ -314,6 +363,7 @@ int main(void) {
         cmocka_unit_test(test_random_graphs_give_equal_bits_within_any_budget),
         cmocka_unit_test(test_a_normed_activation_is_never_kept),
         cmocka_unit_test(test_the_least_grows_with_the_root_of_the_depth),
+        cmocka_unit_test(test_reductions_follow_their_contractions_within_any_room),
         cmocka_unit_test(test_a_larger_batch_takes_its_room_from_the_activations),
         cmocka_unit_test(test_devices_may_have_different_room),
         cmocka_unit_test(test_a_watcher_sees_the_same_under_a_budget),
