@@ -118,10 +118,9 @@ keel_status job_plan(job *j, keel_error *error) {
     TRY(network_plan_training(&j->net, data, &j->recipe, error));
     TRY(network_plan_scoring(&j->net, data, error));
     TRY(describe_weights(&j->memory, &j->recipe.model, &data->schema, j->description, error));
-    uint64_t description_bytes = 0;
-    for (size_t i = 0; i < DESCRIPTION_NOTES; i++)
-        description_bytes += strlen(j->description[i].value);
-    j->plan = plan_memory(&j->net, data, description_bytes);
+    uint64_t header_bytes = (uint64_t)j->start.tensors.data_start;
+    for (size_t i = 0; i < DESCRIPTION_NOTES; i++) header_bytes += strlen(j->description[i].value);
+    j->plan = plan_memory(&j->net, data, header_bytes);
     return memory_plan_fit(&j->plan, j->options->memory, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/machine.h"
 #include "train/state_file.h"
@@ -11,28 +12,38 @@ enum {
     /* Code, libraries, stacks, file buffers and the allocator's slack. */
     PROCESS_BYTES = 8 * MIB,
     /* A header exists as JSON values too, which take this many times the size of their text. */
-    DESCRIPTION_GROWTH = 24,
+    HEADER_GROWTH = 24,
+    /* A tensor's type, shape and place, in a header. */
+    HEADING_BYTES = 64,
 };
+
+/* ---- Counting ---- */
 
 /* Loading counts at its peak, since an allocator may keep what was freed. */
 static uint64_t data_bytes(const dataset *data) {
     return data ? data->peak_bytes : 0;
 }
 
-/* ---- Counting ---- */
+/* Tensors go in and out one at a time. An allocator may keep the last buffer beside the next. */
+static uint64_t file_bytes(const keel_store *store, uint64_t header_bytes) {
+    for (size_t i = 0; i < store_count(store); i++)
+        header_bytes += strlen(store_at(store, i)->name) + HEADING_BYTES;
+    return 2 * state_file_buffer_bytes(store) + HEADER_GROWTH * header_bytes;
+}
 
-memory_plan plan_memory(const network *n, const dataset *data, uint64_t description_bytes) {
-    /* A tensor passes through two buffers: one in the device's layout and one in the file's. */
-    uint64_t files = 2 * state_file_buffer_bytes(n->store) + DESCRIPTION_GROWTH * description_bytes;
+memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_bytes) {
+    bool has_photos = n->schema->photo != NULL;
     return (memory_plan){
         .kinds = {{"weights", 0, "a smaller model"},
                   {"optimizer", 0, "--optimizer sgd, which keeps no state"},
                   {"gradients", 0, "fewer groups in a batch (a smaller --batch)"},
-                  {"activations", network_chunk_bytes(n), "a smaller --group"},
+                  {"activations", network_chunk_bytes(n),
+                   has_photos ? "a smaller --group or --size" : "a smaller --group"},
                   {"kernels", 0, "fewer --threads"},
-                  {"data", data_bytes(data), "fewer samples, or --drop for columns"},
-                  {"loading", network_loader_bytes(n), "fewer --threads"},
-                  {"checkpoints", files, NULL},
+                  {"data", data_bytes(data),
+                   has_photos ? NULL : "fewer samples, or --drop for columns"},
+                  {"loading", network_loader_bytes(n), has_photos ? "fewer --threads" : NULL},
+                  {"checkpoints", file_bytes(n->store, header_bytes), NULL},
                   {"process", PROCESS_BYTES + n->graph->memory.bytes, NULL}},
         .held = data ? data->bytes : 0,
         .store = n->store,

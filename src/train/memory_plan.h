@@ -34,9 +34,9 @@ typedef struct memory_plan {
 } memory_plan;
 
 /* Counts what lies outside the engine, for a network whose batches have been planned. `data` is
- * NULL when samples are streamed. `description_bytes` is the size of the metadata in the files
- * that the job reads or writes. */
-memory_plan plan_memory(const network *n, const dataset *data, uint64_t description_bytes);
+ * NULL when samples are streamed. `header_bytes` is the size of the header of the weights that
+ * the job reads, and of the metadata in those that it writes. */
+memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_bytes);
 /* Completes the plan: gives the engine what is left of the budget and of the memory that is free,
  * and counts what it takes. If that is too little, the plan is the smallest that there is. */
 keel_status memory_plan_fit(memory_plan *plan, memory_budget budget, keel_error *error);
