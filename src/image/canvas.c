@@ -16,6 +16,11 @@ image_size size_turned(image_size size, int orientation) {
     return orientations[orientation].transposed ? (image_size){size.height, size.width} : size;
 }
 
+image_size leading_margins(image_size margins, int orientation) {
+    return (image_size){orientations[orientation].from_right ? margins.width : 0,
+                        orientations[orientation].from_bottom ? margins.height : 0};
+}
+
 canvas canvas_over(const image *upright, int orientation) {
     bool from_right = orientations[orientation].from_right;
     bool from_bottom = orientations[orientation].from_bottom;

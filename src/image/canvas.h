@@ -17,6 +17,8 @@ typedef struct pixel_run {
 
 /* The upright size of a stored one, and the other way round. */
 image_size size_turned(image_size size, int orientation);
+/* Of margins after the file's last column and row, those that end up on the left and on top. */
+image_size leading_margins(image_size margins, int orientation);
 canvas canvas_over(const image *upright, int orientation);
 
 /* `channels` is 3 for RGB, or 4 for RGB and alpha, which is laid over white. */

@@ -209,7 +209,7 @@ static keel_status probe(const image_file *file, image_facts *facts, keel_error 
     bitmap b;
     TRY(read_bitmap(file, &b, error));
     facts->size = b.size;
-    facts->decoder_bytes = (size_t)b.size.width * RGBA;
+    facts->decoder_bytes = facts->kept_bytes = (size_t)b.size.width * RGBA;
     return KEEL_OK;
 }
 

@@ -113,22 +113,23 @@ static JBLOCKARRAY access_plane(j_common_ptr jpeg, jvirt_barray_ptr plane, JDIME
     return ((coefficient_plane *)plane)->rows + first_row;
 }
 
-static size_t decoder_bytes(j_decompress_ptr jpeg) {
-    size_t bytes = TABLE_BYTES;
+static void count_memory(j_decompress_ptr jpeg, image_facts *facts) {
+    size_t rows = (size_t)round_up(jpeg->image_width, 64) * ROWS_HELD;
+    facts->decoder_bytes = facts->kept_bytes = TABLE_BYTES + rows * (size_t)jpeg->num_components;
+    if (!jpeg_has_multiple_scans(jpeg)) return;
     for (int i = 0; i < jpeg->num_components; i++) {
         const jpeg_component_info *c = &jpeg->comp_info[i];
-        bytes += (size_t)round_up(jpeg->image_width, 64) * ROWS_HELD;
-        if (!jpeg_has_multiple_scans(jpeg)) continue;
         size_t width = (size_t)round_up(c->width_in_blocks, c->h_samp_factor);
         size_t height = (size_t)round_up(c->height_in_blocks, c->v_samp_factor);
-        bytes += height * (width * sizeof(JBLOCK) + sizeof(JBLOCKROW));
+        size_t index = height * sizeof(JBLOCKROW), plane = height * width * sizeof(JBLOCK);
+        facts->decoder_bytes += index + plane;
+        facts->kept_bytes += index + (plane < TRANSIENT_MAPPED_BYTES ? plane : 0);
     }
-    return bytes;
 }
 
 static keel_status read_facts(jpeg_reader *r) {
     r->facts->max_reduction = MAX_REDUCTION;
-    r->facts->decoder_bytes = decoder_bytes(&r->jpeg);
+    count_memory(&r->jpeg, r->facts);
     if (r->orientation) r->facts->orientation = r->orientation;
     return accept_size(r->jpeg.image_width, r->jpeg.image_height, &r->facts->size, r->error);
 }

@@ -56,6 +56,7 @@ static keel_status probe(const image_file *file, image_facts *facts, keel_error 
         return fail_damaged(error, "PNG", "it does not start with a header");
     TRY(accept_size(big_endian(c.data, 4), big_endian(c.data + 4, 4), &facts->size, error));
     facts->decoder_bytes = INFLATE_BYTES + (size_t)facts->size.width * BYTES_PER_COLUMN;
+    facts->kept_bytes = facts->decoder_bytes;
 
     while (!is_named(&c, "IEND")) {
         TRY(next_chunk(file, &offset, &c, error));

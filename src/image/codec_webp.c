@@ -13,6 +13,7 @@ enum {
     FORMAT_LOSSY = 1, /* as WebPBitstreamFeatures has it */
     TABLE_BYTES = 128 << 10,
     BYTES_PER_COLUMN = 128,
+    MOST_KEPT_BYTES = 64 << 20, /* the highest that glibc raises its trim threshold */
 };
 
 static keel_status explain(VP8StatusCode code, keel_error *error) {
@@ -58,11 +59,13 @@ static keel_status probe(const image_file *file, image_facts *facts, keel_error 
     TRY(accept_size(features.width, features.height, &facts->size, error));
     facts->orientation = find_orientation(file);
 
-    size_t per_pixel = library_bytes_per_pixel(&features);
-    if (features.has_alpha || facts->orientation != ORIENTATION_UPRIGHT)
-        per_pixel += (size_t)channels_of(&features); /* see decode_aside() */
-    facts->decoder_bytes = TABLE_BYTES + (size_t)features.width * BYTES_PER_COLUMN +
-                           image_area(facts->size) * per_pixel;
+    /* libwebp cannot be given another allocator. */
+    size_t library = TABLE_BYTES + (size_t)features.width * BYTES_PER_COLUMN +
+                     image_area(facts->size) * library_bytes_per_pixel(&features);
+    facts->kept_bytes = library < MOST_KEPT_BYTES ? library : MOST_KEPT_BYTES;
+    facts->decoder_bytes = library;
+    if (features.has_alpha || facts->orientation != ORIENTATION_UPRIGHT) /* see decode_aside() */
+        facts->decoder_bytes += image_area(facts->size) * (size_t)channels_of(&features);
     return KEEL_OK;
 }
 

@@ -60,6 +60,16 @@ image_size image_reduced_size(const image_facts *facts, int reduction) {
                         (int)ceil_div(facts->size.height, reduction)};
 }
 
+/* The file's last reduced column and row reach past the picture. */
+image_region image_reduced_region(const image_facts *facts, int reduction, image_region region) {
+    image_size reduced = image_reduced_size(facts, reduction);
+    image_size excess = {reduced.width * reduction - facts->size.width,
+                         reduced.height * reduction - facts->size.height};
+    image_size lead = leading_margins(excess, facts->orientation);
+    return (image_region){(region.x + lead.width) / reduction, (region.y + lead.height) / reduction,
+                          region.width / reduction, region.height / reduction};
+}
+
 keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
                          image *picture, keel_error *error) {
     *picture = (image){0};

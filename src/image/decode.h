@@ -17,6 +17,7 @@ typedef struct image_facts {
     int orientation;      /* EXIF's, 1 to 8 */
     int max_reduction;    /* it can be decoded at 1/1, 1/2, 1/4... down to 1 over this */
     size_t decoder_bytes; /* the most that decoding holds, beside the file and the pixels */
+    size_t kept_bytes;    /* of those, what malloc() may keep for the thread ever after */
 } image_facts;
 
 /* Reads the headers only, and refuses a picture beyond the limits. */
@@ -28,6 +29,8 @@ keel_status image_verify(const image_file *file, const image_facts *facts, keel_
 
 /* The size at 1 / `reduction`, rounded up. */
 image_size image_reduced_size(const image_facts *facts, int reduction);
+/* Where a region of the full picture lies in the reduced one. */
+image_region image_reduced_region(const image_facts *facts, int reduction, image_region region);
 /* `reduction` is a power of two up to max_reduction. On failure there is nothing to destroy. */
 keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
                          image *picture, keel_error *error);

@@ -10,6 +10,11 @@ typedef struct image_size {
     int width, height;
 } image_size;
 
+/* Pixel (i, j) covers the square from (i, j) to (i + 1, j + 1). */
+typedef struct image_region {
+    double x, y, width, height;
+} image_region;
+
 typedef struct image {
     image_size size;
     uint8_t *pixels;

@@ -3,8 +3,7 @@
 #include "image/colour.h"
 #include "image/resize.h"
 
-/* Decoding at a reduced scale is a crude filter, so it leaves at least this factor to a good one.
- */
+/* Reduced decoding is a crude filter, so it leaves at least this factor to a good one. */
 enum { LEAST_RESIZE = 2 };
 
 static int reduction_for(const image_facts *facts, image_region region, image_size input) {
@@ -15,17 +14,12 @@ static int reduction_for(const image_facts *facts, image_region region, image_si
     return reduction;
 }
 
-static image_region rescaled(image_region region, image_size from, image_size to) {
-    double across = (double)to.width / from.width, down = (double)to.height / from.height;
-    return (image_region){region.x * across, region.y * down, region.width * across,
-                          region.height * down};
-}
-
 static keel_status render(const image_file *file, const image_facts *facts, image_view view,
                           image_filter filter, const image *input, keel_error *error) {
+    int reduction = reduction_for(facts, view.region, input->size);
     image photo;
-    TRY(image_decode(file, facts, reduction_for(facts, view.region, input->size), &photo, error));
-    view.region = rescaled(view.region, facts->size, photo.size);
+    TRY(image_decode(file, facts, reduction, &photo, error));
+    view.region = image_reduced_region(facts, reduction, view.region);
     keel_status status = image_resize(&photo, view, filter, input, error);
     image_destroy(&photo);
     return status;

@@ -17,8 +17,8 @@ keel_status image_prepare(const image_file *file, const image_facts *facts,
                           keel_error *error);
 
 /* The most that image_prepare() holds for any key, beside the file and `pixels`. It is at least
- * what image_verify() holds. Blocks of TRANSIENT_MAPPED_BYTES or more go back to the system at
- * once; the allocator may keep smaller ones for the thread's next picture. */
+ * what image_verify() holds. Afterwards malloc() may keep facts->kept_bytes for the thread, and
+ * three blocks below TRANSIENT_MAPPED_BYTES: a small file, its pixels, and those half resized. */
 size_t image_prepare_bytes(const image_facts *facts, const image_preparation *preparation,
                            const image_augmentation *augmentation);
 

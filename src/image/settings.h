@@ -10,8 +10,7 @@ typedef enum channel_order { CHANNELS_RGB, CHANNELS_BGR } channel_order;
 /* What a set of weights expects, in training and after it. */
 typedef struct image_preparation {
     image_size size;
-    /* Above 0 and up to 1. A photo is resized to cover size / crop_share, and its middle is kept.
-     */
+    /* Above 0, up to 1. A photo is resized to cover size / crop_share, and its middle is kept. */
     double crop_share;
     image_filter filter;
     channel_order order;

@@ -6,11 +6,6 @@
 #include "image/chance.h"
 #include "image/settings.h"
 
-/* Pixel (i, j) covers the square from (i, j) to (i + 1, j + 1). */
-typedef struct image_region {
-    double x, y, width, height;
-} image_region;
-
 typedef struct image_view {
     image_region region; /* of the upright photo at full size */
     bool flipped;        /* left to right, after the crop */
