@@ -1,0 +1,71 @@
+"""What the tests of src/image share: tests/image/picture_tool.c, and seeded pictures."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from helpers import Keel
+
+
+class PictureTool(Keel):
+    @classmethod
+    def beside(cls, keel_path, folder):
+        return cls([str(keel_path.parent / "picture_tool")], folder)
+
+    def pixels(self, source, *arguments, **options):
+        """What the tool makes of a file, or of a file's bytes. By default it only decodes."""
+        done = self.run(self._path(source), *arguments or ("decode", 1), encoding=None, **options)
+        assert done.stderr == b""
+        return np.asarray(Image.open(io.BytesIO(done.stdout)))
+
+    def refusal(self, source):
+        """The message about a bad file, which must start with its path."""
+        path = self._path(source)
+        start, _, cause = self.run(path, "decode", 1, code=2).stderr.partition(": ")
+        assert start == str(path)
+        return cause
+
+    def _path(self, source):
+        if not isinstance(source, bytes):
+            return source
+        (self.folder / "picture").write_bytes(source)
+        return self.folder / "picture"
+
+
+def scene(width=37, height=26, channels=3):
+    """Waves of colour under some noise, with no symmetry."""
+    random = np.random.RandomState(width * height)
+    y, x = np.mgrid[:height, :width]
+    waves = [np.sin(x * a / width + y * b / height + a) for a, b in random.uniform(3, 15, (4, 2))]
+    values = 128 + 130 * np.stack(waves, -1) + random.normal(0, 12, (height, width, 4))
+    return values[..., :channels].clip(0, 255).astype(np.uint8)
+
+
+def encode(pixels, kind="PNG", mode=None, **options):
+    picture, file = Image.fromarray(pixels), io.BytesIO()
+    picture.convert(mode or picture.mode).save(file, kind, **options)
+    return file.getvalue()
+
+
+def turned(orientation):
+    """An EXIF block for encode()."""
+    tags = Image.Exif()
+    tags[0x112] = orientation
+    return tags.tobytes()
+
+
+def over_white(rgba):
+    colour, alpha = rgba[..., :3].astype(float), rgba[..., 3:] / 255
+    return np.rint(colour * alpha + 255 * (1 - alpha)).astype(np.uint8)
+
+
+def as_pillow_shows(data):
+    """A file's bytes, decoded, upright and over white."""
+    picture = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    return over_white(np.asarray(picture.convert("RGBA")))
+
+
+def distance(a, b):
+    assert np.shape(a) == np.shape(b)
+    return np.abs(np.asarray(a, int) - np.asarray(b, int))
