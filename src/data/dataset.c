@@ -203,7 +203,7 @@ static uint64_t hash_set(uint64_t hash, const sample_set *set) {
         const sample_rows *rows = set->rows;
         const void *sample = sample_at(rows, set->members[i]);
         if (rows->schema->photo)
-            hash = XXH3_64bits_withSeed(&((const photo *)sample)->file_hash, sizeof hash, hash);
+            hash = XXH3_64bits_withSeed(&((const photo *)sample)->likeness, sizeof hash, hash);
         else
             hash = XXH3_64bits_withSeed(sample, rows->row_bytes, hash);
         hash = XXH3_64bits_withSeed(&rows->targets[set->members[i]], sizeof(sample_target), hash);

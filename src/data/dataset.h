@@ -20,7 +20,7 @@ typedef struct sample_set {
 typedef struct dataset {
     data_schema schema;
     sample_set train, val; /* val.count is 0 when there is no validation */
-    /* Of the samples' content and their split: not of paths, or of how a table is spelled. */
+    /* Of the samples' content and their split: not of paths, spelling or metadata. */
     uint64_t hash;
     uint64_t bytes, peak_bytes; /* held now, and at most while loading */
     bool inherits_inputs;       /* they are prepared as for the starting weights */

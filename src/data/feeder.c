@@ -22,16 +22,16 @@ static bool has_pass(const feed_plan *plan, feed_pass pass) {
 
 uint64_t feeder_bytes(const feed_plan *plan) {
     bool has_photos = plan->data->schema.photo != NULL;
-    uint64_t bytes = 0, largest = 0;
+    uint64_t bytes = 0;
+    reading_needs needs = {0};
     for (feed_pass pass = 0; pass < FEED_PASSES; pass++) {
         if (!has_pass(plan, pass)) continue;
         bytes += order_bytes(plan, pass);
         if (!has_photos) continue;
         bytes += lanes_bytes(plan, pass);
-        uint64_t read = lanes_largest_read(plan, pass);
-        if (read > largest) largest = read;
+        lanes_add_needs(plan, pass, &needs);
     }
-    return has_photos ? bytes + photo_crew_bytes(photo_threads(plan->threads), largest) : bytes;
+    return has_photos ? bytes + photo_crew_bytes(photo_threads(plan->threads), needs) : bytes;
 }
 
 static keel_status open_passes(feeder *f, reporter *r, keel_error *error) {

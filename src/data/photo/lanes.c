@@ -53,15 +53,11 @@ uint64_t lanes_bytes(const feed_plan *plan, feed_pass pass) {
            (photo_queue_bytes(capacity, pixel_bytes(plan)) + capacity * sizeof(place));
 }
 
-uint64_t lanes_largest_read(const feed_plan *plan, feed_pass pass) {
+void lanes_add_needs(const feed_plan *plan, feed_pass pass, reading_needs *needs) {
     const sample_set *set = feed_set(plan, pass);
     photo_order order = order_for(plan, pass);
-    uint64_t largest = 0;
-    for (size_t i = 0; i < set->count; i++) {
-        uint64_t bytes = photo_read_bytes(photo_at(set->rows, set->members[i]), &order);
-        if (bytes > largest) largest = bytes;
-    }
-    return largest;
+    for (size_t i = 0; i < set->count; i++)
+        reading_needs_add(needs, photo_at(set->rows, set->members[i]), &order);
 }
 
 keel_status lanes_create(const feed_plan *plan, feed_pass pass, const sample_order *order,

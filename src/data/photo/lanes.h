@@ -8,9 +8,9 @@
 
 typedef struct photo_lanes photo_lanes;
 
-/* The queues of one pass, and the most that reading one of its photos takes. */
+/* The queues of one pass, and what reading its photos takes. */
 uint64_t lanes_bytes(const feed_plan *plan, feed_pass pass);
-uint64_t lanes_largest_read(const feed_plan *plan, feed_pass pass);
+void lanes_add_needs(const feed_plan *plan, feed_pass pass, reading_needs *needs);
 
 /* All that these point to must outlive the lanes. Destroy them after a failure too. */
 keel_status lanes_create(const feed_plan *plan, feed_pass pass, const sample_order *order,

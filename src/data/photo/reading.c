@@ -12,27 +12,35 @@ enum {
     THREAD_BYTES = 512 << 10, /* its stack, and the small blocks that its allocator keeps */
 };
 
-/* The same for every model, so that the validation split is too. */
+/* All of the photo, made small. It is the same for every model, so that the validation split is. */
 static image_preparation likeness_of(const image_facts *facts) {
-    image_preparation plain = usual_preparation;
-    plain.size = (image_size){(int)min_i64(facts->size.width, LIKENESS_SIDE),
-                              (int)min_i64(facts->size.height, LIKENESS_SIDE)};
-    plain.crop_share = 1;
-    return plain;
+    image_size size = facts->size;
+    int64_t shorter = min_i64(size.width, size.height), side = min_i64(shorter, LIKENESS_SIDE);
+    image_preparation whole = usual_preparation;
+    whole.size = (image_size){(int)(size.width * side / shorter), (int)(size.height * side / shorter)};
+    whole.crop_share = 1;
+    return whole;
 }
 
-uint64_t photo_read_bytes(const photo *p, const photo_order *order) {
+static uint64_t read_bytes(const photo *p, const photo_order *order) {
     if (order->preparation)
         return p->file_bytes +
                image_prepare_bytes(&p->facts, order->preparation, &order->augmentation);
-    image_preparation plain = likeness_of(&p->facts);
-    return p->file_bytes + image_bytes(plain.size) +
-           image_prepare_bytes(&p->facts, &plain, &(image_augmentation){0});
+    image_preparation whole = likeness_of(&p->facts);
+    return p->file_bytes + image_bytes(whole.size) +
+           image_prepare_bytes(&p->facts, &whole, &(image_augmentation){0});
 }
 
-uint64_t photo_crew_bytes(int threads, uint64_t largest) {
-    uint64_t ordinary = largest < HUGE_PHOTO_BYTES ? largest : HUGE_PHOTO_BYTES;
-    return largest + (uint64_t)(threads - 1) * ordinary + (uint64_t)threads * THREAD_BYTES;
+void reading_needs_add(reading_needs *needs, const photo *p, const photo_order *order) {
+    uint64_t bytes = read_bytes(p, order);
+    if (bytes > needs->alone) needs->alone = bytes;
+    /* A huge photo waits for its turn with its file in hand, unless that is huge too. */
+    if (bytes > HUGE_PHOTO_BYTES) bytes = p->file_bytes > HUGE_PHOTO_BYTES ? 0 : p->file_bytes;
+    if (bytes > needs->beside) needs->beside = bytes;
+}
+
+uint64_t photo_crew_bytes(int threads, reading_needs needs) {
+    return needs.alone + (uint64_t)(threads - 1) * needs.beside + (uint64_t)threads * THREAD_BYTES;
 }
 
 /* ---- While the job is let go ---- */
@@ -72,22 +80,22 @@ static keel_status fetch(reading *r, keel_error *error) {
     p->file_hash = XXH3_64bits(r->file.data, r->file.bytes);
     if (scanned && p->file_hash != scanned->file_hash) return fail_changed(r, error);
     TRY(image_probe(&r->file, &p->facts, error));
-    return make_room(r, photo_read_bytes(p, &r->order), error);
+    return make_room(r, read_bytes(p, &r->order), error);
 }
 
 /* ---- With the job in hand ---- */
 
 /* Decoding all of it also proves that training can. */
 static keel_status describe(const reading *r, photo *described, keel_error *error) {
-    image_preparation plain = likeness_of(&r->found.facts);
+    image_preparation whole = likeness_of(&r->found.facts);
     image small;
-    TRY(image_create(plain.size, &small, error));
-    keel_status status = image_prepare(&r->file, &r->found.facts, &plain, &(image_augmentation){0},
+    TRY(image_create(whole.size, &small, error));
+    keel_status status = image_prepare(&r->file, &r->found.facts, &whole, &(image_augmentation){0},
                                        (sample_key){0}, small.pixels, error);
     *described = r->found;
     described->path = NULL;
     described->likeness =
-        XXH3_64bits_withSeed(small.pixels, image_bytes(plain.size), (uint64_t)plain.size.width);
+        XXH3_64bits_withSeed(small.pixels, image_bytes(whole.size), (uint64_t)whole.size.width);
     image_destroy(&small);
     return status;
 }

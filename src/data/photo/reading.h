@@ -34,9 +34,13 @@ typedef struct photo_job {
 /* A crew_task. */
 void photo_read(crew_job *link, crew_worker *worker);
 
-/* The most that photo_read() holds for this photo. */
-uint64_t photo_read_bytes(const photo *p, const photo_order *order);
-/* The most that so many threads hold, if no photo takes more than `largest`. */
-uint64_t photo_crew_bytes(int threads, uint64_t largest);
+/* The most that photo_read() holds for any of some photos: on one thread, and on each of the
+ * others at the same time. Start from {0}. */
+typedef struct reading_needs {
+    uint64_t alone, beside;
+} reading_needs;
+
+void reading_needs_add(reading_needs *needs, const photo *p, const photo_order *order);
+uint64_t photo_crew_bytes(int threads, reading_needs needs);
 
 #endif

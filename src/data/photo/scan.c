@@ -50,7 +50,7 @@ typedef struct checker {
     photo_queue queue;
     size_t queued, checked, kept; /* of the candidates, which close up as some are left out */
     size_t bad;
-    uint64_t largest;
+    reading_needs needs; /* of the good ones */
     double start;
 } checker;
 
@@ -86,8 +86,7 @@ static keel_status take_outcome(checker *c, const photo_job *job, keel_error *er
         return KEEL_OK;
     }
     if (job->status != KEEL_OK) return take_bad(c, strbuf_text(&job->problem), error);
-    uint64_t bytes = photo_read_bytes(&job->described, &job->order);
-    if (bytes > c->largest) c->largest = bytes;
+    reading_needs_add(&c->needs, &job->described, &job->order);
     return keep(c, job->described, error);
 }
 
@@ -136,7 +135,7 @@ static keel_status check_candidates(checker *c, keel_error *error) {
     photo_queue_close(&c->queue);
     photo_crew_close(&readers);
     c->photos->scan->scratch_bytes +=
-        photo_crew_bytes(threads, c->largest) + photo_queue_bytes(capacity, 0);
+        photo_crew_bytes(threads, c->needs) + photo_queue_bytes(capacity, 0);
     return status;
 }
 
@@ -160,7 +159,7 @@ static void report_leftovers(const checker *c) {
         report_notice(l->reporter, "ignoring %zu stray file%s, such as %s", p->strays,
                       p->strays > 1 ? "s" : "", p->first_stray);
     if (c->bad == 0) return;
-    if (p->is_list && c->largest == 0)
+    if (p->is_list && c->bad == c->checked)
         report_warning(l->reporter, "no photo of %s can be read; --root says where its paths start",
                        path);
     else if (l->options->skip_bad)

@@ -4,7 +4,7 @@
 
 #include "data/loading.h"
 
-/* Start from {0} with the first two set. */
+/* Start from {0} with the first three set. */
 typedef struct photo_scan {
     loader *loader;
     scan *scan;
