@@ -284,13 +284,6 @@ keel_status dataset_load_for_scoring(const data_options *options, const data_sch
     return load(load_for_scoring, options, schema, NULL, r, loaded, error);
 }
 
-keel_status dataset_load_for_eval(const char *path, table_spelling spelling,
-                                  const data_schema *schema, reporter *r, dataset **loaded,
-                                  keel_error *error) {
-    data_options options = {.data = path, .spelling = spelling};
-    return load(load_for_scoring, &options, schema, NULL, r, loaded, error);
-}
-
 void dataset_destroy(dataset *d) {
     if (!d) return;
     dataset_storage *storage = (dataset_storage *)d;

@@ -39,16 +39,10 @@ keel_status dataset_load_for_weights(const data_options *options, const data_sch
  * validation part. */
 keel_status dataset_load_for_scoring(const data_options *options, const data_schema *schema,
                                      reporter *r, dataset **loaded, keel_error *error);
-keel_status dataset_load_for_eval(const char *path, table_spelling spelling,
-                                  const data_schema *schema, reporter *r, dataset **loaded,
-                                  keel_error *error);
 void dataset_destroy(dataset *d);
 
-/* Writes the listed samples (each below set->count), standardised: schema_features() floats for
- * each, and in `targets` one int32_t class or one float. Any number of threads may call it. */
-void samples_gather(const sample_set *set, const uint32_t *samples, size_t count, float *features,
-                    void *targets);
-/* Where a sample is in set->path, from 1: a table's line, or an image's position. */
+/* Where a sample is in set->path, from 1: a line, or an IDX image's position. 0 in class
+ * folders. */
 int64_t samples_line(const sample_set *set, uint32_t sample);
 /* Writes one int32_t class or one float for each of the listed samples. */
 void samples_targets(const sample_set *set, const uint32_t *samples, size_t count, void *targets);

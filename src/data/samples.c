@@ -135,12 +135,6 @@ void samples_targets(const sample_set *set, const uint32_t *samples, size_t coun
                &set->rows->targets[set->members[samples[i]]], sizeof(sample_target));
 }
 
-void samples_gather(const sample_set *set, const uint32_t *samples, size_t count, float *features,
-                    void *targets) {
-    samples_features(set, samples, count, features);
-    samples_targets(set, samples, count, targets);
-}
-
 int64_t samples_line(const sample_set *set, uint32_t sample) {
     return set->rows->lines[set->members[sample]];
 }

@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #include "base/strbuf.h"
-#include "data/dataset.h"
+#include "data/samples.h"
 #include "support/testing.h"
 
 /* A string literal and its length, NULs included. */
@@ -74,7 +74,8 @@ typedef struct gathered {
 static inline gathered gather_one(const dataset *d, const sample_set *set, uint32_t sample) {
     gathered g = {0};
     assert_true(schema_features(&d->schema) <= COUNT(g.features));
-    samples_gather(set, &sample, 1, g.features, &g.target);
+    samples_features(set, &sample, 1, g.features);
+    samples_targets(set, &sample, 1, &g.target);
     return g;
 }
 

@@ -90,7 +90,7 @@ static void a_saved_schema_gives_the_same_samples(void **state) {
         assert_true(json_equal(json, rewritten));
         dataset_destroy(again);
 
-        ASSERT_OK(dataset_load_for_eval(options.data, (table_spelling){0}, &d->schema,
+        ASSERT_OK(dataset_load_for_scoring(&(data_options){.data = options.data}, &d->schema,
                                         &(reporter){0}, &again, &last_error));
         assert_true(again->train.count == 0 && again->val.count == ROWS);
         gathered before = gather_one(d, &d->val, 0);
