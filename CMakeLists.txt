@@ -11,7 +11,7 @@ include(cmake/sealed_archive.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  yaml-0.1 jansson zlib libxxhash libjpeg libpng libwebp)
+                  yaml-0.1 jansson zlib libxxhash libjpeg libpng libwebp expat)
 
 # All that a user of the library sees.
 add_library(keel_interface INTERFACE)
