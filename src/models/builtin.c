@@ -17,14 +17,15 @@ static const training_defaults photos_from_scratch = {
     .augments = true,
 };
 
+/* The features of timm's a1 weights are small, so a new head needs a high rate. */
 static const training_defaults photos_fine_tuning = {
     .epochs = 3,
     .batch = 32,
     .group = 16,
     .method = KEEL_ADAMW,
-    .rate = 1e-4,
+    .rate = 3e-4,
     .weight_decay = 0.01,
-    .head_factor = 10,
+    .head_factor = 30,
     .warmup = 0.2,
     .augments = true,
 };

@@ -1,6 +1,7 @@
 #include "train/recipe_defaults.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "train/recipe_keys.h"
 
@@ -26,6 +27,22 @@ static void default_optimizer(keel_method method, recipe *d) {
     d->said.rho = rmsprop.beta2;
 }
 
+static bool freezes_body(const recipe *r) {
+    for (size_t i = 0; i < r->said.freeze.count; i++)
+        if (strcmp(r->said.freeze.items[i], "body") == 0) return true;
+    return false;
+}
+
+/* Where only the head learns, whoever gives a rate means the head's. */
+static void default_head_rate(arena *a, const recipe *r, double factor, recipe *d) {
+    if (freezes_body(r)) {
+        d->schedule.rate *= factor;
+        return;
+    }
+    keel_rate_factor *head = arena_copy(a, &(keel_rate_factor){"head", factor}, sizeof *head);
+    if (head) d->said.lr_factors = (factor_list){head, 1};
+}
+
 static void default_training(arena *a, const recipe *r, const training_defaults *t, recipe *d) {
     if (t->epochs > 0) d->schedule.epochs = t->epochs;
     if (t->batch > 0) d->batch = t->batch;
@@ -37,10 +54,7 @@ static void default_training(arena *a, const recipe *r, const training_defaults 
     if (d->optimizer.method != t->method) return;
     if (t->rate > 0) d->schedule.rate = t->rate;
     d->optimizer.weight_decay = t->weight_decay;
-    if (t->head_factor == 0) return;
-    keel_rate_factor *head =
-        arena_copy(a, &(keel_rate_factor){"head", t->head_factor}, sizeof *head);
-    if (head) d->said.lr_factors = (factor_list){head, 1};
+    if (t->head_factor > 0) default_head_rate(a, r, t->head_factor, d);
 }
 
 static void swap_ends(float channels[IMAGE_CHANNELS]) {
