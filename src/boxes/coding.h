@@ -1,0 +1,13 @@
+/* A box as four offsets from a prior: the move of its centre in the prior's widths and heights, and
+ * the logarithms of its width and height over the prior's. Each is divided by its variance. */
+#ifndef KEEL_BOXES_CODING_H
+#define KEEL_BOXES_CODING_H
+
+#include "boxes/priors.h"
+
+/* The box must not be empty. */
+void box_encode(const prior_set *priors, size_t prior, box b, float offsets[BOX_OFFSETS]);
+/* Does not clip. */
+box box_decode(const prior_set *priors, size_t prior, const float offsets[BOX_OFFSETS]);
+
+#endif
