@@ -7,3 +7,5 @@ get_filename_component(sysroot ${CMAKE_CURRENT_LIST_DIR}/../.sysroot/aarch64 ABS
 set(ENV{PKG_CONFIG_SYSROOT_DIR} ${sysroot})
 set(ENV{PKG_CONFIG_LIBDIR} ${sysroot}/usr/lib/aarch64-linux-gnu/pkgconfig)
 set(ENV{PKG_CONFIG_PATH} "")
+# libjpeg keeps jconfig.h here, and does not tell pkg-config.
+set(CMAKE_C_STANDARD_INCLUDE_DIRECTORIES ${sysroot}/usr/include/aarch64-linux-gnu)

@@ -18,8 +18,10 @@ apt_get() {
 
 echo "Fetching for arm64:$packages"
 apt_get update || true # a source without arm64 packages need not stop the download
+# libjpeg-dev is empty, and the package that it stands for differs between systems.
+jpeg=$(apt_get install --simulate libjpeg-dev | awk '/^Inst libjpeg.*-dev / { print $2 }')
 # shellcheck disable=SC2086
-if ! apt_get download $packages; then
+if ! apt_get download $packages $jpeg; then
     echo "apt's sources have no such arm64 packages; on Ubuntu, add the ports archive." >&2
     exit 1
 fi
