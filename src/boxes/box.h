@@ -10,9 +10,7 @@ typedef struct box {
     float xmin, ymin, xmax, ymax;
 } box;
 
-enum { BACKGROUND = 0 }; /* the label of no object */
-
-/* An object that somebody marked. */
+/* An object that somebody marked. Labels count the classes of objects from 0. */
 typedef struct truth_box {
     box box;
     int32_t label;

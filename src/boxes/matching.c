@@ -62,7 +62,7 @@ size_t match_bytes(size_t prior_count, size_t truth_count) {
 
 keel_status match_priors(const prior_set *priors, const truth_box *truths, size_t truth_count,
                          float least_overlap, prior_targets targets, keel_error *error) {
-    for (size_t p = 0; p < priors->count; p++) targets.labels[p] = BACKGROUND;
+    for (size_t p = 0; p < priors->count; p++) targets.classes[p] = BACKGROUND;
     memset(targets.offsets, 0, priors->count * BOX_OFFSETS * sizeof *targets.offsets);
     if (truth_count == 0) return KEEL_OK;
 
@@ -81,7 +81,7 @@ keel_status match_priors(const prior_set *priors, const truth_box *truths, size_
         size_t t = prior_side.partners[p];
         if (t == NOBODY) t = favourite(&truth_side, ANY, priors->boxes[p], least_overlap);
         if (t == NOBODY) continue;
-        targets.labels[p] = truths[t].label;
+        targets.classes[p] = truths[t].label + 1;
         box_encode(priors, p, truths[t].box, targets.offsets + p * BOX_OFFSETS);
     }
     free(partners);

@@ -13,10 +13,13 @@
 
 #define USUAL_MATCH_OVERLAP 0.5f
 
+/* A detector has one class more than there are labels, and it comes first. */
+enum { BACKGROUND = 0 };
+
 /* What a detector should answer for one picture. */
 typedef struct prior_targets {
-    int32_t *labels; /* [priors]: the truth's, or BACKGROUND */
-    float *offsets;  /* [priors, BOX_OFFSETS]: the truth's, or zeros */
+    int32_t *classes; /* [priors]: the truth's label + 1, or BACKGROUND */
+    float *offsets;   /* [priors, BOX_OFFSETS]: the truth's, or zeros */
 } prior_targets;
 
 /* Fails only when memory runs out. A `least_overlap` above 1 leaves just the pairs. */

@@ -68,7 +68,6 @@ const detection *suppress(suppressor *s, const box *boxes, const float *scores, 
     const nms_options *options = &s->options;
     size_t kept = 0;
     for (int32_t label = 0; (size_t)label < s->classes; label++) {
-        if (label == options->background) continue;
         /* Once the list is full, what scores no more than its last can neither join it nor drop a
          * box that does. */
         bool is_full = kept > 0 && kept == options->keep;

@@ -10,10 +10,8 @@ typedef struct nms_options {
     float overlap;   /* and is dropped if it overlaps a better one of its class by more */
     size_t top_k;    /* the candidates of a class: only so many of the best */
     size_t keep;     /* the detections of a picture, likewise */
-
-    /* The other options of Fluid's multiclass_nms. Zeros give the usual way. */
-    int32_t background; /* the class that is passed over; -1 for none */
-    float eta;          /* below 1, each box kept multiplies an `overlap` above 0.5 by this */
+    float
+        eta; /* if in (0, 1), each box kept multiplies an `overlap` above 0.5 by it, as in Fluid */
 } nms_options;
 
 #define USUAL_NMS ((nms_options){.threshold = 0.01f, .overlap = 0.45f, .top_k = 400, .keep = 200})
@@ -25,8 +23,8 @@ suppressor *suppressor_create(arena *a, nms_options options, size_t boxes, size_
 /* What that takes from the arena. */
 size_t suppressor_bytes(nms_options options, size_t boxes, size_t classes);
 
-/* `scores` is [boxes, classes]. The detections come by falling score; of equals, the lower class
- * and then the lower box. They are valid until the next call. */
+/* `scores` is [boxes, classes], with no column for the background. The detections come by falling
+ * score; of equals, the lower class and then the lower box. They are valid until the next call. */
 const detection *suppress(suppressor *s, const box *boxes, const float *scores, size_t *count);
 
 #endif
