@@ -263,6 +263,7 @@ static keel_status load(load_function fill, const data_options *options, const d
     }
     *loaded = &d->shown;
     d->shown.inherits_inputs = l.inherits_inputs;
+    d->shown.checking_bytes = l.checking_bytes;
     d->shown.hash = hash_content(&d->shown);
     d->shown.bytes = d->memory.bytes + samples_bytes(&d->files[0]) + samples_bytes(&d->files[1]);
     d->shown.peak_bytes = d->shown.bytes + d->scratch_bytes + READER_BYTES;

@@ -166,7 +166,9 @@ static size_t chunk_features(const network *n) {
 }
 
 uint64_t network_loader_bytes(const network *n) {
-    return n->feed.data ? feeder_bytes(&n->feed) : n->stream_bytes;
+    if (!n->feed.data) return n->stream_bytes;
+    uint64_t feeding = feeder_bytes(&n->feed), checking = n->feed.data->checking_bytes;
+    return feeding > checking ? feeding : checking;
 }
 
 uint64_t network_chunk_bytes(const network *n) {

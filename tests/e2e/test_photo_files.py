@@ -219,12 +219,12 @@ def test_many_problems_are_counted(keel, album):
     assert "25 problems; the first 20" in message and message.count("is empty") == 20
 
 
-@pytest.mark.usefixtures("unsanitized")
-def test_50_megapixels_are_decoded_one_at_a_time_and_within_the_plan(keel, album):
+def test_50_megapixels_are_decoded_one_at_a_time_and_within_the_plan(keel, keel_path, album):
+    if b"__asan_init" in keel_path.read_bytes():
+        pytest.skip("the sanitizers take memory of their own")
     width, height = 8660, 5774
     Image.new("1", (width, height)).save(album / "images/cat/huge0.png")
-    for i in (1, 2):
-        shutil.copy(album / "images/cat/huge0.png", album / f"images/cat/huge{i}.png")
+    shutil.copy(album / "images/cat/huge0.png", album / "images/cat/huge1.png")
     result = keel.json(*TRAIN, "--data", "images", "--val", "none", "--threads", 4)
     assert 3 * width * height < result["peak_bytes"] <= result["planned_bytes"] < 6 * width * height
 

@@ -134,8 +134,8 @@ static keel_status check_candidates(checker *c, keel_error *error) {
     if (status == KEEL_OK) status = check_in_order(c, error);
     photo_queue_close(&c->queue);
     photo_crew_close(&readers);
-    c->photos->scan->scratch_bytes +=
-        photo_crew_bytes(threads, c->needs) + photo_queue_bytes(capacity, 0);
+    uint64_t bytes = photo_crew_bytes(threads, c->needs) + photo_queue_bytes(capacity, 0);
+    if (bytes > l->checking_bytes) l->checking_bytes = bytes;
     return status;
 }
 
