@@ -1,9 +1,11 @@
 """Photos as users bring them train as their clean twins do, or are refused with their names."""
 
+import fcntl
 import gzip
 import json
 import os
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -58,6 +60,9 @@ SPELLINGS = {
     "commas": lines("{path}, {name}"),
     "semicolons": lines("{path};{name};"),
     "quotes and a header": "file,label\n" + lines('"{path}","{name}"'),
+    "labels first": "label,file\n" + lines("{name},{path}"),
+    "labels first, and tabs": lines("{name}\t{path}"),
+    "a title": "sep=,\nMy pets\nfile,label\n" + lines("{path},{name}"),
     "backslashes": lines(".\\{path} {name}").replace("/", "\\"),
     "untidy": "# made by hand\n\n" + lines("  {path}   {name} \t\n").rstrip("\n"),
     "Windows": ("\ufeff" + PLAIN.replace("\n", "\r\n")),
@@ -112,6 +117,8 @@ def test_an_empty_list_is_named(keel, album):
 def test_a_table_with_a_column_of_file_names_stays_a_table(keel, album):
     rows = "".join(f"{i}.jpg,{i * 0.5},{'ab'[i % 2]}\n" for i in range(40))
     assert counts(check(keel, write(album / "t.csv", "file,x,y\n" + rows))) == {"a": 20, "b": 20}
+    write(album / "wide.csv", 2 * lines("{path},{index},{name}"))
+    assert "wide.csv is taken for a table" in keel.run("check", "--data", "wide.csv").stderr
 
 
 # ---- Folders ----
@@ -227,6 +234,21 @@ def test_50_megapixels_are_decoded_one_at_a_time_and_within_the_plan(keel, keel_
     shutil.copy(album / "images/cat/huge0.png", album / "images/cat/huge1.png")
     result = keel.json(*TRAIN, "--data", "images", "--val", "none", "--threads", 4)
     assert 3 * width * height < result["peak_bytes"] <= result["planned_bytes"] < 6 * width * height
+
+
+def test_a_read_that_stalls_is_named_and_can_be_interrupted(keel, album):
+    """While a file is leased, opening it blocks, as it does on a dead mount."""
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with open(album / PHOTOS[4][0], "r+b") as leased:
+        try:
+            fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError:
+            pytest.skip("this file system has no leases")
+        with keel.start("check", "--data", "images") as process:
+            assert any(f"reading {PHOTOS[4][0]} has stalled" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert f"stopped while reading {PHOTOS[4][0]}" in process.stderr.read()
+    signal.signal(signal.SIGIO, before)
 
 
 def test_the_sample_formats_are_read_and_the_corrupt_ones_named(keel, keel_data):

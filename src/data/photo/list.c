@@ -51,7 +51,7 @@ static size_t path_length(const char *line) {
         *(line[at] == ' ' ? &last_blank : &last_mark) = at;
     }
     if (by_suffix > 0) return by_suffix;
-    if (is_named_like_picture(line)) return length;
+    if (is_named_like_picture(line)) return strcspn(line, ",;"); /* the label may come first */
     return last_mark > 0 ? last_mark : last_blank > 0 ? last_blank : length;
 }
 
@@ -81,6 +81,8 @@ static bool read_entry(char *line, list_entry *e) {
     e->has_more = after ? *after != '\0' : holds_fields(e->label, gap, gap_length);
     *gap = '\0';
     e->path = trim(e->path, blanks);
+    if (is_named_like_picture(e->label) && !is_named_like_picture(e->path))
+        *e = (list_entry){.path = e->label, .label = e->path, .has_more = e->has_more};
     e->may_be_cells = !is_quoted && (strpbrk(e->path, ",;") || starts_with_number(e->path));
     for (char *at = e->path; (at = strchr(at, '\\')) != NULL;) *at = '/';
     return true;
@@ -91,8 +93,7 @@ static const char *locate(arena *a, const char *list, const char *root, const ch
     return root && path[0] != '/' ? path_join(a, root, path) : path_beside(a, list, path);
 }
 
-static bool leads_to_picture(const char *list, const char *root, const list_entry *e) {
-    if (!e->may_be_cells && is_named_like_picture(e->path)) return true;
+static bool finds_picture(const char *list, const char *root, const list_entry *e) {
     arena scratch = {0};
     const char *file = locate(&scratch, list, root, e->path);
     bool is_picture = file && holds_picture(file);
@@ -100,12 +101,16 @@ static bool leads_to_picture(const char *list, const char *root, const list_entr
     return is_picture;
 }
 
+static bool leads_to_picture(const char *list, const char *root, const list_entry *e) {
+    return (!e->may_be_cells && is_named_like_picture(e->path)) || finds_picture(list, root, e);
+}
+
 /* ---- Telling a list ---- */
 
 /* Half the lines will do, which allows for a header and for mistakes. */
-static keel_status judge_lines(text_reader *text, const char *list, const char *root, bool *is_list,
+static keel_status judge_lines(text_reader *text, const char *list, const char *root, list_verdict *verdict,
                                keel_error *error) {
-    int lines = 0, entries = 0;
+    int lines = 0, entries = 0, wide = 0;
     while (lines < LINES_JUDGED) {
         text_line line;
         list_entry e;
@@ -114,19 +119,23 @@ static keel_status judge_lines(text_reader *text, const char *list, const char *
         if (!read_entry(line.text, &e)) continue;
         lines++;
         entries += !e.has_more && leads_to_picture(list, root, &e);
+        wide += e.has_more && finds_picture(list, root, &e);
     }
-    *is_list = entries > 0 && 2 * entries >= lines;
+    if (entries > 0 && 2 * entries >= lines)
+        *verdict = LIST_PLAIN;
+    else if (wide > 0)
+        *verdict = LIST_TOO_WIDE;
     return KEEL_OK;
 }
 
-keel_status list_recognise(const byte_source *source, const char *root, bool *is_list,
+keel_status list_recognise(const byte_source *source, const char *root, list_verdict *verdict,
                            keel_error *error) {
-    *is_list = false;
+    *verdict = LIST_NONE;
     byte_source *head;
     TRY(source_of_head(source, &head, error));
     text_reader *text;
     keel_status status = text_open(head, &text, error);
-    if (status == KEEL_OK) status = judge_lines(text, source_path(source), root, is_list, error);
+    if (status == KEEL_OK) status = judge_lines(text, source_path(source), root, verdict, error);
     text_close(text);
     source_close(head);
     return status;
@@ -139,11 +148,11 @@ keel_status list_find_classes(arena *a, const char *list, const char **classes, 
         if (!*classes) return fail_memory(error);
         if (path_kind_of(*classes) != PATH_FILE || paths_are_same(*classes, list)) continue;
         byte_source *source;
-        bool is_list;
+        list_verdict verdict;
         TRY(source_open(*classes, &source, error));
-        keel_status status = list_recognise(source, NULL, &is_list, error);
+        keel_status status = list_recognise(source, NULL, &verdict, error);
         source_close(source);
-        if (status != KEEL_OK || !is_list) return status;
+        if (status != KEEL_OK || verdict == LIST_NONE) return status;
     }
     *classes = NULL;
     return KEEL_OK;
@@ -169,29 +178,29 @@ static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, k
     return photo_scan_add(p, locate(l->memory, list, l->options->root, e->path), label, line, error);
 }
 
-/* A first path that is only misspelt must not pass for a header. */
-static bool is_header(const photo_scan *p, const list_entry *e) {
+/* Titles count too. A first path that is only misspelt must not pass for a header. */
+static bool is_header(const photo_scan *p, const list_entry *e, size_t lines_above) {
     const data_options *o = p->loader->options;
-    if (o->spelling.header != DATA_HEADER_AUTO) return o->spelling.header == DATA_HEADER_YES;
+    if (o->spelling.header != DATA_HEADER_AUTO) return o->spelling.header == DATA_HEADER_YES && lines_above == 0;
     return !strpbrk(e->path, "./") && !leads_to_picture(p->scan->rows->path, o->root, e);
 }
 
 static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *error) {
     const char *list = p->scan->rows->path;
-    for (size_t entries = 0;;) {
+    for (size_t lines = 0, headers = 0;;) {
         text_line line;
         list_entry e;
         TRY(text_next_line(text, &line, error));
         if (!line.text) return KEEL_OK;
-        if (line.fault)
-            problem_add(&p->loader->problems, list, line.number, "%s", line.fault);
-        else if (!read_entry(line.text, &e))
-            continue;
-        else if (entries++ == 0 && is_header(p, &e))
+        if (line.fault) problem_add(&p->loader->problems, list, line.number, "%s", line.fault);
+        if (line.fault || !read_entry(line.text, &e)) continue;
+        if (lines++ == headers && is_header(p, &e, headers)) {
             report_notice(p->loader->reporter, "%s: line %d is a header (--header no)", list,
                           (int)line.number);
-        else
+            headers++;
+        } else {
             TRY(add_entry(p, &e, line.number, error));
+        }
     }
 }
 

@@ -5,9 +5,14 @@
 #include "base/arena.h"
 #include "base/text_source.h"
 
-/* Judges by the first lines, and takes nothing from the source. A table that has a column of file
- * names among its features is no list. `root` is as in data_options. */
-keel_status list_recognise(const byte_source *source, const char *root, bool *is_list,
+typedef enum list_verdict {
+    LIST_NONE,
+    LIST_PLAIN,
+    LIST_TOO_WIDE, /* a table whose first column names photos */
+} list_verdict;
+
+/* Judges by the first lines, and takes nothing from the source. `root` is as in data_options. */
+keel_status list_recognise(const byte_source *source, const char *root, list_verdict *verdict,
                            keel_error *error);
 /* The file of class names beside a list, or NULL. */
 keel_status list_find_classes(arena *a, const char *list, const char **classes, keel_error *error);
