@@ -90,6 +90,10 @@ KEEL_API keel_tensor *keel_dense(keel_graph *g, const char *name, keel_tensor *x
                                  keel_dense_options options);
 KEEL_API keel_tensor *keel_conv(keel_graph *g, const char *name, keel_tensor *x,
                                 keel_conv_options options);
+/* What the gradient of keel_conv() does to an image: each side becomes
+ * (side - 1) * stride + (size - 1) * dilation + 1, less its padding. */
+KEEL_API keel_tensor *keel_conv_transpose(keel_graph *g, const char *name, keel_tensor *x,
+                                          keel_conv_options options);
 /* Normalises each channel of the last axis: by the group's statistics in training, else by
  * NAME.running_mean and NAME.running_var. */
 KEEL_API keel_tensor *keel_batch_norm(keel_graph *g, const char *name, keel_tensor *x,
@@ -104,6 +108,13 @@ KEEL_API keel_tensor *keel_max_pool(keel_graph *g, keel_tensor *x, keel_window w
 KEEL_API keel_tensor *keel_average_pool(keel_graph *g, keel_tensor *x, keel_window window);
 /* The average of each channel: [N, H, W, C] to [N, C]. */
 KEEL_API keel_tensor *keel_global_pool(keel_graph *g, keel_tensor *x);
+
+/* ---- Resizing, as PyTorch's interpolate() does it by default: with no antialiasing. ---- */
+
+typedef enum keel_interpolation { KEEL_BILINEAR, KEEL_NEAREST } keel_interpolation;
+
+KEEL_API keel_tensor *keel_resize(keel_graph *g, keel_tensor *x, int height, int width,
+                                  keel_interpolation interpolation);
 
 /* ---- Element by element. Results are f32; two shapes broadcast as in NumPy. ---- */
 

@@ -76,6 +76,21 @@ static void pool_footprint(footprint *f, const pool_arguments *a, bool forward) 
     if (a->keeps_winners && forward) f->written |= 1U << 2;
 }
 
+static void resize_footprint(footprint *f, const resize_arguments *a, bool forward) {
+    launch_grid x = {a->samples * a->y.input, a->x.input, a->channels};
+    launch_grid y = {a->samples * a->y.output, a->x.output, a->channels};
+    f->grid = forward ? y : x;
+    touch_floats(f, forward ? 1 : 0, (int64_t)x.lines * x.columns * x.channels);
+    touch_floats(f, forward ? 0 : 1, (int64_t)y.lines * y.columns * y.channels);
+}
+
+static void select_footprint(footprint *f, const select_arguments *a) {
+    f->grid = (launch_grid){a->rows, 1, 1};
+    touch_floats(f, 0, (int64_t)a->rows * a->length);
+    touch_floats(f, 1, (int64_t)a->rows * a->length);
+    touch_floats(f, 2, a->rows);
+}
+
 static void dropout_footprint(footprint *f, const dropout_arguments *a) {
     f->grid = (launch_grid){a->samples, 1, pieces_of(a->elements, 4)};
     touch_floats(f, 0, (int64_t)a->samples * a->elements);
@@ -113,6 +128,9 @@ footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments) 
     case KERNEL_AVERAGE_POOL: pool_footprint(&f, &arguments->pool, true); break;
     case KERNEL_MAX_POOL_GRADIENT:
     case KERNEL_AVERAGE_POOL_GRADIENT: pool_footprint(&f, &arguments->pool, false); break;
+    case KERNEL_RESIZE: resize_footprint(&f, &arguments->resize, true); break;
+    case KERNEL_RESIZE_GRADIENT: resize_footprint(&f, &arguments->resize, false); break;
+    case KERNEL_SELECT: select_footprint(&f, &arguments->select); break;
     case KERNEL_DROPOUT: dropout_footprint(&f, &arguments->dropout); break;
     case KERNEL_GUARD: guard_footprint(&f, &arguments->guard); break;
     case KERNEL_UPDATE: update_footprint(&f, &arguments->update); break;

@@ -12,9 +12,11 @@
     X(KERNEL_MAX_POOL_GRADIENT, max_pool_gradient, pool)                                           \
     X(KERNEL_AVERAGE_POOL, average_pool, pool)                                                     \
     X(KERNEL_AVERAGE_POOL_GRADIENT, average_pool_gradient, pool)                                   \
+    X(KERNEL_RESIZE, resize, resize)                                                               \
+    X(KERNEL_RESIZE_GRADIENT, resize_gradient, resize)                                             \
     X(KERNEL_GUARD, guard, guard)                                                                  \
     X(KERNEL_UPDATE, update, update)
-#define ITEM_KERNELS(X) X(KERNEL_DROPOUT, dropout, dropout)
+#define ITEM_KERNELS(X) X(KERNEL_DROPOUT, dropout, dropout) X(KERNEL_SELECT, select, select)
 /* A fast device has a blocked version of each of these; kernels/reference.h defines them. */
 #define BLOCKED_KERNELS(X)                                                                         \
     X(KERNEL_MAP, map, map)                                                                        \
@@ -35,6 +37,8 @@ typedef union kernel_arguments {
     contract_arguments contract;
     merge_arguments merge;
     pool_arguments pool;
+    resize_arguments resize;
+    select_arguments select;
     dropout_arguments dropout;
     guard_arguments guard;
     update_arguments update;

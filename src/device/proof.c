@@ -180,6 +180,7 @@ keel_status device_prove(device *d, bool *inexact, keel_error *error) {
     contract_arguments forward = {.window = window, .groups = 1, .inputs = 3, .outputs = 5};
     contract_arguments to_data = forward, to_filter = forward;
     const contract_arguments depthwise = {.window = window, 3, 3, 3, norm};
+    const resize_arguments resize = {2, 3, {3, 7, 6, -4, 14, false}, {4, 6, 4, 0, 6, true}};
     to_data.direction = DATA_GRADIENT;
     to_filter.direction = FILTER_GRADIENT;
     const struct {
@@ -198,6 +199,9 @@ keel_status device_prove(device *d, bool *inexact, keel_error *error) {
         {KERNEL_MAX_POOL_GRADIENT, {.pool = plain}},
         {KERNEL_AVERAGE_POOL, {.pool = average}},
         {KERNEL_AVERAGE_POOL_GRADIENT, {.pool = average}},
+        {KERNEL_RESIZE, {.resize = resize}},
+        {KERNEL_RESIZE_GRADIENT, {.resize = resize}},
+        {KERNEL_SELECT, {.select = {20, 7}}},
         {KERNEL_DROPOUT, {.dropout = {3, 21, {1, 2}, UINT32_MAX / 2, 2}}},
         {KERNEL_GUARD, {.guard = {300}}},
         {KERNEL_UPDATE,

@@ -7,6 +7,8 @@
 #include "kernels/merge.h"
 #include "kernels/pool.h"
 #include "kernels/reference.h"
+#include "kernels/resize.h"
+#include "kernels/select.h"
 #include "kernels/update.h"
 
 static void run_item(const launch *l, const operands *p, work_item at) {

@@ -161,6 +161,23 @@ typedef struct pool_arguments {
     prologue prologue; /* of a maximum */
 } pool_arguments;
 
+/* Output o lies at (o * step + start) / unit among the inputs, or at the nearer end. It blends the
+ * two around it, or `snaps` to the lower. */
+typedef struct resize_axis {
+    int input, output, step, start, unit, snaps;
+} resize_axis;
+
+typedef struct resize_arguments {
+    int samples, channels;
+    resize_axis y, x;
+} resize_arguments;
+
+/* Writes [rows, length] of 1 for the largest of each row in slot 1, and 0 for the others. Slot 2
+ * says how many for each row, rounded down. Ties go to the lowest index. */
+typedef struct select_arguments {
+    int rows, length;
+} select_arguments;
+
 /* Writes [samples, elements] of 0 or `kept`. Slot 1 is the step_control. */
 typedef struct dropout_arguments {
     int samples, elements;

@@ -4,10 +4,7 @@
 #define KEEL_KERNELS_POOL_H
 
 #include "kernels/prologue.h"
-
-typedef struct span {
-    int first, end;
-} span;
+#include "kernels/span.h"
 
 INLINE int window_start(const window_axis *axis, int output) {
     return output * axis->stride - axis->padding;

@@ -1,5 +1,6 @@
-/* Convolution and dense layers. One op serves both, in all three directions: a dense layer is a
- * convolution of 1x1 images, told by a filter of rank 2. */
+/* Convolutions and dense layers. One op serves all, in three directions: a dense layer is a
+ * convolution of 1x1 images, told by a filter of rank 2, and a transposed convolution is a data
+ * gradient. */
 #include <inttypes.h>
 
 #include "base/environment.h"
@@ -9,7 +10,7 @@ typedef struct contract_attributes {
     direction direction;
     keel_window window;
     int groups;
-    keel_shape x, filter, y; /* of the forward direction; `y` is unset there */
+    keel_shape x, filter, y; /* of the forward direction */
 } contract_attributes;
 
 static bool is_dense(const contract_attributes *a) {
@@ -18,17 +19,15 @@ static bool is_dense(const contract_attributes *a) {
 
 static keel_status contract_shape(node *n) {
     const contract_attributes *a = n->attributes;
-    keel_shape *result = &n->out->shape;
-    *result = a->direction == FILTER_GRADIENT ? a->filter : a->x;
-    if (a->direction != FORWARD) return KEEL_OK;
-    if (!is_dense(a)) TRY(slide_window(n, a->x, a->window, result));
-    result->dim[result->rank - 1] = a->filter.dim[a->filter.rank - 1];
+    n->out->shape = a->direction == FORWARD         ? a->y
+                    : a->direction == DATA_GRADIENT ? a->x
+                                                    : a->filter;
     return KEEL_OK;
 }
 
 static void contract_lower(lowering *l, const node *n) {
     const contract_attributes *a = n->attributes;
-    keel_shape y = a->direction == FORWARD ? n->out->shape : a->y;
+    keel_shape y = a->y;
     int last = y.rank - 1;
     contract_arguments arguments = {
         .direction = a->direction,
@@ -60,16 +59,16 @@ static const op_def gradient_op = {
 
 static void contract_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tensor **dx) {
     contract_attributes a = *(const contract_attributes *)n->attributes;
-    a.y = n->out->shape;
+    bool transposed = a.direction == DATA_GRADIENT;
     /* The filter's goes first, since it ends the life of the input. */
     a.direction = FILTER_GRADIENT;
-    dx[1] = GRAPH_ADD(g, &gradient_op, &a, n->in[0], dy);
-    a.direction = DATA_GRADIENT;
+    dx[1] = GRAPH_ADD(g, &gradient_op, &a, transposed ? dy : n->in[0], transposed ? n->in[0] : dy);
+    a.direction = transposed ? FORWARD : DATA_GRADIENT;
     dx[0] = GRAPH_ADD(g, &gradient_op, &a, dy, n->in[1]);
 }
 
 static int64_t contract_flops(const node *n) {
-    keel_shape y = n->out->shape;
+    keel_shape y = ((const contract_attributes *)n->attributes)->y;
     return 2 * resolve_count(shape_span(y, 0, y.rank - 1), 1) * shape_elements(n->in[1]->shape);
 }
 
@@ -85,12 +84,12 @@ static const op_def forward_op = {
 static keel_tensor *contract_with_bias(keel_graph *g, keel_tensor *x, state_spec weight,
                                        contract_attributes a, bool no_bias) {
     keel_tensor *filter = op_layer_state(g, "weight", weight);
-    a.x = x->shape;
     a.filter = keel_shape_of(filter);
     keel_tensor *y = GRAPH_ADD(g, &forward_op, &a, op_to_float(g, x), filter);
     if (no_bias) return y;
-    return keel_add(
-        g, y, op_layer_state(g, "bias", (state_spec){.shape = KEEL_SHAPE(weight.shape.dim[0])}));
+    keel_shape result = a.direction == FORWARD ? a.y : a.x;
+    state_spec bias = {.shape = KEEL_SHAPE(result.dim[result.rank - 1])};
+    return keel_add(g, y, op_layer_state(g, "bias", bias));
 }
 
 /* The root of a ratio, rounded alike whatever rounding mode the caller has set. */
@@ -113,14 +112,18 @@ static keel_tensor *dense(keel_graph *g, keel_tensor *x, keel_dense_options opti
     keel_init init = {KEEL_UNIFORM, initial_scale(6, inputs + options.units)};
     state_spec weight = {
         .layout = LAYOUT_DENSE, .shape = KEEL_SHAPE(options.units, inputs), .init = init};
-    return contract_with_bias(g, x, weight, (contract_attributes){.groups = 1}, options.no_bias);
+    contract_attributes a = {.groups = 1, .x = x->shape, .y = x->shape};
+    a.y.dim[a.y.rank - 1] = options.units;
+    return contract_with_bias(g, x, weight, a, options.no_bias);
 }
 
-static keel_tensor *conv(keel_graph *g, keel_tensor *x, keel_conv_options options) {
-    contract_attributes a = {.window = complete_window(options.window),
+static keel_tensor *conv(keel_graph *g, keel_tensor *x, keel_conv_options options, direction way) {
+    contract_attributes a = {.direction = way,
+                             .window = complete_window(options.window),
                              .groups = options.groups == 0 ? 1 : options.groups};
     keel_shape result;
-    if (slide_window(&(node){.graph = g, .origin = g->scope}, x->shape, a.window, &result) !=
+    const node layer = {.graph = g, .origin = g->scope};
+    if ((way == FORWARD ? slide_window : spread_window)(&layer, x->shape, a.window, &result) !=
         KEEL_OK)
         return NULL;
     int64_t inputs = x->shape.dim[3];
@@ -129,9 +132,12 @@ static keel_tensor *conv(keel_graph *g, keel_tensor *x, keel_conv_options option
     if (a.groups < 1 || inputs % a.groups != 0 || options.filters % a.groups != 0)
         return graph_reject(g, "%d groups do not divide %" PRId64 " channels and %d filters",
                             a.groups, inputs, options.filters);
-    state_spec weight = {.layout = LAYOUT_FILTER,
-                         .shape = KEEL_SHAPE(options.filters, inputs / a.groups, a.window.size[0],
-                                             a.window.size[1])};
+    result.dim[3] = options.filters;
+    a.x = way == FORWARD ? x->shape : result;
+    a.y = way == FORWARD ? result : x->shape;
+    state_spec weight = {
+        .layout = LAYOUT_FILTER,
+        .shape = KEEL_SHAPE(a.y.dim[3], a.x.dim[3] / a.groups, a.window.size[0], a.window.size[1])};
     /* He's deviation, as in Fluid. */
     weight.init = (keel_init){KEEL_NORMAL, initial_scale(2, shape_span(weight.shape, 1, 4))};
     return contract_with_bias(g, x, weight, a, options.no_bias);
@@ -143,5 +149,11 @@ keel_tensor *keel_dense(keel_graph *g, const char *name, keel_tensor *x,
 }
 
 keel_tensor *keel_conv(keel_graph *g, const char *name, keel_tensor *x, keel_conv_options options) {
-    return layer_begin(g, "conv", name, x) ? layer_end(g, conv(g, x, options)) : NULL;
+    return layer_begin(g, "conv", name, x) ? layer_end(g, conv(g, x, options, FORWARD)) : NULL;
+}
+
+keel_tensor *keel_conv_transpose(keel_graph *g, const char *name, keel_tensor *x,
+                                 keel_conv_options options) {
+    if (!layer_begin(g, "conv_transpose", name, x)) return NULL;
+    return layer_end(g, conv(g, x, options, DATA_GRADIENT));
 }

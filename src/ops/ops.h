@@ -36,6 +36,8 @@ void lower_opcode(lowering *l, const keel_tensor *y, opcode code, keel_tensor *c
 
 keel_tensor *op_reshape(keel_graph *g, keel_tensor *x, keel_shape shape);
 keel_tensor *op_stop_gradient(keel_graph *g, keel_tensor *x);
+/* Positions [first, end) of an axis that is not the batch's. */
+keel_tensor *op_slice(keel_graph *g, keel_tensor *x, int axis, int64_t first, int64_t end);
 /* These pass no gradient. */
 keel_tensor *op_broadcast(keel_graph *g, keel_tensor *x, keel_shape shape);
 /* Row `index` of a matrix, as a vector. */
@@ -63,12 +65,21 @@ keel_tensor *op_channel_sums(keel_graph *g, keel_tensor *a, keel_tensor *b);
 keel_tensor *op_smoothed_cross_entropy(keel_graph *g, keel_tensor *logits, keel_tensor *labels,
                                        float smoothing);
 
+/* ---- select.c ---- */
+
+/* For [N, M] and [N, 1]: 1 at so many of each row's largest scores, and 0 elsewhere. Counts are
+ * rounded down, ties go to the lowest index, a NaN is the largest, and no gradient passes. */
+keel_tensor *op_keep_largest(keel_graph *g, keel_tensor *scores, keel_tensor *counts);
+
 /* ---- window.c ---- */
 
 /* Fills in a window's defaults. */
 keel_window complete_window(keel_window window);
+keel_status check_image(const node *n, keel_shape image);
 /* Checks a window against an image, and gives the shape that results, with the same channels. */
 keel_status slide_window(const node *n, keel_shape image, keel_window window, keel_shape *result);
+/* The reverse: gives the smallest shape over which the window slides to that of `image`. */
+keel_status spread_window(const node *n, keel_shape image, keel_window window, keel_shape *result);
 window_geometry lower_window(lowering *l, keel_shape image, keel_shape result, keel_window window);
 
 /* ---- update.c ---- */

@@ -1,5 +1,7 @@
 /* Ops that move elements and compute nothing. All but reshape are maps, so fusion folds them into
  * whatever reads their result. */
+#include <inttypes.h>
+
 #include "ops/ops.h"
 
 bool normalize_axis(int *axis, int rank) {
@@ -114,6 +116,40 @@ static const op_def part_op = {
 
 keel_tensor *op_broadcast(keel_graph *g, keel_tensor *x, keel_shape shape) {
     return GRAPH_ADD(g, &part_op, &(part_attributes){.shape = shape}, x);
+}
+
+/* The gradient between zeros. */
+static void slice_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tensor **dx) {
+    const part_attributes *a = n->attributes;
+    keel_shape before = a->shape, after = a->shape;
+    before.dim[a->axis] = a->start;
+    after.dim[a->axis] = n->in[0]->shape.dim[a->axis] - a->start - a->shape.dim[a->axis];
+    keel_tensor *zero = keel_constant(g, 0), *parts[3];
+    size_t count = 0;
+    if (before.dim[a->axis] > 0) parts[count++] = op_broadcast(g, zero, before);
+    parts[count++] = dy;
+    if (after.dim[a->axis] > 0) parts[count++] = op_broadcast(g, zero, after);
+    dx[0] = keel_concat(g, parts, count, a->axis);
+}
+
+static const op_def slice_op = {
+    .name = "slice",
+    .attribute_bytes = sizeof(part_attributes),
+    .shape = part_shape,
+    .grad = slice_grad,
+    .lower = part_lower,
+};
+
+keel_tensor *op_slice(keel_graph *g, keel_tensor *x, int axis, int64_t first, int64_t end) {
+    if (!graph_accepts(g, &x, 1)) return NULL;
+    part_attributes a = {x->shape, axis, first};
+    if (!normalize_axis(&a.axis, x->shape.rank) || first < 0 || end <= first ||
+        end > x->shape.dim[a.axis])
+        return graph_reject(g,
+                            "slice: %s has no positions %" PRId64 " to %" PRId64 " along axis %d",
+                            show_shape(x->shape).text, first, end - 1, axis);
+    a.shape.dim[a.axis] = end - first;
+    return GRAPH_ADD(g, &slice_op, &a, x);
 }
 
 keel_tensor *op_row(keel_graph *g, keel_tensor *x, int index) {

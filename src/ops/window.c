@@ -25,14 +25,21 @@ static int64_t padded_size(keel_shape image, keel_window window, size_t axis) {
     return image.dim[1 + axis] + window.padding[2 * axis] + window.padding[2 * axis + 1];
 }
 
-keel_status slide_window(const node *n, keel_shape image, keel_window window, keel_shape *result) {
-    if (image.rank != 4 || shape_batch_axis(image) > 0)
-        return node_reject(n, "the input %s is no image: [N,H,W,C] is wanted",
-                           show_shape(image).text);
+keel_status check_image(const node *n, keel_shape image) {
+    if (image.rank == 4 && shape_batch_axis(image) <= 0) return KEEL_OK;
+    return node_reject(n, "the input %s is no image: [N,H,W,C] is wanted", show_shape(image).text);
+}
+
+static keel_status check_window(const node *n, keel_shape image, keel_window window) {
+    TRY(check_image(n, image));
     TRY(check_setting(n, "size", window.size, 2, 1));
     TRY(check_setting(n, "stride", window.stride, 2, 1));
     TRY(check_setting(n, "dilation", window.dilation, 2, 1));
-    TRY(check_setting(n, "padding", window.padding, 4, 0));
+    return check_setting(n, "padding", window.padding, 4, 0);
+}
+
+keel_status slide_window(const node *n, keel_shape image, keel_window window, keel_shape *result) {
+    TRY(check_window(n, image, window));
     *result = image;
     for (size_t axis = 0; axis < 2; axis++) {
         int64_t slack = padded_size(image, window, axis) -
@@ -41,6 +48,20 @@ keel_status slide_window(const node *n, keel_shape image, keel_window window, ke
             return node_reject(n, "a %dx%d window does not fit the input %s", window.size[0],
                                window.size[1], show_shape(image).text);
         result->dim[1 + axis] = slack / window.stride[axis] + 1;
+    }
+    return KEEL_OK;
+}
+
+keel_status spread_window(const node *n, keel_shape image, keel_window window, keel_shape *result) {
+    TRY(check_window(n, image, window));
+    *result = image;
+    for (size_t axis = 0; axis < 2; axis++) {
+        result->dim[1 + axis] = (image.dim[1 + axis] - 1) * window.stride[axis] +
+                                (int64_t)(window.size[axis] - 1) * window.dilation[axis] + 1 -
+                                window.padding[2 * axis] - window.padding[2 * axis + 1];
+        if (result->dim[1 + axis] < 1)
+            return node_reject(n, "the padding leaves nothing of the result for the input %s",
+                               show_shape(image).text);
     }
     return KEEL_OK;
 }

@@ -8,6 +8,8 @@
 #include "kernels/expression.h"
 #include "kernels/merge.h"
 #include "kernels/pool.h"
+#include "kernels/resize.h"
+#include "kernels/select.h"
 #include "kernels/update.h"
 
 /* Runs the statement for each vector of [first, end), with `i` at its start and `lanes` in it.

@@ -212,6 +212,9 @@ void specialise(const launch *l, strbuf *text, specialised *s) {
     case KERNEL_MAX_POOL_GRADIENT:
     case KERNEL_AVERAGE_POOL:
     case KERNEL_AVERAGE_POOL_GRADIENT: SPECIALISE_PLAIN("pool", pool_arguments); break;
+    case KERNEL_RESIZE:
+    case KERNEL_RESIZE_GRADIENT: SPECIALISE_PLAIN("resize", resize_arguments); break;
+    case KERNEL_SELECT: SPECIALISE_PLAIN("select", select_arguments); break;
     case KERNEL_DROPOUT: SPECIALISE_PLAIN("dropout", dropout_arguments); break;
     case KERNEL_GUARD: SPECIALISE_PLAIN("update", guard_arguments); break;
     case KERNEL_UPDATE: SPECIALISE_PLAIN("update", update_arguments); break;

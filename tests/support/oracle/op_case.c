@@ -56,7 +56,7 @@ static void add_loss(trial *c) {
 static void build(trial *c, bool training) {
     twin_graph *t = &c->twins;
     twin_graph_begin_pass(t, training);
-    for (size_t i = 0; i < MAX_OPERANDS && c->row->operands[i]; i++) {
+    for (size_t i = 0; i < CASE_OPERANDS && c->row->operands[i]; i++) {
         t->operands[i] = twin_operand(t, arena_format(&t->passing, "x%zu", i), c->row->operands[i]);
         t->operand_count++;
     }

@@ -12,8 +12,8 @@
 enum { MAX_STEPS = 8 };
 
 typedef struct op_case {
-    const char *name;                   /* also seeds the random values */
-    const char *operands[MAX_OPERANDS]; /* see twin_operand() */
+    const char *name;                    /* also seeds the random values */
+    const char *operands[CASE_OPERANDS]; /* see twin_operand() */
     op_step steps[MAX_STEPS];
     const char *out;   /* the result's shape; NULL trusts the oracle alone */
     const char *error; /* instead: words of the builder's refusal */

@@ -8,7 +8,7 @@
 #include "support/dice.h"
 #include "support/oracle/real.h"
 
-enum { MAX_OPERANDS = 4, MAX_VARIABLES = 24 };
+enum { CASE_OPERANDS = 4, MAX_VARIABLES = 24 };
 
 typedef struct twin {
     keel_tensor *tensor; /* NULL if the builder refused; the rest then means nothing */
@@ -45,7 +45,7 @@ typedef struct twin_graph {
 
     keel_graph *g;
     bool training;
-    twin operands[MAX_OPERANDS];
+    twin operands[CASE_OPERANDS];
     size_t operand_count;
     const char *layer; /* the name for the op that is being built */
 } twin_graph;
@@ -90,6 +90,8 @@ struct op_step {
     const char *axes; /* like "0 -1" */
     int axis;
     keel_reduction kind;
+    int range[2]; /* first and end, of a slice */
+    keel_interpolation interpolation;
 };
 
 /* DO(dense, .units = 17) */
@@ -102,6 +104,7 @@ twin_op twin_relu, twin_relu6, twin_leaky_relu, twin_elu, twin_sigmoid, twin_tan
     twin_log, twin_sqrt, twin_add, twin_subtract, twin_multiply, twin_divide, twin_maximum,
     twin_minimum, twin_squared_error;
 twin_op twin_dense, twin_conv, twin_batch_norm, twin_max_pool, twin_average_pool, twin_global_pool;
+twin_op twin_conv_transpose, twin_resize, twin_slice, twin_keep_largest;
 twin_op twin_reshape, twin_flatten, twin_transpose, twin_concat, twin_reduce, twin_softmax,
     twin_cross_entropy, twin_is_correct;
 

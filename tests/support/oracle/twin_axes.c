@@ -1,8 +1,10 @@
 /* Ops that move elements between axes, or work along an axis. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ops/metrics.h"
+#include "ops/ops.h"
 #include "support/oracle/twin.h"
 
 typedef struct axis_list {
@@ -55,10 +57,10 @@ twin twin_transpose(twin_graph *t, const op_step *s, twin x) {
 }
 
 twin twin_concat(twin_graph *t, const op_step *s, twin x) {
-    twin parts[MAX_OPERANDS] = {x, second_operand(t, s, x), t->operands[2], t->operands[3]};
+    twin parts[CASE_OPERANDS] = {x, second_operand(t, s, x), t->operands[2], t->operands[3]};
     size_t count = s->twice || s->with_first ? 2 : t->operand_count;
-    keel_tensor *tensors[MAX_OPERANDS];
-    for (size_t i = 0; i < MAX_OPERANDS; i++) tensors[i] = parts[i].tensor;
+    keel_tensor *tensors[CASE_OPERANDS];
+    for (size_t i = 0; i < CASE_OPERANDS; i++) tensors[i] = parts[i].tensor;
     keel_tensor *tensor = keel_concat(t->g, tensors, count, s->axis);
     if (!tensor) return (twin){0};
 
@@ -75,6 +77,42 @@ twin twin_concat(twin_graph *t, const op_step *s, twin x) {
             memcpy(next, parts[i].at + row * width, width * sizeof(real));
             next += width;
         }
+    return y;
+}
+
+twin twin_slice(twin_graph *t, const op_step *s, twin x) {
+    keel_tensor *tensor = op_slice(t->g, x.tensor, s->axis, s->range[0], s->range[1]);
+    if (!tensor) return (twin){0};
+    keel_shape shape = x.shape;
+    int axis = from_start(s->axis, shape.rank);
+    int64_t inner = 1;
+    for (int i = axis + 1; i < shape.rank; i++) inner *= shape.dim[i];
+    shape.dim[axis] = s->range[1] - s->range[0];
+    twin y = twin_result(t, tensor, shape);
+    real *next = y.at;
+    for (size_t i = 0; i < x.count; i++) {
+        int64_t position = (int64_t)i / inner % x.shape.dim[axis];
+        if (position >= s->range[0] && position < s->range[1]) *next++ = x.at[i];
+    }
+    return y;
+}
+
+/* An element is kept if fewer than the count go before it. */
+twin twin_keep_largest(twin_graph *t, const op_step *s, twin x) {
+    twin counts = second_operand(t, s, x);
+    keel_tensor *tensor = op_keep_largest(t->g, x.tensor, counts.tensor);
+    if (!tensor) return (twin){0};
+    size_t length = (size_t)x.shape.dim[1];
+    twin y = twin_result(t, tensor, x.shape);
+    for (size_t i = 0; i < y.count; i++) {
+        double own = real_value(x.at[i]).value, standing = 1;
+        for (size_t k = i / length * length; k < (i / length + 1) * length; k++) {
+            double other = real_value(x.at[k]).value;
+            bool tied = other == own || (isnan(other) && isnan(own));
+            standing += tied ? k < i : other > own || isnan(other);
+        }
+        y.at[i] = real_exact(standing <= real_value(counts.at[i / length]).value);
+    }
     return y;
 }
 

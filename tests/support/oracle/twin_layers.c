@@ -1,4 +1,6 @@
-/* Dense layers, convolution, pooling and batch norm. */
+/* Dense layers, convolutions, resizing, pooling and batch norm. */
+#include <math.h>
+
 #include "support/oracle/twin.h"
 
 static const real *parameter(twin_graph *t, const char *suffix, keel_shape shape) {
@@ -78,6 +80,65 @@ twin twin_conv(twin_graph *t, const op_step *s, twin x) {
         y.at[i] = real_dot(seen, by, count);
     }
     return with_bias(t, s, y);
+}
+
+/* Each input is scattered over the window of outputs that a convolution would gather it from. */
+twin twin_conv_transpose(twin_graph *t, const op_step *s, twin x) {
+    const keel_window *w = &s->window;
+    keel_conv_options options = {s->units, *w, s->groups, s->no_bias};
+    keel_tensor *tensor = keel_conv_transpose(t->g, t->layer, x.tensor, options);
+    if (!tensor) return (twin){0};
+    int64_t inputs = x.shape.dim[3], fan = s->units / or_one(s->groups);
+    int taps = w->size[0] * w->size[1];
+    const real *weight = parameter(t, "weight", KEEL_SHAPE(inputs, fan, w->size[0], w->size[1]));
+    keel_shape shape = KEEL_SHAPE(x.shape.dim[0], 0, 0, s->units);
+    for (size_t i = 0; i < 2; i++)
+        shape.dim[1 + i] = (x.shape.dim[1 + i] - 1) * or_one(w->stride[i]) + 1 +
+                           (w->size[i] - 1) * or_one(w->dilation[i]) - w->padding[2 * i] -
+                           w->padding[2 * i + 1];
+    twin y = twin_result(t, tensor, shape);
+    for (size_t i = 0; i < y.count; i++) y.at[i] = real_exact(0);
+    for (size_t i = 0; i < x.count; i++)
+        for (int tap = 0; tap < taps; tap++) {
+            const real *pixel = under_tap(y, x, w, i, tap);
+            int64_t input = (int64_t)i % inputs, group = input * or_one(s->groups) / inputs;
+            for (int64_t c = 0; pixel && c < fan; c++) {
+                real *sum = &y.at[pixel - y.at + group * fan + c];
+                *sum =
+                    real_add(*sum, real_multiply(x.at[i], weight[(input * fan + c) * taps + tap]));
+            }
+        }
+    return with_bias(t, s, y);
+}
+
+/* How much an input counts for an output, along one axis. */
+static double resize_share(const op_step *s, int64_t input, int64_t inputs, int64_t output,
+                           int64_t outputs) {
+    if (s->interpolation == KEEL_NEAREST) return input == output * inputs / outputs;
+    double position = ((double)output + 0.5) * (double)inputs / (double)outputs - 0.5;
+    return fmax(0, 1 - fabs(fmin(fmax(position, 0), (double)inputs - 1) - (double)input));
+}
+
+twin twin_resize(twin_graph *t, const op_step *s, twin x) {
+    const int *size = s->window.size;
+    keel_tensor *tensor = keel_resize(t->g, x.tensor, size[0], size[1], s->interpolation);
+    if (!tensor) return (twin){0};
+    int64_t height = x.shape.dim[1], width = x.shape.dim[2], channels = x.shape.dim[3];
+    twin y = twin_result(t, tensor, KEEL_SHAPE(x.shape.dim[0], size[0], size[1], channels));
+    for (int64_t i = 0; i < (int64_t)y.count; i++) {
+        int64_t line = i / channels / size[1], first = line / size[0] * height * width;
+        real seen[4], by[4];
+        size_t count = 0;
+        for (int64_t pixel = 0; pixel < height * width; pixel++) {
+            double share = resize_share(s, pixel / width, height, line % size[0], size[0]) *
+                           resize_share(s, pixel % width, width, i / channels % size[1], size[1]);
+            if (share < 1e-12) continue;
+            seen[count] = x.at[(first + pixel) * channels + i % channels];
+            by[count++] = real_blur(real_exact(share), 3);
+        }
+        y.at[i] = real_dot(seen, by, count);
+    }
+    return y;
 }
 
 static twin pooled(twin_graph *t, keel_tensor *tensor, twin x, const keel_window *given,
