@@ -185,6 +185,17 @@ keel_status text_next_line(text_reader *reader, text_line *line, keel_error *err
     return KEEL_OK;
 }
 
+keel_status text_next_piece(text_reader *reader, const char **text, size_t *length,
+                            keel_error *error) {
+    bool is_first = reader->start == 0;
+    keel_status status = reader->ended ? KEEL_OK : decode_more(reader, error);
+    *text = strbuf_text(&reader->decoded) + reader->start;
+    *length = reader->decoded.length - reader->start;
+    reader->start = reader->decoded.length;
+    while (is_first && strncmp(*text, "\xEF\xBB\xBF", 3) == 0) *text += 3, *length -= 3;
+    return status;
+}
+
 static keel_status join_lines(text_reader *t, size_t limit, strbuf *whole, keel_error *error) {
     const char *path = source_path(t->source);
     for (;;) {

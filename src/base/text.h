@@ -25,6 +25,10 @@ typedef struct text_line {
 keel_status text_open(byte_source *source, text_reader **reader, keel_error *error);
 /* The next line, without its ending. */
 keel_status text_next_line(text_reader *reader, text_line *line, keel_error *error);
+/* The next bytes, for a format that has no lines: decoded, but not checked, and cut anywhere. They
+ * are valid until the next call, and `length` is 0 only at the end. */
+keel_status text_next_piece(text_reader *reader, const char **text, size_t *length,
+                            keel_error *error);
 void text_close(text_reader *reader);
 
 /* A whole file, each line ended by LF. Refuses one of more than `limit` bytes. */
