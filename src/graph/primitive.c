@@ -89,6 +89,11 @@ bool same_elements(const view *a, const view *b) {
     return a->start == b->start && memcmp(a->stride, b->stride, sizeof a->stride) == 0;
 }
 
+bool writes_densely(const primitive *map) {
+    view whole = whole_view(&map->arguments.map.body);
+    return same_elements(&whole, &map->arguments.map.output);
+}
+
 int64_t space_points(const expression *e) {
     return shape_elements(space_shape(e));
 }

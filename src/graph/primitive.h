@@ -32,6 +32,8 @@ view dense_view(keel_type type, keel_shape shape);
 /* The view that visits every point of the space once, in order. */
 view whole_view(const expression *e);
 bool same_elements(const view *a, const view *b);
+/* Whether a map writes its whole output, in order. */
+bool writes_densely(const primitive *map);
 int64_t space_points(const expression *e);
 
 #endif

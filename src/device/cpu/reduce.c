@@ -1,4 +1,6 @@
 /* The driver of reductions. A unit of work is one chain of a block's worth of outputs. */
+#include <string.h>
+
 #include "device/cpu/blocks.h"
 #include "kernels/merge.h"
 
@@ -92,6 +94,27 @@ static float join_strands(reduce_kind kind, float *strands) {
     return strands[0];
 }
 
+/* Short rows, such as each pixel's classes, are turned on their side, so that vectors go across
+ * them. Strand s of the rows is then line s of `strands`. */
+enum { SHORT_ROW = 4 * STRANDS, TURNED_ROWS = BLOCK_FLOATS / STRANDS };
+
+static void reduce_short_rows(const cpu_isa *isa, reduce_kind kind, float *values, block b,
+                              float *out) {
+    float turned[BLOCK_FLOATS], strands[STRANDS * TURNED_ROWS];
+    int whole = b.columns / STRANDS;
+    for (int row = 0; row < b.rows; row += TURNED_ROWS) {
+        int rows = min_int(TURNED_ROWS, b.rows - row), all = STRANDS * rows;
+        isa->transpose((matrix){turned, rows}, (matrix){values + row * b.columns, b.columns}, rows,
+                       b.columns);
+        isa->fill(strands, reduce_start(kind), all);
+        if (whole > 0) isa->fold(kind, strands, turned, whole, all);
+        isa->fold(kind, strands, turned + whole * all, 1, b.columns % STRANDS * rows);
+        for (int half = STRANDS / 2; half > 0; half /= 2)
+            isa->fold(kind, strands, strands + half * rows, 1, half * rows);
+        memcpy(out + row, strands, (size_t)rows * sizeof *out);
+    }
+}
+
 /* Several rows of a block are whole chains; a long chain spans blocks of one row. So strands
  * never need to outlive a row. */
 static void reduce_contiguous(const cpu_task *task, evaluator *e, int unit) {
@@ -104,14 +127,19 @@ static void reduce_contiguous(const cpu_task *task, evaluator *e, int unit) {
     for (b.column = terms.first; b.column < terms.end; b.column += b.columns) {
         b.columns = min_int(most.columns, terms.end - b.column);
         evaluate_block(e, b);
-        for (int row = 0; row < b.rows; row++)
-            for (int r = 0; r < a->body.result_count; r++) {
-                if (b.column == terms.first) start_strands(a->kind, strands[r]);
-                fold_strands(e->isa, a->kind, strands[r],
-                             e->values[a->body.results[r]] + row * b.columns, b.columns);
-                if (b.column + b.columns == terms.end)
-                    chain_output(task, chain, r)[b.row + row] = join_strands(a->kind, strands[r]);
+        for (int r = 0; r < a->body.result_count; r++) {
+            float *values = e->values[a->body.results[r]],
+                  *out = chain_output(task, chain, r) + b.row;
+            if (a->length <= SHORT_ROW) {
+                reduce_short_rows(e->isa, a->kind, values, b, out);
+                continue;
             }
+            for (int row = 0; row < b.rows; row++) {
+                if (b.column == terms.first) start_strands(a->kind, strands[r]);
+                fold_strands(e->isa, a->kind, strands[r], values + row * b.columns, b.columns);
+                if (b.column + b.columns == terms.end) out[row] = join_strands(a->kind, strands[r]);
+            }
+        }
     }
 }
 
