@@ -21,21 +21,22 @@ typedef struct block_case {
 #define SAME(n) .size = {n, n}, .padding = {(n) / 2, (n) / 2, (n) / 2, (n) / 2}
 
 static const block_case cases[] = {
-    {"padding stays zero", 5, 6, 3, keel_relu, .conv = {4, {SAME(3)}}},
-    {"no activation", 5, 6, 17, NULL, .conv = {4, {SAME(3), .stride = {2, 2}}}},
-    {"a clamp, before groups", 4, 5, 38, keel_relu6, .conv = {6, {SAME(3)}, .groups = 2}},
-    {"an activation that no prologue has", 4, 5, 3, keel_tanh, .conv = {4, {SAME(3)}}},
+    {"padding stays zero", 5, 6, 3, keel_relu, .conv = {4, .window = {SAME(3)}}},
+    {"no activation", 5, 6, 17, NULL, .conv = {4, .window = {SAME(3), .stride = {2, 2}}}},
+    {"a clamp, before groups", 4, 5, 38, keel_relu6, .conv = {6, .window = {SAME(3)}, .groups = 2}},
+    {"an activation that no prologue has", 4, 5, 3, keel_tanh, .conv = {4, .window = {SAME(3)}}},
     {"a single tap under a stride", 7, 8, 5, keel_relu,
-     .conv = {4, {{1, 1}, {2, 3}, .padding = {1, 2, 2, 4}}}},
-    {"a second reader", 4, 5, 3, keel_relu, .conv = {3, {SAME(3)}}, .residual = true},
-    {"a pool", 7, 6, 19, keel_relu, .conv = {19, {SAME(1)}}, .pooled = true},
-    {"chains that end inside lines", 29, 31, 5, keel_relu, .conv = {7, {SAME(3)}}},
-    {"phases across tasks", 41, 43, 3, keel_relu, .conv = {9, {SAME(3), .stride = {2, 2}}}},
-    {"channels that crowd the cache", 3, 4, 128, keel_relu, .conv = {70, {SAME(1)}}},
-    {"several shares of the channels", 13, 14, 400, keel_relu, .conv = {2, {SAME(1)}}},
-    {"depthwise", 23, 25, 19, keel_relu6, .conv = {19, {SAME(3)}, .groups = 19}},
+     .conv = {4, .window = {{1, 1}, {2, 3}, .padding = {1, 2, 2, 4}}}},
+    {"a second reader", 4, 5, 3, keel_relu, .conv = {3, .window = {SAME(3)}}, .residual = true},
+    {"a pool", 7, 6, 19, keel_relu, .conv = {19, .window = {SAME(1)}}, .pooled = true},
+    {"chains that end inside lines", 29, 31, 5, keel_relu, .conv = {7, .window = {SAME(3)}}},
+    {"phases across tasks", 41, 43, 3, keel_relu,
+     .conv = {9, .window = {SAME(3), .stride = {2, 2}}}},
+    {"channels that crowd the cache", 3, 4, 128, keel_relu, .conv = {70, .window = {SAME(1)}}},
+    {"several shares of the channels", 13, 14, 400, keel_relu, .conv = {2, .window = {SAME(1)}}},
+    {"depthwise", 23, 25, 19, keel_relu6, .conv = {19, .window = {SAME(3)}, .groups = 19}},
     {"depthwise, in several shares", 5, 6, 270, keel_relu,
-     .conv = {270, {SAME(3), .stride = {2, 2}}, .groups = 270}},
+     .conv = {270, .window = {SAME(3), .stride = {2, 2}}, .groups = 270}},
 };
 
 static rig build(const block_case *c) {

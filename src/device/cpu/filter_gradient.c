@@ -68,8 +68,8 @@ static void run(const cpu_task *task) {
                      .depthwise = is_depthwise(a)};
     int stretch = stretch_for(widest_share(task->launch, &s, task->isa, task->parts));
     int length = min_int(FILTER_CHAIN, output_pixels(&a->window) - chain * FILTER_CHAIN);
-    for (int i = 0, count = pieces_of(length, stretch); i < count; i++) {
-        range pixels = shifted(part_of(length, count, i), chain * FILTER_CHAIN);
+    for (int i = 0, parts = pieces_of(length, stretch); i < parts; i++) {
+        range pixels = shifted(part_of(length, parts, i), chain * FILTER_CHAIN);
         whole.left = prepare_slab(&p, task, pixels, room.slab);
         whole.depth = list_pixels(&p, pixels, (phase){0}, room.pixels, room.out_rows, 0);
         whole.resume = i > 0;

@@ -114,7 +114,7 @@ static copier copier_of(const patches *p, const cpu_task *task) {
     return c;
 }
 
-static void copy_line(const copier *c, float *source, float *to) {
+static void copy_line(const copier *c, matrix source, float *to) {
     const patches *p = c->p;
     int width = p->channels.end - p->channels.first, pixels = c->inside.end - c->inside.first;
     c->isa->fill(to, 0, c->inside.first * p->pixel_pitch);
@@ -122,8 +122,8 @@ static void copy_line(const copier *c, float *source, float *to) {
                  (p->x.extent - c->inside.end) * p->pixel_pitch);
     if (pixels == 0) return;
     matrix target = {to + c->inside.first * p->pixel_pitch, p->pixel_pitch};
-    matrix from = {source + (c->inside.first * p->x.gap - p->x.before) * p->source_channels,
-                   (ptrdiff_t)p->x.gap * p->source_channels};
+    matrix from = {source.data + (c->inside.first * p->x.gap - p->x.before) * source.pitch,
+                   p->x.gap * source.pitch};
     if (c->prologue->present)
         c->isa->normalize(target, from, pixels, width, c->prologue, &c->operands);
     else if (from.pitch == width && target.pitch == width)
@@ -145,7 +145,10 @@ const float *prepare_slab(const patches *p, const cpu_task *task, range pixels, 
         if (y < 0 || y >= p->y.source)
             task->isa->fill(to, 0, line_pitch(p));
         else
-            copy_line(&c, source + (sample * p->y.source + y) * source_pitch, to);
+            copy_line(
+                &c,
+                (matrix){source + (sample * p->y.source + y) * source_pitch, p->source_channels},
+                to);
     }
     return slab;
 }

@@ -128,7 +128,7 @@ static int tap_step(const window_axis *axis) {
     return step;
 }
 
-/* Fills in the sizes of a contraction's matrix products, and returns how many there are. */
+/* Fills in the sizes of a contraction's matrix products, and returns how many a group has. */
 static int shape_products(const contract_arguments *a, contract_parameters *p) {
     const window_axis *y = &a->window.y, *x = &a->window.x;
     bool backward = a->direction == DATA_GRADIENT;
@@ -139,13 +139,13 @@ static int shape_products(const contract_arguments *a, contract_parameters *p) {
     p->columns = (backward ? a->inputs : a->outputs) / a->groups;
     if (a->direction == FILTER_GRADIENT) {
         p->rows = filter_rows(a);
-        return a->groups * filter_chain_count(a);
+        return filter_chain_count(a);
     }
     p->rows = a->window.samples * p->height.value * p->width.value;
-    if (!backward) return a->groups;
+    if (!backward) return 1;
     p->tap_step[0] = tap_step(y);
     p->tap_step[1] = tap_step(x);
-    return a->groups * min_int(y->stride, y->input) * min_int(x->stride, x->input);
+    return min_int(y->stride, y->input) * min_int(x->stride, x->input);
 }
 
 /* The sums that one thread keeps. */
@@ -181,9 +181,9 @@ static void specialise_contract(const launch *l, strbuf *text, specialised *s) {
     int products = shape_products(a, p);
     strbuf_format(text, "#define DIRECTION %d\n", a->direction);
     if (is_depthwise(a))
-        spread_items(s, (launch_grid){products / a->groups, p->rows, a->groups}, GROUP_THREADS);
+        spread_items(s, (launch_grid){products, p->rows, a->groups}, GROUP_THREADS);
     else
-        spread_tiles(text, s, products);
+        spread_tiles(text, s, products * a->groups);
     include(text, is_depthwise(a) ? "gpu/depthwise" : "gpu/contract");
     FINISH(text, s, contract_parameters);
 }

@@ -22,7 +22,7 @@ INLINE divisor divisor_of(int value) {
     divisor d = {value, 0, 0};
     while ((1U << d.shift) < (uint32_t)value) d.shift++;
     uint64_t excess = (1U << d.shift) - (uint32_t)value;
-    d.multiplier = (uint32_t)((excess << 32) / (uint32_t)value + 1);
+    d.multiplier = (uint32_t)((excess << 32) / (uint32_t)max_int(value, 1) + 1);
     return d;
 }
 
