@@ -9,11 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 HANG_SECONDS = 300
 SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4"}
 SAFETENSORS_TYPES["BF16"] = "<u2"  # NumPy has no such type, so these are the bits
+
+long = pytest.mark.skipif(
+    not os.environ.get("KEEL_LONG_TESTS"), reason="`make test-long` has the long runs"
+)
 
 
 @dataclass

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from helpers import HANG_SECONDS, ROOT, write_idx_folder, write_table
+from photo_sets import write_photo_job
 
 VERBS = ["train", "plan", "check", "eval", "predict", "verify", "devices", "recipe"]
 ENDLESS = ["train", "--model=mlp", "--data=t.csv", "--out=run", "--epochs=1000000", "--threads=1"]
@@ -111,6 +112,14 @@ def test_a_terminal_gets_a_bar_that_is_gone_at_the_end(keel, tmp_path):
         assert process.wait(HANG_SECONDS) == -signal.SIGINT
     assert re.search(bar, text)
     assert "\r\x1b[K" in text.rpartition(" left")[2]
+
+
+@pytest.mark.parametrize("verb", ["check", "train"])
+def test_the_check_of_photos_gets_a_bar(keel, tmp_path, verb):
+    write_photo_job(tmp_path)
+    with on_terminal(keel, verb, "net.yaml", "--steps=1") as (process, terminal):
+        assert re.search(r"checking photos +\[", read_terminal(terminal))
+        assert process.wait(HANG_SECONDS) == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -1,16 +1,11 @@
 """Real data sets are learned to known scores, at the models' defaults."""
 
 import math
-import os
 
 import numpy as np
 import pytest
 
-from helpers import read_safetensors
-
-long = pytest.mark.skipif(
-    not os.environ.get("KEEL_LONG_TESTS"), reason="`make test-long` has the long runs"
-)
+from helpers import long, read_safetensors
 
 
 @pytest.fixture
