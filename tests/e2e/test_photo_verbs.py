@@ -95,7 +95,9 @@ def test_a_frozen_body_stays_and_its_new_head_learns(keel, trained, tmp_path):
     tuning = ["--weights", start, "--freeze", "body", "--lr", 0.05, "--batch", 8, "--epochs", 8]
     result = keel.json("train", "--data", "two", *tuning, "--out", "tuned")
     assert result["metrics"]["accuracy"] >= 0.9
-    before, after = (read_safetensors(f)[0] for f in [start, tmp_path / "tuned/weights.safetensors"])
+    before, after = (
+        read_safetensors(f)[0] for f in [start, tmp_path / "tuned/weights.safetensors"]
+    )
     changed = {name for name in before if not np.array_equal(before[name], after[name])}
     assert changed == {"fc1.weight", "fc1.bias"}
     assert keel.json("recipe", "tuned/recipe.yaml")["size"] == 24

@@ -4,9 +4,10 @@ import gzip
 import json
 import re
 
+import numpy as np
 import pytest
 
-from helpers import ROOT, write_idx_folder, write_table
+from helpers import ROOT, write_idx_folder, write_safetensors, write_table
 
 RECIPE = "model: mlp\nlabel: größe 中文\nlr: 1e-3\nhidden:\n  - 8\n"
 MANUAL = (ROOT / "docs" / "recipes.md").read_text()
@@ -56,7 +57,7 @@ def test_the_manual_has_every_key_and_its_examples_are_recipes(keel, tmp_path):
 def test_paths_start_beside_the_recipe_unless_they_are_only_here(keel, tmp_path):
     (tmp_path / "sub").mkdir()
     for name in ["both.csv", "sub/both.csv", "here.csv"]:
-        (tmp_path / name).touch()
+        write_safetensors(tmp_path / name, {"w": np.zeros(1)})  # as weights, one is opened
     (tmp_path / "sub/r.yaml").write_text(
         "{model: mlp, data: both.csv, val: here.csv, classes: ~/c}"
     )

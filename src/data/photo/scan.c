@@ -108,6 +108,7 @@ static keel_status report_progress(const checker *c, keel_error *error) {
 
 static keel_status check_in_order(checker *c, keel_error *error) {
     const sample_rows *rows = c->photos->scan->rows;
+    TRY(report_progress(c, error));
     while (c->checked < rows->count) {
         while (c->queued < rows->count && !photo_queue_is_full(&c->queue)) {
             const char *path = photo_at(rows, c->queued++)->path;
