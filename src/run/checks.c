@@ -40,6 +40,8 @@ keel_status check_options(const keel_graph *g, const executor_options *options, 
                     run->group);
     if (!run->loss) return KEEL_OK;
     TRY(check_tensor(g, tensor_count(g), run->loss, "the loss", error));
+    if (options->divisor)
+        TRY(check_tensor(g, tensor_count(g), options->divisor, "the divisor", error));
     if (options->tally_count > MAX_TALLIES)
         return fail(error, KEEL_EINPUT, "a step has at most %d tallies", MAX_TALLIES);
     for (size_t i = 0; i < options->tally_count; i++)

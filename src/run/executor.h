@@ -15,6 +15,9 @@ enum { MAX_TALLIES = 4, MAX_FEEDS = 256 };
 
 typedef struct executor_options {
     keel_run_options run;
+    /* The sum of the loss's elements is divided by that of this tensor's, over the whole batch;
+     * zero counts as 1. It passes no gradient. NULL gives the mean. */
+    keel_tensor *divisor;
     /* Tensors whose elements a training step adds up over the batch, such as a count of correct
      * answers. They travel through the gradient tree, so they do not depend on who ran a group. */
     keel_tensor *tallies[MAX_TALLIES];

@@ -84,6 +84,11 @@ static keel_tensor *scalar_total(keel_graph *g, const step_totals *t, int which)
     return total_at(g, t->scalars_offset + which * (int64_t)sizeof(float), (keel_shape){0});
 }
 
+static keel_tensor *loss_divisor(keel_graph *g, const step_totals *t) {
+    keel_tensor *total = scalar_total(g, t, TOTAL_DIVISOR);
+    return op_if_equal(g, total, keel_constant(g, 0), keel_constant(g, 1), total);
+}
+
 /* Of the gradients as the update kernel will see them: divided, and clipped by value. */
 static keel_tensor *gradient_norm(keel_graph *g, const step_totals *t, keel_tensor *divisor,
                                   float clip) {
@@ -151,8 +156,7 @@ keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t sh
     u->joined_shards = joined(g, shard_bytes);
 
     keel_tensor *block = total_at(g, 0, KEEL_SHAPE(t->bytes / 4)), *one = keel_constant(g, 1);
-    keel_tensor *divisor = scalar_total(g, t, TOTAL_DIVISOR),
-                *samples = scalar_total(g, t, TOTAL_SAMPLES);
+    keel_tensor *divisor = loss_divisor(g, t), *samples = scalar_total(g, t, TOTAL_SAMPLES);
     keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {
         [UPDATE_CONTROL] = op_guard(g, NULL, block), [UPDATE_SCALE] = one};
     if (optimizer->clip_norm > 0) {

@@ -155,7 +155,7 @@ static keel_status update(step *s, step_result *result, keel_error *error) {
         store_note_update(e->store, status == KEEL_OK && !outcome.bad_update);
     TRY(status);
     result->loss_sum = s->scalars[TOTAL_LOSS];
-    result->loss_divisor = s->scalars[TOTAL_DIVISOR];
+    result->loss_divisor = s->scalars[TOTAL_DIVISOR] == 0 ? 1 : s->scalars[TOTAL_DIVISOR];
     for (size_t i = 0; i < MAX_TALLIES; i++) result->tallies[i] = s->scalars[TOTAL_TALLIES + i];
     if (!outcome.bad_totals && !outcome.bad_update) return KEEL_OK;
     TRY(outcome.bad_totals ? replay(s, result, error) : find_fault_in_state(&e->update, error));

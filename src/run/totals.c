@@ -80,7 +80,9 @@ keel_status totals_build(step_totals *t, const rewrite *r, const executor_option
     for (size_t i = 0; i < options->tally_count; i++)
         scalars[TOTAL_TALLIES + i] = sum_over_group(g, rewritten(r, options->tallies[i]), &count);
     scalars[TOTAL_LOSS] = sum_over_group(g, loss, &count);
-    scalars[TOTAL_DIVISOR] = op_count(g, count);
+    scalars[TOTAL_DIVISOR] = options->divisor
+                                 ? sum_over_group(g, rewritten(r, options->divisor), &count)
+                                 : op_count(g, count);
     scalars[TOTAL_SAMPLES] = op_count(g, KEEL_BATCH);
     add_gradients(t, r, scalars[TOTAL_LOSS]);
     if (graph_usable(g)) lay_out(t, g, scalars, TOTAL_TALLIES + options->tally_count);
