@@ -23,7 +23,8 @@ typedef void (*crew_task)(crew_job *job, crew_worker *worker);
 
 /* The threads block all signals, and work in the "C" locale and the default floating-point mode. */
 keel_status crew_create(int threads, crew_task task, crew **made, keel_error *error);
-/* Every job must be finished or withdrawn. A thread that is stuck in a read is left to end alone. */
+/* Every job must be finished or withdrawn. A thread that is stuck in a read is left to end alone.
+ */
 void crew_destroy(crew *c);
 
 /* ---- For any thread outside the crew ---- */

@@ -136,10 +136,12 @@ static void warn_of_lone_class(loader *l, const sample_set *train) {
         short_text name = show_text(l->schema->classes[c]);
         int64_t line = samples_line(train, i);
         if (line > 0)
-            report_warning(l->reporter, "%s:%" PRId64 ": no other training sample has the class \"%s\"",
+            report_warning(l->reporter,
+                           "%s:%" PRId64 ": no other training sample has the class \"%s\"",
                            train->path, line, name.text);
         else
-            report_warning(l->reporter, "%s: the class \"%s\" has one training photo", train->path, name.text);
+            report_warning(l->reporter, "%s: the class \"%s\" has one training photo", train->path,
+                           name.text);
         return;
     }
 }

@@ -59,7 +59,8 @@ static keel_status next_file(input_stream *s, input_file *file, keel_error *erro
             file->path = entry.path;
         } else if (s->path_is_barren) {
             file->path = r->paths[s->paths_begun - 1];
-            file->problem = r->schema->photo ? "the folder holds no photo" : "the folder holds no file";
+            file->problem =
+                r->schema->photo ? "the folder holds no photo" : "the folder holds no file";
         } else if (s->paths_begun < r->path_count) {
             s->walk.start = r->paths[s->paths_begun++];
             s->path_is_barren = true;
@@ -141,7 +142,8 @@ static size_t photos_ahead(const input_request *r) {
 
 static keel_status open_photos(input_stream *s, keel_error *error) {
     const input_request *r = &s->request;
-    if (r->keep) return fail(error, KEEL_EINPUT, "--keep is for tables, and the model takes photos");
+    if (r->keep)
+        return fail(error, KEEL_EINPUT, "--keep is for tables, and the model takes photos");
     TRY(photo_crew_open(&s->readers, photo_threads(r->threads), s->reporter, error));
     return photo_queue_open(&s->photos, &s->readers, photos_ahead(r),
                             image_bytes(r->schema->photo->size), error);

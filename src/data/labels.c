@@ -179,8 +179,8 @@ static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *er
         lists_numbers &= name_is_number(l->schema->classes[i], &(double){0});
     if (all_listed || !all_numbers || lists_numbers) return KEEL_OK;
     l->schema->numbering = has_count && !has_zero ? CLASSES_FROM_1 : CLASSES_FROM_0;
-    report_notice(l->reporter, "the labels are positions in %s, counted from %d",
-                  l->classes, l->schema->numbering == CLASSES_FROM_1);
+    report_notice(l->reporter, "the labels are positions in %s, counted from %d", l->classes,
+                  l->schema->numbering == CLASSES_FROM_1);
     return KEEL_OK;
 }
 

@@ -55,9 +55,10 @@ static keel_status scan_file(loader *l, byte_source *source, scan *s, keel_error
     TRY(list_recognise(source, l->options->root, &verdict, error));
     if (verdict == LIST_PLAIN) return scan_list(l, source, s, error);
     if (verdict == LIST_TOO_WIDE)
-        report_warning(l->reporter,
-                       "%s is taken for a table; a list of photos has just a path and a label on each line",
-                       s->rows->path);
+        report_warning(
+            l->reporter,
+            "%s is taken for a table; a list of photos has just a path and a label on each line",
+            s->rows->path);
     if (l->schema->photo)
         return fail(error, KEEL_EINPUT,
                     "%s lists no photos, and the model takes photos; a list has a path and a label "

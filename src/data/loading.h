@@ -22,7 +22,7 @@ typedef struct loader {
     /* The schema of starting weights, or NULL, and what the one being made takes from it. */
     const data_schema *prior;
     bool inherits_inputs, inherits_label, inherits_classes;
-    const char *classes; /* the file that names them, or NULL */
+    const char *classes;     /* the file that names them, or NULL */
     uint64_t checking_bytes; /* as in a dataset */
     reporter *reporter;
     problem_list problems; /* they do not end a step, so that all are found in one go */

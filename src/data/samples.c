@@ -109,7 +109,8 @@ void sample_features(const data_schema *schema, const void *sample, float *featu
         table_features(schema, sample, features);
 }
 
-void samples_features(const sample_set *set, const uint32_t *samples, size_t count, float *features) {
+void samples_features(const sample_set *set, const uint32_t *samples, size_t count,
+                      float *features) {
     if (count == 0) return;
     const sample_rows *rows = set->rows;
     size_t width = schema_features(rows->schema);

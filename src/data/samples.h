@@ -52,7 +52,8 @@ uint64_t sample_likeness(const sample_rows *rows, size_t index);
 
 /* One prepared sample's features, and those of several of a set; not for photos. */
 void sample_features(const data_schema *schema, const void *sample, float *features);
-void samples_features(const sample_set *set, const uint32_t *samples, size_t count, float *features);
+void samples_features(const sample_set *set, const uint32_t *samples, size_t count,
+                      float *features);
 /* The feature of a category column that stands for a value. */
 uint32_t category_of(const schema_column *column, const char *name);
 

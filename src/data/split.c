@@ -55,8 +55,7 @@ static int compare_keys(const void *a, const void *b) {
 
 static void choose(const splitter *s) {
     size_t count = s->rows->count;
-    for (size_t i = 0; i < count; i++)
-        s->keys[i] = sample_likeness(s->rows, i) << 32 | i;
+    for (size_t i = 0; i < count; i++) s->keys[i] = sample_likeness(s->rows, i) << 32 | i;
     qsort(s->keys, count, sizeof *s->keys, compare_keys);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && s->keys[end] >> 32 == s->keys[start] >> 32) end++;

@@ -91,7 +91,7 @@ static void a_saved_schema_gives_the_same_samples(void **state) {
         dataset_destroy(again);
 
         ASSERT_OK(dataset_load_for_scoring(&(data_options){.data = options.data}, &d->schema,
-                                        &(reporter){0}, &again, &last_error));
+                                           &(reporter){0}, &again, &last_error));
         assert_true(again->train.count == 0 && again->val.count == ROWS);
         gathered before = gather_one(d, &d->val, 0);
         gathered after = gather_one(again, &again->val, (uint32_t)samples_line(&d->val, 0) - 1);

@@ -83,10 +83,11 @@ static share load_as_executor(feeder *f, const feed_plan *plan, feed_pass pass, 
         parts[i] = (device_part){f, samples, groups, own, features, .status = KEEL_OK};
         assert_int_equal(pthread_create(&parts[i].thread, NULL, load_part, &parts[i]), 0);
     }
-    for (int i = 0; i < plan->devices; i++) assert_int_equal(pthread_join(parts[i].thread, NULL), 0);
+    for (int i = 0; i < plan->devices; i++)
+        assert_int_equal(pthread_join(parts[i].thread, NULL), 0);
     for (int i = 0; i < plan->devices; i++) assert_int_equal(parts[i].status, KEEL_OK);
-    share own = share_of(groups, plan->all_devices, plan->first_device,
-                         plan->first_device + plan->devices);
+    share own =
+        share_of(groups, plan->all_devices, plan->first_device, plan->first_device + plan->devices);
     return share_of(samples, groups, own.first, own.end);
 }
 
@@ -199,9 +200,9 @@ static void memory_follows_the_group_and_not_the_batch_or_the_data(void **unused
     plan.sizes[FEED_TRAIN].batch = 512;
     assert_int_equal(feeder_bytes(&plan), bytes);
     plan.data = many;
-    assert_in_range(feeder_bytes(&plan), bytes, bytes + 35 * 16);
+    assert_in_range(feeder_bytes(&plan), bytes, bytes + 16 * few->train.count);
     plan.sizes[FEED_TRAIN].group = 16;
-    assert_true(feeder_bytes(&plan) > bytes + 16 * FEATURES);
+    assert_true(feeder_bytes(&plan) > bytes + (uint64_t)16 * FEATURES);
     dataset_destroy(few);
     dataset_destroy(many);
 }

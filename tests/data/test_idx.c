@@ -36,7 +36,7 @@ static void a_folder_brings_its_own_split(void **state) {
     assert_int_equal(other->val.count, 0);
     dataset_destroy(other);
     ASSERT_OK(dataset_load_for_scoring(&(data_options){.data = scratch_path("set")}, &d->schema,
-                                    &(reporter){0}, &other, &last_error));
+                                       &(reporter){0}, &other, &last_error));
     assert_string_equal(other->val.path, test);
     dataset_destroy(other);
 

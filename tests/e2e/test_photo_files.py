@@ -81,7 +81,9 @@ def test_a_list_is_the_same_data_as_its_folders(keel, album, spelling):
 def test_paths_start_at_the_list_or_the_root_or_are_absolute(keel, album):
     wanted = check(keel, "images")
     assert check(keel, write(album / "lists/up.txt", lines("../{path} {name}"))) == wanted
-    assert check(keel, write(album / "lists/all.txt", lines(f"{album}/{{path}} {{name}}"))) == wanted
+    assert (
+        check(keel, write(album / "lists/all.txt", lines(f"{album}/{{path}} {{name}}"))) == wanted
+    )
     away = write(album / "lists/away.txt", PLAIN)
     assert check(keel, away, "--root", album) == wanted
     assert "--root says where its paths start" in refusal(keel, away)
@@ -239,7 +241,7 @@ def test_50_megapixels_are_decoded_one_at_a_time_and_within_the_plan(keel, keel_
 def test_a_read_that_stalls_is_named_and_can_be_interrupted(keel, album):
     """While a file is leased, opening it blocks, as it does on a dead mount."""
     before = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    with open(album / PHOTOS[4][0], "r+b") as leased:
+    with (album / PHOTOS[4][0]).open("r+b") as leased:
         try:
             fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         except OSError:

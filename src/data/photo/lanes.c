@@ -143,8 +143,8 @@ void lanes_begin(photo_lanes *lanes) {
         share run = run_of(lanes, l, step);
         place oldest = oldest_place(l);
         bool has_work = share_size(run) > 0;
-        bool is_ready = has_work ? oldest.step == step && oldest.index == run.first
-                                 : oldest.step > step;
+        bool is_ready =
+            has_work ? oldest.step == step && oldest.index == run.first : oldest.step > step;
         if (l->queue.count == 0 || !is_ready || order_batch(lanes->order, l->next.step).count == 0)
             restart(lanes, l, run);
     }

@@ -108,8 +108,8 @@ static bool leads_to_picture(const char *list, const char *root, const list_entr
 /* ---- Telling a list ---- */
 
 /* Half the lines will do, which allows for a header and for mistakes. */
-static keel_status judge_lines(text_reader *text, const char *list, const char *root, list_verdict *verdict,
-                               keel_error *error) {
+static keel_status judge_lines(text_reader *text, const char *list, const char *root,
+                               list_verdict *verdict, keel_error *error) {
     int lines = 0, entries = 0, wide = 0;
     while (lines < LINES_JUDGED) {
         text_line line;
@@ -175,13 +175,15 @@ static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, k
     }
     uint32_t label;
     TRY(photo_scan_label(p, e->label, &label, error));
-    return photo_scan_add(p, locate(l->memory, list, l->options->root, e->path), label, line, error);
+    return photo_scan_add(p, locate(l->memory, list, l->options->root, e->path), label, line,
+                          error);
 }
 
 /* Titles count too. A first path that is only misspelt must not pass for a header. */
 static bool is_header(const photo_scan *p, const list_entry *e, size_t lines_above) {
     const data_options *o = p->loader->options;
-    if (o->spelling.header != DATA_HEADER_AUTO) return o->spelling.header == DATA_HEADER_YES && lines_above == 0;
+    if (o->spelling.header != DATA_HEADER_AUTO)
+        return o->spelling.header == DATA_HEADER_YES && lines_above == 0;
     return !strpbrk(e->path, "./") && !leads_to_picture(p->scan->rows->path, o->root, e);
 }
 

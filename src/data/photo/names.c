@@ -7,9 +7,9 @@
 #include "image/file.h"
 
 bool ends_like_picture(const char *text, size_t length) {
-    static const char *const suffixes[] = {".jpg",  ".jpeg", ".jpe",  ".jfif", ".png", ".webp",
-                                           ".bmp",  ".gif",  ".tif",  ".tiff", ".heic", ".heif",
-                                           ".avif", ".jxl",  ".jp2",  ".ppm",  ".pgm"};
+    static const char *const suffixes[] = {".jpg",  ".jpeg", ".jpe", ".jfif", ".png",  ".webp",
+                                           ".bmp",  ".gif",  ".tif", ".tiff", ".heic", ".heif",
+                                           ".avif", ".jxl",  ".jp2", ".ppm",  ".pgm"};
     for (size_t i = 0; i < COUNT(suffixes); i++) {
         size_t size = strlen(suffixes[i]);
         if (length > size && strncasecmp(text + length - size, suffixes[i], size) == 0) return true;

@@ -17,7 +17,8 @@ static image_preparation likeness_of(const image_facts *facts) {
     image_size size = facts->size;
     int64_t shorter = min_i64(size.width, size.height), side = min_i64(shorter, LIKENESS_SIDE);
     image_preparation whole = usual_preparation;
-    whole.size = (image_size){(int)(size.width * side / shorter), (int)(size.height * side / shorter)};
+    whole.size =
+        (image_size){(int)(size.width * side / shorter), (int)(size.height * side / shorter)};
     whole.crop_share = 1;
     return whole;
 }
