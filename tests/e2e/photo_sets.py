@@ -26,7 +26,7 @@ lr: 0.01
 
 
 def striped_photo(name, random):
-    """The class is a pattern that outlasts crops and flips. Size, phase and colours tell nothing."""
+    """The class is a pattern that outlasts crops and flips. Size and colours tell nothing."""
     height, width = random.randint(32, 56, 2)
     rows, columns = (np.mgrid[:height, :width] + random.randint(10)) // 5 % 2
     pattern = {"checks": rows ^ columns, "columns": columns, "rows": rows}[name]

@@ -49,6 +49,8 @@ def test_the_manual_has_every_key_and_its_examples_are_recipes(keel, tmp_path):
     assert [key for key in keel.json("recipe", "--model", "mlp") if f"`{key}`" not in MANUAL] == []
     examples = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
     assert examples
+    (tmp_path / "runs/1").mkdir(parents=True)
+    write_safetensors(tmp_path / "runs/1/weights.safetensors", {"w": np.zeros(1)})
     for example in examples:
         (tmp_path / "r.yaml").write_text(example)
         assert keel.run("recipe", "r.yaml").stderr == ""
