@@ -186,7 +186,7 @@ static keel_status next_photo(input_stream *s, float *features, input_record *re
 uint64_t inputs_bytes(const input_request *request) {
     const image_preparation *preparation = request->schema->photo;
     if (!preparation) return 0;
-    reading_needs unscanned = {HUGE_PHOTO_BYTES, HUGE_PHOTO_BYTES};
+    reading_needs unscanned = {.alone = HUGE_PHOTO_BYTES, .beside = HUGE_PHOTO_BYTES};
     return photo_queue_bytes(photos_ahead(request), image_bytes(preparation->size)) +
            photo_crew_bytes(photo_threads(request->threads), unscanned);
 }

@@ -102,7 +102,9 @@ static void a_huge_photo_is_planned_for_one_thread(void **unused) {
     reading_needs needs = {0};
     reading_needs_add(&needs, &huge, &(photo_order){.preparation = &usual_preparation});
     size_t pixels = image_bytes(huge.facts.size);
-    assert_in_range(photo_crew_bytes(16, needs), pixels + 16 * huge.file_bytes, 3 * pixels / 2);
+    uint64_t one = photo_crew_bytes(1, needs), each_more = (photo_crew_bytes(16, needs) - one) / 15;
+    assert_in_range(one, pixels, pixels + pixels / 10);
+    assert_in_range(each_more, huge.file_bytes, huge.file_bytes + (4 << 20));
 }
 
 int main(void) {

@@ -3,13 +3,16 @@
 #include <xxhash.h>
 
 #include "base/files.h"
+#include "base/transient.h"
 #include "data/photo/names.h"
 #include "data/schema.h"
 #include "image/prepare.h"
 
 enum {
     LIKENESS_SIDE = 224,
-    THREAD_BYTES = 512 << 10, /* its stack, and the small blocks that its allocator keeps */
+    STACK_BYTES = 512 << 10,
+    /* The file, the pixels and the half-resized ones, when each is too small to be mapped. */
+    MOST_HEAP_BYTES = 3 * TRANSIENT_MAPPED_BYTES,
 };
 
 /* All of the photo, made small. It is the same for every model, so that the validation split is. */
@@ -35,13 +38,16 @@ static uint64_t read_bytes(const photo *p, const photo_order *order) {
 void reading_needs_add(reading_needs *needs, const photo *p, const photo_order *order) {
     uint64_t bytes = read_bytes(p, order);
     if (bytes > needs->alone) needs->alone = bytes;
+    uint64_t kept = p->facts.kept_bytes + (bytes < MOST_HEAP_BYTES ? bytes : MOST_HEAP_BYTES);
+    if (kept > needs->kept) needs->kept = kept;
     /* A huge photo waits for its turn with its file in hand, unless that is huge too. */
     if (bytes > HUGE_PHOTO_BYTES) bytes = p->file_bytes > HUGE_PHOTO_BYTES ? 0 : p->file_bytes;
     if (bytes > needs->beside) needs->beside = bytes;
 }
 
 uint64_t photo_crew_bytes(int threads, reading_needs needs) {
-    return needs.alone + (uint64_t)(threads - 1) * needs.beside + (uint64_t)threads * THREAD_BYTES;
+    return needs.alone + (uint64_t)(threads - 1) * needs.beside +
+           (uint64_t)threads * (needs.kept + STACK_BYTES);
 }
 
 /* ---- While the job is let go ---- */

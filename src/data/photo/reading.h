@@ -38,6 +38,7 @@ void photo_read(crew_job *link, crew_worker *worker);
  * others at the same time. Start from {0}. */
 typedef struct reading_needs {
     uint64_t alone, beside;
+    uint64_t kept; /* by each thread's allocator, from the photos before */
 } reading_needs;
 
 void reading_needs_add(reading_needs *needs, const photo *p, const photo_order *order);
