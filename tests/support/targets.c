@@ -48,8 +48,11 @@ static device_set named_device;
 device *device_under_test(const char *otherwise) {
     const char *name = getenv("KEEL_TEST_DEVICE");
     if (named_device.count > 0) return named_device.at[0];
-    ASSERT_OK(devices_open(&(device_request){.names = name ? name : otherwise}, &named_device,
-                           &last_error));
+    device_request request = {.names = name ? name : otherwise};
+    keel_status status = devices_open(&request, &named_device, &last_error);
+    /* The machine has no such driver. */
+    if (!name && status == KEEL_EDEVICE && strstr(last_error.message, "cannot be used")) skip();
+    ASSERT_OK(status);
     return named_device.at[0];
 }
 

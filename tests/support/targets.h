@@ -20,7 +20,8 @@ const target *next_target(const target *t);
 extern const target usual_target;
 
 /* These end the test if they fail. */
-/* The one that KEEL_TEST_DEVICE names, or else `otherwise`. It stays open until the end. */
+/* The one that KEEL_TEST_DEVICE names, or else `otherwise`, without whose driver the test is
+ * skipped. It stays open until the end. */
 struct device *device_under_test(const char *otherwise);
 keel_store *target_store(const target *t, uint64_t seed);
 keel_run *target_run(const target *t, keel_store *store, const keel_graph *g,
