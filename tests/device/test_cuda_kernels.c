@@ -85,13 +85,14 @@ static void collect_model(const char *name, keel_shape input, integer_list hidde
     rig_free(&r);
 }
 
-/* Only a large convolution gets the largest tile. */
-static void collect_large_contractions(void) {
+/* With one group it gets the largest tile, and with a group for each channel it is depthwise. A
+ * prologue is an argument, so its code is in all of them. */
+static void collect_large_contractions(int groups) {
     window_axis axis = {56, 56, 3, 1, 1, 1};
     for (direction d = FORWARD; d <= FILTER_GRADIENT; d++)
         collect(&(launch){KERNEL_CONTRACT, .arguments.contract = {.direction = d,
                                                                   .window = {32, axis, axis},
-                                                                  .groups = 1,
+                                                                  .groups = groups,
                                                                   .inputs = 256,
                                                                   .outputs = 256}});
 }
@@ -138,7 +139,7 @@ static void forbid_local_memory(cuda_compiler *c) {
 static void check_kernel(const char *text, int architecture) {
     cuda_compiler c = compiler_for(architecture);
     /* A contraction whose sums left their registers would be right, and many times slower. */
-    if (strstr(text, "gpu/contract")) forbid_local_memory(&c);
+    if (strstr(text, "#define DIRECTION")) forbid_local_memory(&c);
     short_text found = inexact_instruction(&c, text);
     if (*found.text) FAIL_TEST("for sm_%d, %s comes from\n%s", architecture, found.text, text);
 }
@@ -150,7 +151,8 @@ static void every_kernel_compiles_to_exact_instructions(void **state) {
     skip(); /* its time is NVRTC's, which the sanitizers cannot look into */
 #endif
     collect_proof();
-    collect_large_contractions();
+    collect_large_contractions(1);
+    collect_large_contractions(256);
     collect_model("mlp", KEEL_SHAPE(KEEL_BATCH, 128), (integer_list){(int64_t[]){470, 470}, 2});
     collect_model("cnn", KEEL_SHAPE(KEEL_BATCH, 28, 28, 1), (integer_list){(int64_t[]){128}, 1});
     size_t each = getenv("KEEL_LONG_TESTS") ? COUNT(architectures) : 1;

@@ -173,14 +173,19 @@ static void test_small_contractions(void **state) {
     };
     for (size_t i = 0; i < COUNT(cases); i++) check_all_directions(&cases[i]);
     check_contraction(&cases[5], FORWARD, true);
+    check_contraction(&cases[4], FILTER_GRADIENT, true);
     check_contraction(&cases[6], DATA_GRADIENT, true);
+    check_contraction(&cases[8], FORWARD, true);
     check_contraction(&cases[8], FILTER_GRADIENT, true);
 }
 
 static void test_small_second_chain_of_a_filter(void **state) {
     (void)state;
-    check_contraction(&(contract_case){"a second chain", FILTER_CHAIN + 1, 2, 3, .groups = 1},
-                      FILTER_GRADIENT, false);
+    static const contract_case cases[] = {
+        {"a second chain", FILTER_CHAIN + 1, 2, 3, .groups = 1},
+        {"a second depthwise chain", FILTER_CHAIN + 1, 2, 2, .groups = 2},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) check_contraction(&cases[i], FILTER_GRADIENT, true);
 }
 
 static window_axis roll_axis(dice *d) {
