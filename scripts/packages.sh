@@ -9,7 +9,7 @@ set -eu
 libraries="libyaml-dev libjansson-dev zlib1g-dev libxxhash-dev libjpeg-dev libpng-dev libwebp-dev"
 libraries="$libraries libexpat1-dev"
 # For several machines, and for a GPU.
-stand_ins="openmpi-bin pocl-opencl-icd oclgrind"
+stand_ins="openmpi-bin pocl-opencl-icd opencl-c-headers oclgrind"
 
 packages_of() {
     case $1 in

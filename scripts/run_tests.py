@@ -85,28 +85,38 @@ def pytest_files() -> list[Suite]:
     return [Suite(file.name, [*pytest, str(file)], count_pytest) for file in files]
 
 
+def run_command(command: list[str], folder: str, build: Path) -> tuple[int, str, float]:
+    """Returns the exit code, the output, and the CPU-seconds of the command and its children."""
+    with subprocess.Popen(
+        ["timeout", "--foreground", "--verbose", "-sKILL", str(HANG_SECONDS), *command],
+        cwd=folder,
+        env=os.environ | ENVIRONMENT | {"KEEL": str(build / "keel")},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    return process.returncode, output, usage.ru_utime + usage.ru_stime
+
+
 def run_suite(suite: Suite, build: Path) -> tuple[Tally, str]:
     """Runs a suite in an empty folder. Returns its tally, and what to print about it."""
     start = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="keel-") as folder:
-        result = subprocess.run(
-            ["timeout", "--foreground", "--verbose", "-sKILL", str(HANG_SECONDS), *suite.command],
-            cwd=folder,
-            env=os.environ | ENVIRONMENT | {"KEEL": str(build / "keel")},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-        )
-        code = result.returncode
-        tally = suite.count(result.stdout, Path(folder)) if suite.count else Tally(int(code == 0))
+        code, output, cpu_seconds = run_command(suite.command, folder, build)
+        tally = suite.count(output, Path(folder)) if suite.count else Tally(int(code == 0))
     if not tally.failed and (code != 0 or tally == Tally()):
         tally.failed = 1  # it crashed or leaked outside its cases, or had none
     cases = tally.passed + tally.failed
-    summary = f"{suite.name:32} {tally.passed:4} of {cases:<4} {time.monotonic() - start:6.1f} s"
+    times = f"{time.monotonic() - start:6.1f} s {cpu_seconds:6.1f} CPU-s"
+    summary = f"{suite.name:32} {tally.passed:4} of {cases:<4} {times}"
     if tally.failed:
-        return tally, f"{result.stdout}\nFAIL {summary}, exit code {code}"
+        return tally, f"{output}\nFAIL {summary}, exit code {code}"
     return tally, f"{'ok  ' if cases else 'skip'} {summary}"
 
 
