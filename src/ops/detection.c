@@ -50,7 +50,8 @@ ssd_loss op_ssd_loss(keel_graph *g, prior_tensors answers, prior_tensors targets
 
     keel_tensor *entropy =
         op_smoothed_cross_entropy(g, answers.classes, targets.classes, options.label_smoothing);
-    keel_tensor *counts = keel_maximum(g, is_matched, mine_negatives(g, entropy, is_matched, options));
+    keel_tensor *counts =
+        keel_maximum(g, is_matched, mine_negatives(g, entropy, is_matched, options));
     keel_tensor *class_weights = keel_multiply(g, counts, keel_constant(g, options.class_weight));
 
     keel_tensor *miss = keel_subtract(g, answers.offsets, targets.offsets);

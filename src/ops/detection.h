@@ -18,7 +18,8 @@ typedef struct ssd_options {
 } ssd_options;
 
 #define USUAL_SSD                                                                                  \
-    ((ssd_options){.negative_ratio = 3, .least_negatives = 3, .class_weight = 1, .offset_weight = 1})
+    ((ssd_options){                                                                                \
+        .negative_ratio = 3, .least_negatives = 3, .class_weight = 1, .offset_weight = 1})
 
 /* Each is [N]. A batch's loss is the total of `sum` over the total of `matched`. */
 typedef struct ssd_loss {

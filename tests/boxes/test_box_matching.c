@@ -1,4 +1,5 @@
-/* Priors, coding and matching, against worked values and against the definitions written plainly. */
+/* Priors, coding and matching, against worked values and against the definitions written plainly.
+ */
 #include <math.h>
 
 #include "boxes/coding.h"
@@ -145,7 +146,8 @@ static void match_plainly(const prior_set *priors, const truth_box *truths, int 
     }
 }
 
-/* On a coarse grid, so that many overlaps tie, many are exactly a half, and some boxes are empty. */
+/* On a coarse grid, so that many overlaps tie, many are exactly a half, and some boxes are empty.
+ */
 static box roll_box(dice *d, int grid) {
     int x = roll_int(d, 0, grid - 1), y = roll_int(d, 0, grid - 1);
     int width = roll_int(d, 0, grid - x), height = roll_int(d, 1, grid - y);

@@ -6,7 +6,7 @@ from helpers import ROOT
 
 # Folders in one row may use each other.
 ROWS = ["keel", "base", "kernels", "device", "graph ops", "compile", "run", "formats"]
-ROWS += ["image", "data", "models tasks", "train", "api"]
+ROWS += ["boxes", "image", "data", "models tasks", "train", "api"]
 RANKS = {folder: rank for rank, row in enumerate(ROWS) for folder in row.split()}
 SYSTEM = re.compile(
     r"#include <(sys/\w+|dirent|dlfcn|fcntl|pthread|sched|signal|time|unistd)\.h>"
