@@ -71,8 +71,12 @@ static keel_status make_set(loader *l, const sample_rows *rows, const uint32_t *
                             size_t count, sample_set *set, keel_error *error) {
     int64_t *class_counts = ARENA_NEW(l->memory, int64_t, l->schema->class_count);
     if (!class_counts) return fail_memory(error);
-    for (size_t i = 0; l->schema->class_count > 0 && i < count; i++)
+    for (size_t i = 0; l->schema->task == DATA_TASK_CLASSIFY && i < count; i++)
         class_counts[rows->targets[members[i]].class_index]++;
+    for (size_t i = 0; l->schema->task == DATA_TASK_DETECT && i < count; i++) {
+        const photo *p = photo_at(rows, members[i]);
+        for (size_t t = 0; t < p->truth_count; t++) class_counts[p->truths[t].label]++;
+    }
     *set = (sample_set){count, rows->path, class_counts, rows, members};
     return KEEL_OK;
 }
@@ -116,7 +120,7 @@ static keel_status load_file(loader *l, dataset_storage *d, const char *path, do
     sample_rows *rows = &d->files[d->file_count++];
     *rows = (sample_rows){.schema = l->schema, .path = arena_text(l->memory, path)};
     if (!rows->path) return fail_memory(error);
-    scan s = {.rows = rows};
+    scan s = {.rows = rows, .is_scored = set == &d->shown.val};
     keel_status status = load_samples(l, &s, share, set, held_out, error);
     if (s.scratch_bytes > d->scratch_bytes) d->scratch_bytes = s.scratch_bytes;
     scan_free(&s);
@@ -130,7 +134,7 @@ static int32_t class_at(const sample_set *set, size_t sample) {
 /* Among classes of many samples, a class of one is usually a typing mistake. */
 static void warn_of_lone_class(loader *l, const sample_set *train) {
     if (train->count < USUAL_CLASS_SAMPLES * l->schema->class_count) return;
-    for (uint32_t i = 0; l->schema->class_count > 0 && i < train->count; i++) {
+    for (uint32_t i = 0; l->schema->task == DATA_TASK_CLASSIFY && i < train->count; i++) {
         int32_t c = class_at(train, i);
         if (train->class_counts[c] != 1) continue;
         short_text name = show_text(l->schema->classes[c]);
@@ -187,7 +191,8 @@ static keel_status load_for_training(loader *l, dataset_storage *d, keel_error *
     bool learned = l->learning;
     TRY(load_file(l, d, paths.train, val.share, &d->shown.train, &d->shown.val, error));
     if (val.path) TRY(load_file(l, d, val.path, 0, &d->shown.val, &(sample_set){0}, error));
-    check_classes(l, &d->shown, learned && !l->inherits_classes);
+    check_classes(l, &d->shown,
+                  learned && !l->inherits_classes && l->schema->task == DATA_TASK_CLASSIFY);
     if (l->problems.count > 0) return KEEL_OK;
     warn_of_lone_class(l, &d->shown.train);
     return val.path && l->schema->photo ? warn_of_shared_photos(l, &d->shown, error) : KEEL_OK;
@@ -199,13 +204,21 @@ static keel_status load_for_scoring(loader *l, dataset_storage *d, keel_error *e
     return load_file(l, d, data_paths_scored(paths), 0, &d->shown.val, &d->shown.train, error);
 }
 
+static uint64_t hash_photo(uint64_t hash, const photo *p) {
+    hash = XXH3_64bits_withSeed(&p->likeness, sizeof p->likeness, hash);
+    for (const truth_box *t = p->truths; p->truths && t < p->truths + p->truth_count; t++)
+        hash = XXH3_64bits_withSeed(&t->box, sizeof t->box,
+                                    hash + 2 * (uint64_t)t->label + t->difficult);
+    return hash;
+}
+
 static uint64_t hash_set(uint64_t hash, const sample_set *set) {
     hash = XXH3_64bits_withSeed(&(uint64_t){set->count}, sizeof(uint64_t), hash);
     for (size_t i = 0; i < set->count; i++) {
         const sample_rows *rows = set->rows;
         const void *sample = sample_at(rows, set->members[i]);
         if (rows->schema->photo)
-            hash = XXH3_64bits_withSeed(&((const photo *)sample)->likeness, sizeof hash, hash);
+            hash = hash_photo(hash, sample);
         else
             hash = XXH3_64bits_withSeed(sample, rows->row_bytes, hash);
         hash = XXH3_64bits_withSeed(&rows->targets[set->members[i]], sizeof(sample_target), hash);

@@ -11,7 +11,7 @@
 typedef struct sample_set {
     size_t count;
     const char *path;
-    const int64_t *class_counts; /* one for each class of the schema */
+    const int64_t *class_counts; /* of samples, or of boxes, for each class of the schema */
     /* The rest is for the functions below. */
     const struct sample_rows *rows;
     const uint32_t *members; /* which rows, in file order */

@@ -37,7 +37,7 @@ static keel_status read_classes_file(scan *s, const char *path, keel_error *erro
     for (size_t line = 1; status == KEEL_OK && text; line++)
         status = list_class(s, path, line, strsep(&text, "\n"), error);
     arena_free(&scratch);
-    if (status != KEEL_OK || s->listed_classes.count >= 2) return status;
+    if (status != KEEL_OK || s->annotations || s->listed_classes.count >= 2) return status;
     return fail(error, KEEL_EINPUT, "%s must list two classes or more, one on each line", path);
 }
 
@@ -108,7 +108,7 @@ static int compare_classes(const void *a, const void *b) {
     return strcmp(dictionary_key(first), dictionary_key(second));
 }
 
-static keel_status take_classes(loader *l, const dictionary *names, const char *path,
+keel_status labels_take_classes(loader *l, const dictionary *names, const char *path,
                                 keel_error *error) {
     if (names->count > DATA_MAX_CLASSES)
         return fail(error, KEEL_EINPUT, "%s has %u classes, and the limit is %d", path,
@@ -141,6 +141,13 @@ static keel_status warn_of_lookalikes(loader *l, const dictionary *names, keel_e
     return failed ? fail_memory(error) : KEEL_OK;
 }
 
+keel_status labels_take_sorted(loader *l, const dictionary *names, const char *path,
+                               keel_error *error) {
+    TRY(labels_take_classes(l, names, path, error));
+    qsort(l->schema->classes, names->count, sizeof *l->schema->classes, compare_classes);
+    return warn_of_lookalikes(l, names, error);
+}
+
 static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
     const dictionary *names = &s->label_names;
     const char *path = s->rows->path;
@@ -155,16 +162,14 @@ static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
                     "classify",
                     path, s->rows->count, names->count,
                     l->schema->columns ? "choose the column with --label, or " : "");
-    TRY(take_classes(l, names, path, error));
-    qsort(l->schema->classes, names->count, sizeof *l->schema->classes, compare_classes);
     if (!s->label_numbers && l->options->task == DATA_TASK_AUTO && l->schema->columns)
         report_notice(l->reporter, "classifying: the labels are %u names", names->count);
-    return warn_of_lookalikes(l, names, error);
+    return labels_take_sorted(l, names, path, error);
 }
 
 /* With --classes, labels are the listed names, or else they count along the list from 0 or 1. */
 static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *error) {
-    TRY(take_classes(l, &s->listed_classes, l->classes, error));
+    TRY(labels_take_classes(l, &s->listed_classes, l->classes, error));
     bool all_listed = true, all_numbers = true, has_zero = false, has_count = false;
     for (uint32_t i = 0; i < s->label_names.count; i++) {
         const char *name = dictionary_text(&s->label_names, i);
@@ -256,6 +261,7 @@ static keel_status choose_classes(loader *l, scan *s, keel_error *error) {
 }
 
 keel_status labels_settle(loader *l, scan *s, keel_error *error) {
+    if (l->schema->task == DATA_TASK_DETECT && l->schema->photo) return KEEL_OK; /* by its scan */
     if (l->learning) TRY(choose_task(l, s, error));
     s->scratch_bytes += 2 * dictionary_bytes(&s->label_names);
     if (l->schema->task == DATA_TASK_REGRESS) return KEEL_OK;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "data/annotation/coco.h"
+#include "data/annotation/layouts.h"
 #include "data/idx.h"
 #include "data/photo/list.h"
 
@@ -41,19 +43,21 @@ keel_status refuse_table_options(const loader *l, const scan *s, const char *con
                 content);
 }
 
-static keel_status scan_list(loader *l, byte_source *source, scan *s, keel_error *error) {
-    if (l->learning && !l->classes) {
-        TRY(list_find_classes(l->memory, s->rows->path, &l->classes, error));
-        if (l->classes) report_notice(l->reporter, "class names are in %s (--classes)", l->classes);
-    }
-    return scan_photos(l, source, s, error);
+keel_status find_classes_beside(loader *l, const char *file, keel_error *error) {
+    if (!l->learning || l->classes) return KEEL_OK;
+    TRY(list_find_classes(l->memory, file, &l->classes, error));
+    if (l->classes) report_notice(l->reporter, "class names are in %s (--classes)", l->classes);
+    return KEEL_OK;
 }
 
 static keel_status scan_file(loader *l, byte_source *source, scan *s, keel_error *error) {
     if (idx_recognise(source)) return scan_images(l, source, s, error);
+    if (coco_recognise(source)) return scan_boxes(l, photos_from_coco, source, s, error);
     list_verdict verdict;
     TRY(list_recognise(source, l->options->root, &verdict, error));
-    if (verdict == LIST_PLAIN) return scan_list(l, source, s, error);
+    if (verdict == LIST_OF_XML) return scan_boxes(l, photos_from_list, source, s, error);
+    if (verdict == LIST_PLAIN || verdict == LIST_UNLABELLED)
+        return scan_photos(l, photos_from_list, source, s, error);
     if (verdict == LIST_TOO_WIDE)
         report_warning(
             l->reporter,
@@ -69,7 +73,11 @@ static keel_status scan_file(loader *l, byte_source *source, scan *s, keel_error
 }
 
 keel_status scan_source(loader *l, scan *s, keel_error *error) {
-    if (path_kind_of(s->rows->path) == PATH_FOLDER) return scan_photos(l, NULL, s, error);
+    photo_finder find;
+    TRY(layout_recognise(s->rows->path, &find, error));
+    if (find) return scan_boxes(l, find, NULL, s, error);
+    if (path_kind_of(s->rows->path) == PATH_FOLDER)
+        return scan_photos(l, photos_from_folders, NULL, s, error);
     byte_source *source;
     TRY(source_open(s->rows->path, &source, error));
     keel_status status = scan_file(l, source, s, error);

@@ -50,8 +50,10 @@ typedef struct scan {
     /* Labels are `label_numbers`, or else a target's class_index is a number in `label_names`. */
     double *label_numbers;
     dictionary label_names;
-    dictionary listed_classes; /* of --classes, or of a given schema */
-    size_t scratch_bytes;      /* that the scan took beyond the samples */
+    dictionary listed_classes;          /* of --classes, or of a given schema */
+    struct annotation_set *annotations; /* while photos with boxes are scanned, else NULL */
+    bool is_scored;                     /* of a file that describes both parts, read validation */
+    size_t scratch_bytes;               /* that the scan took beyond the samples */
 } scan;
 
 /* Reports progress now and then, and is KEEL_ESTOPPED if the listener wants that. */
@@ -66,11 +68,21 @@ keel_status refuse_table_options(const loader *l, const scan *s, const char *con
 keel_status scan_source(loader *l, scan *s, keel_error *error);
 keel_status scan_table(loader *l, byte_source *source, scan *s, keel_error *error);
 keel_status scan_images(loader *l, byte_source *source, scan *s, keel_error *error);
-/* `list` is NULL for class folders. */
-keel_status scan_photos(loader *l, byte_source *list, scan *s, keel_error *error);
+/* `find` names the photos. `list` is what it reads them from, or NULL if it looks in folders. */
+struct photo_scan;
+typedef keel_status (*photo_finder)(struct photo_scan *p, byte_source *list, keel_error *error);
+keel_status scan_photos(loader *l, photo_finder find, byte_source *list, scan *s,
+                        keel_error *error);
 
+/* Looks beside a file for the names of the classes, if they are still needed. */
+keel_status find_classes_beside(loader *l, const char *file, keel_error *error);
 /* Fills `listed_classes`; before the scan. */
 keel_status labels_read_classes(loader *l, scan *s, keel_error *error);
+/* These two make names the schema's classes: as they come, or sorted. `path` is for messages. */
+keel_status labels_take_classes(loader *l, const dictionary *names, const char *path,
+                                keel_error *error);
+keel_status labels_take_sorted(loader *l, const dictionary *names, const char *path,
+                               keel_error *error);
 /* Decides the task and the classes if they are not known, and gives each sample its class. */
 keel_status labels_settle(loader *l, scan *s, keel_error *error);
 

@@ -3,8 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const task_names[] = {
-    [DATA_TASK_CLASSIFY] = "classify", [DATA_TASK_REGRESS] = "regress"};
+static const char *const task_names[] = {[DATA_TASK_CLASSIFY] = "classify",
+                                         [DATA_TASK_REGRESS] = "regress",
+                                         [DATA_TASK_DETECT] = "detect"};
 static const char *const role_names[] = {[COLUMN_NUMBER] = "number",
                                          [COLUMN_CATEGORY] = "category",
                                          [COLUMN_LABEL] = "label",
@@ -86,7 +87,8 @@ json_t *schema_to_json(const data_schema *schema) {
     for (int i = 0; i < schema->shape.rank; i++)
         shape = append(shape, json_integer(schema->shape.dim[i]));
     json_t *json = put(json_pack("{s:s}", "task", task_names[schema->task]), "shape", shape);
-    if (schema->task == DATA_TASK_CLASSIFY) {
+    if (schema->ignores_other_classes) json = put(json, "ignores_other_classes", json_true());
+    if (schema->task != DATA_TASK_REGRESS) {
         json = put(json, "classes", texts_to_json(schema->classes, schema->class_count));
         json = put(json, "labels", json_string(numbering_names[schema->numbering]));
     } else {
@@ -194,7 +196,7 @@ static bool read_photo(arena *a, const json_t *json, data_schema *s) {
     image_preparation p = {.size = {(int)s->shape.dim[1], (int)s->shape.dim[0]},
                            .crop_share = json_number_value(json_object_get(json, "crop"))};
     int filter, order;
-    if (s->shape.dim[2] != IMAGE_CHANNELS || s->task != DATA_TASK_CLASSIFY ||
+    if (s->shape.dim[2] != IMAGE_CHANNELS || s->task == DATA_TASK_REGRESS ||
         !(p.crop_share > 0 && p.crop_share <= 1) ||
         !read_choice(json_object_get(json, "filter"), filter_names, COUNT(filter_names), &filter) ||
         !read_choice(json_object_get(json, "order"), order_names, COUNT(order_names), &order) ||
@@ -213,6 +215,7 @@ static bool read_classes(arena *a, const json_t *json, data_schema *s) {
                      &numbering))
         return false;
     s->numbering = (class_numbering)numbering;
+    s->ignores_other_classes = json_is_true(json_object_get(json, "ignores_other_classes"));
     return read_texts(a, json_object_get(json, "classes"), DATA_MAX_CLASSES, &s->classes,
                       &s->class_count);
 }
@@ -229,6 +232,8 @@ static const char *read_schema(arena *a, const json_t *json, data_schema *s) {
     } else if (!read_classes(a, json, s)) {
         return "classes";
     }
+    if (s->task == DATA_TASK_DETECT && (s->shape.rank == 1 || !json_object_get(json, "photo")))
+        return "photo";
     if (s->shape.rank == 1)
         return read_columns(a, json_object_get(json, "columns"), s) ? NULL : "columns";
     const json_t *photo = json_object_get(json, "photo");

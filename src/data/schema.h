@@ -19,7 +19,12 @@ enum {
 };
 
 /* A schema never holds DATA_TASK_AUTO. */
-typedef enum data_task { DATA_TASK_AUTO, DATA_TASK_CLASSIFY, DATA_TASK_REGRESS } data_task;
+typedef enum data_task {
+    DATA_TASK_AUTO,
+    DATA_TASK_CLASSIFY,
+    DATA_TASK_REGRESS,
+    DATA_TASK_DETECT
+} data_task;
 
 /* A value x is fed as (x - mean) / scale. */
 typedef struct scaling {
@@ -52,7 +57,8 @@ typedef struct data_schema {
     const char **classes;
     size_t class_count; /* 0 in regression */
     class_numbering numbering;
-    scaling target; /* regression: the user's value is output * scale + mean */
+    bool ignores_other_classes; /* detection: their boxes are dropped, and are no fault */
+    scaling target;             /* regression: the user's value is output * scale + mean */
     schema_column *columns;
     size_t column_count; /* 0 for images */
     scaling *channels;   /* IDX images: C of them, for pixels from 0 to 255 */

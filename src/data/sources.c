@@ -4,7 +4,9 @@
 #include <strings.h>
 
 #include "base/files.h"
+#include "data/annotation/layouts.h"
 #include "data/idx.h"
+#include "data/photo/list.h"
 #include "data/photo/names.h"
 
 typedef struct listed_folder {
@@ -62,25 +64,63 @@ static bool is_found(data_paths paths) {
     return paths.train || paths.val;
 }
 
+/* YOLO's train.txt names photos and nothing else. */
+static bool lists_labels(const char *list) {
+    byte_source *source;
+    list_verdict verdict = LIST_NONE;
+    if (list && source_open(list, &source, NULL) == KEEL_OK) {
+        (void)list_recognise(source, NULL, &verdict, NULL);
+        source_close(source);
+    }
+    return verdict != LIST_NONE && verdict != LIST_UNLABELLED;
+}
+
+/* A part's folder may hold its COCO file. */
+static const char *part_within(arena *a, const char *folder) {
+    data_paths coco = folder ? coco_find_parts(a, folder) : (data_paths){0};
+    return coco.train && !coco.val ? coco.train : folder;
+}
+
+static data_paths find_annotated(const listed_folder *f, data_paths folders) {
+    arena *a = f->memory;
+    data_paths coco = coco_find_parts(a, f->path);
+    if (coco.val) return coco; /* its photos are often in train/ and val/ */
+    if (is_found(folders))
+        return (data_paths){part_within(a, folders.train), part_within(a, folders.val)};
+    data_paths voc = voc_find_parts(a, f->path);
+    if (is_found(voc)) return voc;
+    return yolo_is_part(a, f->path) ? (data_paths){.train = f->path} : coco;
+}
+
 static keel_status search_folder(const listed_folder *f, data_paths *paths, keel_error *error) {
     *paths = find_split(f, ".txt", PATH_FILE);
-    if (!is_found(*paths)) *paths = find_split_folders(f);
+    const char *description = yolo_find_description(f->memory, f->path);
+    if (description && !lists_labels(paths->train))
+        return yolo_find_parts(description, paths, error);
+    if (!is_found(*paths)) *paths = find_annotated(f, find_split_folders(f));
     if (!is_found(*paths)) TRY(idx_find_split(f->memory, f->path, &f->names, paths, error));
     if (!is_found(*paths) && has_subfolder(f->path)) paths->train = f->path;
     if (f->memory->failed) return fail_memory(error);
     if (is_found(*paths)) return KEEL_OK;
     return fail(error, KEEL_EINPUT,
-                "the folder %s has no IDX files such as train-images-idx3-ubyte, no train.txt and "
-                "no class folders; for a table or a list, name its file",
+                "the folder %s has no IDX files such as train-images-idx3-ubyte, no train.txt, no "
+                "data.yaml, "
+                "no annotations and no class folders; for a table or a list, name its file",
                 f->path);
 }
 
 keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_error *error) {
     *paths = (data_paths){.train = path};
+    if (yolo_is_description(path)) return yolo_find_parts(path, paths, error);
     if (path_kind_of(path) != PATH_FOLDER) return KEEL_OK;
-    listed_folder f = {.memory = a, .path = path};
-    TRY(folder_list(a, path, &f.names, error));
-    return search_folder(&f, paths, error);
+    arena scratch = {0}; /* a listing may be long */
+    listed_folder f = {.memory = &scratch, .path = path};
+    keel_status status = folder_list(&scratch, path, &f.names, error);
+    if (status == KEEL_OK) status = search_folder(&f, paths, error);
+    if (paths->train) paths->train = arena_text(a, paths->train);
+    if (paths->val) paths->val = arena_text(a, paths->val);
+    arena_free(&scratch);
+    return status == KEEL_OK && a->failed ? fail_memory(error) : status;
 }
 
 const char *data_paths_scored(data_paths paths) {

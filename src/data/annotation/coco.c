@@ -42,8 +42,8 @@ typedef struct id_table {
 } id_table;
 
 typedef struct category {
-    uint32_t id;    /* in the table */
-    double rank;    /* the id, if that is a number */
+    uint32_t id; /* in the table */
+    double rank; /* the id, if that is a number */
     const char *name;
     bool has_boxes;
 } category;
@@ -236,9 +236,9 @@ static void read_document(coco_reader *c) {
     }
     for (size_t i = 0; w->status == KEEL_OK && i < COUNT(sections); i++)
         if (!is_read[i])
-            w->status = fail(w->error, KEEL_EINPUT,
-                             "%s is JSON, but not COCO's: it has no list of \"%s\"", c->path,
-                             sections[i].key);
+            w->status =
+                fail(w->error, KEEL_EINPUT, "%s is JSON, but not COCO's: it has no list of \"%s\"",
+                     c->path, sections[i].key);
 }
 
 /* ---- From ids to what they mean ---- */

@@ -161,8 +161,9 @@ json_t *json_walk_take(json_walk *w) {
     if (!*fault.text || json_error_code(&fault) == json_error_out_of_memory)
         w->status = fail_memory(w->error);
     else if (json_error_code(&fault) == json_error_invalid_utf8)
-        json_walk_reject(w, "a text is not UTF-8, and its encoding cannot be told; save the file as "
-                            "UTF-8");
+        json_walk_reject(w,
+                         "a text is not UTF-8, and its encoding cannot be told; save the file as "
+                         "UTF-8");
     else
         json_walk_reject(w, "this is not JSON: %s", show_text(fault.text).text);
     return NULL;

@@ -103,7 +103,8 @@ static void take_corner(voc_reader *v, element e, const char *text, float *corne
 
 static void take_difficult(voc_reader *v, const char *text) {
     double value = strcasecmp(text, "true") == 0;
-    bool is_plain = !*text || strcasecmp(text, "false") == 0 || strcasecmp(text, "unspecified") == 0;
+    bool is_plain =
+        !*text || strcasecmp(text, "false") == 0 || strcasecmp(text, "unspecified") == 0;
     if (value == 0 && !is_plain && read_coordinate(text, &value))
         complain(v, "<difficult> is \"%s\", and 0 or 1 is wanted", show_text(text).text);
     else

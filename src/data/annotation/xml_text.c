@@ -56,9 +56,9 @@ static encoding find_declared(const char *text) {
  * is not in UTF-16, although .NET says so. */
 static const char *declared_as_meant(const char *name) {
     static const char *const meanings[][2] = {
-        {"", "UTF-8"},          {"UTF8", "UTF-8"},           {"UTF-16", "UTF-8"},
-        {"GB2312", "GB18030"},  {"GBK", "GB18030"},          {"Shift_JIS", "CP932"},
-        {"EUC-KR", "CP949"},    {"ks_c_5601-1987", "CP949"},
+        {"", "UTF-8"},         {"UTF8", "UTF-8"},           {"UTF-16", "UTF-8"},
+        {"GB2312", "GB18030"}, {"GBK", "GB18030"},          {"Shift_JIS", "CP932"},
+        {"EUC-KR", "CP949"},   {"ks_c_5601-1987", "CP949"},
     };
     for (size_t i = 0; i < COUNT(meanings); i++)
         if (strcasecmp(name, meanings[i][0]) == 0) return meanings[i][1];
@@ -72,7 +72,8 @@ static bool convert(iconv_t converter, char *bytes, size_t count, strbuf *text) 
     while (count > 0) {
         char chunk[CHUNK_BYTES], *to = chunk;
         size_t room = sizeof chunk;
-        bool is_stuck = iconv(converter, &bytes, &count, &to, &room) == (size_t)-1 && errno != E2BIG;
+        bool is_stuck =
+            iconv(converter, &bytes, &count, &to, &room) == (size_t)-1 && errno != E2BIG;
         strbuf_append(text, chunk, sizeof chunk - room);
         if (is_stuck) return false;
     }

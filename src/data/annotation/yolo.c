@@ -154,8 +154,10 @@ static bool read_class(const label_line *l, const yolo_description *d, const cha
         return true;
     }
     if (read_coordinate(field, &(double){0}))
-        return complain(l, "the line starts with \"%s\"; a class number is wanted, then x, y, width "
-                           "and height, with blanks between", show_text(field).text);
+        return complain(l,
+                        "the line starts with \"%s\"; a class number is wanted, then x, y, width "
+                        "and height, with blanks between",
+                        show_text(field).text);
     return complain(l, "the class %s has no name in %s, whose numbers end at %zu",
                     show_text(field).text, d->path, d->number_count - 1);
 }
@@ -183,8 +185,10 @@ static bool read_corners(label_line *l, const yolo_description *d, written_box *
         most[count % 2] = fmax(most[count % 2], value);
     }
     if (count != BOX_NUMBERS && (count < LEAST_POLYGON_NUMBERS || count % 2 != 0))
-        return complain(l, "the class is followed by %zu numbers; x, y, width and height are "
-                           "wanted, or the points of an outline", count);
+        return complain(l,
+                        "the class is followed by %zu numbers; x, y, width and height are "
+                        "wanted, or the points of an outline",
+                        count);
     for (size_t axis = 0; count == BOX_NUMBERS && axis < 2; axis++) {
         least[axis] = first[axis] - first[axis + 2] / 2;
         most[axis] = first[axis] + first[axis + 2] / 2;

@@ -54,7 +54,8 @@ static keel_status add_classes(photo_scan *p, arena *scratch, keel_error *error)
     return KEEL_OK;
 }
 
-keel_status photos_from_folders(photo_scan *p, keel_error *error) {
+keel_status photos_from_folders(photo_scan *p, byte_source *unused, keel_error *error) {
+    (void)unused;
     arena scratch = {0};
     keel_status status = add_classes(p, &scratch, error);
     p->scan->scratch_bytes += scratch.bytes;

@@ -7,6 +7,8 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/text_number.h"
+#include "data/annotation/layouts.h"
+#include "data/annotation/places.h"
 #include "data/photo/names.h"
 #include "data/photo/scan.h"
 
@@ -110,7 +112,7 @@ static bool leads_to_picture(const char *list, const char *root, const list_entr
 /* Half the lines will do, which allows for a header and for mistakes. */
 static keel_status judge_lines(text_reader *text, const char *list, const char *root,
                                list_verdict *verdict, keel_error *error) {
-    int lines = 0, entries = 0, wide = 0;
+    int lines = 0, entries = 0, wide = 0, xml = 0, unlabelled = 0;
     while (lines < LINES_JUDGED) {
         text_line line;
         list_entry e;
@@ -120,9 +122,13 @@ static keel_status judge_lines(text_reader *text, const char *list, const char *
         lines++;
         entries += !e.has_more && leads_to_picture(list, root, &e);
         wide += e.has_more && finds_picture(list, root, &e);
+        xml += has_suffix(e.label, ".xml");
+        unlabelled += !*e.label;
     }
     if (entries > 0 && 2 * entries >= lines)
-        *verdict = LIST_PLAIN;
+        *verdict = 2 * xml >= entries      ? LIST_OF_XML
+                   : unlabelled >= entries ? LIST_UNLABELLED
+                                           : LIST_PLAIN;
     else if (wide > 0)
         *verdict = LIST_TOO_WIDE;
     return KEEL_OK;
@@ -173,10 +179,15 @@ static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, k
         problem_add(&l->problems, list, line, "%s", fault);
         return KEEL_OK;
     }
+    const char *root = l->options->root, *path = locate(l->memory, list, root, e->path);
+    if (p->scan->annotations) {
+        arena *scratch = &p->scan->annotations->memory;
+        const char *xml = path_within(scratch, root ? root : parent_of(scratch, list), e->label);
+        return voc_add_listed(p, path, xml, line, error);
+    }
     uint32_t label;
     TRY(photo_scan_label(p, e->label, &label, error));
-    return photo_scan_add(p, locate(l->memory, list, l->options->root, e->path), label, line,
-                          error);
+    return photo_scan_add(p, path, label, line, error);
 }
 
 /* Titles count too. A first path that is only misspelt must not pass for a header. */
@@ -207,9 +218,7 @@ static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *err
 }
 
 keel_status photos_from_list(photo_scan *p, byte_source *source, keel_error *error) {
-    const char *root = p->loader->options->root;
-    if (root && path_kind_of(root) != PATH_FOLDER)
-        return fail(error, KEEL_EINPUT, "--root: there is no folder %s", root);
+    TRY(find_classes_beside(p->loader, p->scan->rows->path, error));
     text_reader *text;
     keel_status status = text_open(source, &text, error);
     if (status == KEEL_OK) status = add_entries(p, text, error);

@@ -2,6 +2,7 @@
 #ifndef KEEL_DATA_PHOTO_PHOTO_H
 #define KEEL_DATA_PHOTO_PHOTO_H
 
+#include "boxes/box.h"
 #include "image/decode.h"
 
 typedef struct photo {
@@ -10,6 +11,8 @@ typedef struct photo {
     uint64_t file_hash;
     uint64_t likeness; /* a hash of what it shows, whatever its format and its metadata */
     image_facts facts;
+    const truth_box *truths; /* detection: within the upright photo, and none empty */
+    size_t truth_count;
 } photo;
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/machine.h"
 #include "base/text.h"
 #include "data/cells.h"
@@ -58,7 +59,8 @@ static keel_status keep(checker *c, photo described, keel_error *error) {
     scan *s = c->photos->scan;
     sample_rows *rows = s->rows;
     uint32_t label = (uint32_t)rows->targets[c->checked].class_index;
-    label = dictionary_add(&s->label_names, dictionary_text(&c->photos->labels, label));
+    if (!s->annotations)
+        label = dictionary_add(&s->label_names, dictionary_text(&c->photos->labels, label));
     if (label == NO_ENTRY) return fail_memory(error);
     described.path = photo_at(rows, c->checked)->path;
     *photo_at(rows, c->kept) = described;
@@ -112,7 +114,8 @@ static keel_status check_in_order(checker *c, keel_error *error) {
     while (c->checked < rows->count) {
         while (c->queued < rows->count && !photo_queue_is_full(&c->queue)) {
             const char *path = photo_at(rows, c->queued++)->path;
-            bool may_be_stray = !c->photos->is_list && !is_named_like_picture(path);
+            bool may_be_stray = !c->photos->is_list && !c->photos->scan->annotations &&
+                                !is_named_like_picture(path);
             photo_queue_add(&c->queue, path, (photo_order){.may_be_stray = may_be_stray});
         }
         const photo_job *job;
@@ -183,10 +186,15 @@ static keel_status choose_preparation(loader *l, keel_error *error) {
     return l->schema->photo ? KEEL_OK : fail_memory(error);
 }
 
-static keel_status find_and_check(photo_scan *p, byte_source *list, keel_error *error) {
+static keel_status find_and_check(photo_scan *p, photo_finder find, byte_source *list,
+                                  keel_error *error) {
     loader *l = p->loader;
     sample_rows *rows = p->scan->rows;
-    TRY(list ? photos_from_list(p, list, error) : photos_from_folders(p, error));
+    const char *root = l->options->root;
+    if (list && root && path_kind_of(root) != PATH_FOLDER)
+        return fail(error, KEEL_EINPUT, "--root: there is no folder %s", root);
+    TRY(find(p, list, error));
+    TRY(labels_read_classes(l, p->scan, error));
     checker c = {.photos = p, .start = machine_seconds()};
     TRY(check_candidates(&c, error));
     rows->count = c.kept;
@@ -196,16 +204,21 @@ static keel_status find_and_check(photo_scan *p, byte_source *list, keel_error *
     return KEEL_OK;
 }
 
-keel_status scan_photos(loader *l, byte_source *list, scan *s, keel_error *error) {
+keel_status scan_photos(loader *l, photo_finder find, byte_source *list, scan *s,
+                        keel_error *error) {
     TRY(refuse_table_options(l, s, "photos", error));
     if (l->learning) TRY(choose_preparation(l, error));
     if (!l->schema->photo)
         return fail(error, KEEL_EINPUT, "%s holds photos, and the model takes %s", s->rows->path,
                     schema_input_kind(l->schema));
-    TRY(labels_read_classes(l, s, error));
+    if (l->schema->task == DATA_TASK_DETECT && !s->annotations)
+        return fail(error, KEEL_EINPUT,
+                    "%s has no boxes, and the model detects objects; give an `image xml` list, a "
+                    "VOC folder, COCO JSON or YOLO's data.yaml",
+                    s->rows->path);
     s->rows->row_bytes = sizeof(photo);
     photo_scan p = {.loader = l, .scan = s, .is_list = list != NULL};
-    keel_status status = find_and_check(&p, list, error);
+    keel_status status = find_and_check(&p, find, list, error);
     s->scratch_bytes += dictionary_bytes(&p.labels);
     dictionary_free(&p.labels);
     return status;

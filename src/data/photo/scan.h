@@ -16,7 +16,7 @@ typedef struct photo_scan {
 
 /* These two add the candidates. */
 keel_status photos_from_list(photo_scan *p, byte_source *source, keel_error *error);
-keel_status photos_from_folders(photo_scan *p, keel_error *error);
+keel_status photos_from_folders(photo_scan *p, byte_source *unused, keel_error *error);
 
 /* The label's number in p->labels. */
 keel_status photo_scan_label(photo_scan *p, const char *label, uint32_t *number, keel_error *error);
