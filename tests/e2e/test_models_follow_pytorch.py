@@ -14,12 +14,12 @@ HERE = Path(__file__).parent
 STAGES = """[residual: {filters: 4, stride: 2, blocks: 2}, bottleneck: {filters: 2, blocks: 2},
     bottleneck: {filters: 2, stride: 2}, separable: {filters: 6, stride: 2, blocks: 2},
     global_pool]"""
-WITH_GRADIENTS = ["recorded", "resnet18", "resnet50", "mobilenet"]
+LIVE_GRADIENTS = ["resnet18", "resnet50", "mobilenet"]
 
 
 class Case:
     def __init__(self, probe, name, path, out):
-        self.name, self.out = name, out
+        self.name, self.path, self.out = name, path, out
         self.command = [probe, STAGES if name == "recorded" else name, path]
         self.tensors = read_safetensors(path)[0]
 
@@ -27,14 +27,26 @@ class Case:
         subprocess.run([*self.command, "logits", self.out], check=True)
         return np.fromfile(self.out, np.float32).reshape(self.tensors["logits"].shape)
 
-    def keel_gradients(self, statistics):
-        subprocess.run([*self.command, statistics, self.out], check=True)
+    def keel_gradients(self, statistics, *relus):
+        subprocess.run([*self.command, statistics, self.out, *relus], check=True)
         saved = read_safetensors(self.out)[0]
         return {k.removesuffix("/velocity"): v for k, v in saved.items() if "/" in k}
 
-    def timm_gradients(self, kind):
-        prefix = f"{kind}/"
-        return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
+    def steered(self, statistics):
+        """What timm_steered.py makes of Keel's choices."""
+        relus = self.out.with_name("relus")
+        self.keel_gradients(statistics, relus)
+        run_peer("timm_steered.py", self.name, self.path, statistics, relus, self.out)
+        return read_safetensors(self.out)[0]
+
+
+def run_peer(script, *arguments):
+    python = os.environ.get("KEEL_PEER_PYTHON") or pytest.skip("`make test-peers` runs PyTorch")
+    subprocess.run([python, HERE / script, *arguments], check=True)
+
+
+def part(tensors, kind):
+    return {k.removeprefix(f"{kind}/"): v for k, v in tensors.items() if k.startswith(f"{kind}/")}
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +54,8 @@ def case(request, keel_path, tmp_path_factory):
     name, folder = request.param, tmp_path_factory.mktemp("case")
     path = HERE / "data" / "timm_stages.safetensors"
     if name != "recorded":
-        python = os.environ.get("KEEL_PEER_PYTHON") or pytest.skip("`make test-peers` runs PyTorch")
         path = folder / "case"
-        subprocess.run([python, HERE / "timm_cases.py", name, path], check=True)
+        run_peer("timm_cases.py", name, path)
     yield Case(keel_path.parent / "model_probe", name, path, folder / "out")
     for large in folder.iterdir():
         large.unlink()
@@ -58,7 +69,7 @@ def distance(got, wanted):
 
 
 @pytest.mark.parametrize(
-    "case", [*WITH_GRADIENTS, "resnet34", "resnet101", "resnet152"], indirect=True
+    "case", ["recorded", *LIVE_GRADIENTS, "resnet34", "resnet101", "resnet152"], indirect=True
 )
 def test_logits(case):
     wanted = case.tensors["logits"]
@@ -67,17 +78,33 @@ def test_logits(case):
     assert error <= 1e-4
 
 
-@pytest.mark.parametrize("case", WITH_GRADIENTS, indirect=True)
-def test_gradients_with_frozen_statistics(case):
-    error = distance(case.keel_gradients("frozen"), case.timm_gradients("frozen"))
-    print(f"\n{case.name}: frozen gradients {error:.1e}")
-    assert error <= 1e-3
+def check_errors(statistics, error, peers_error):
+    assert error <= (1e-3 if statistics == "frozen" else 3 * peers_error)
 
 
-@pytest.mark.parametrize("case", WITH_GRADIENTS, indirect=True)
-def test_gradients_in_training(case):
-    wanted = case.timm_gradients("training")
-    error = distance(case.keel_gradients("training"), wanted)
-    peers_error = distance(case.timm_gradients("training32"), wanted)
-    print(f"\n{case.name}: training gradients {error:.1e}, PyTorch's fp32 {peers_error:.1e}")
-    assert error <= 3 * peers_error
+@pytest.mark.parametrize("statistics", ["frozen", "training"])
+@pytest.mark.parametrize("case", ["recorded"], indirect=True)
+def test_recorded_gradients(case, statistics):
+    wanted = part(case.tensors, statistics)
+    peers = part(case.tensors, f"{statistics}32")
+    error = distance(case.keel_gradients(statistics), wanted)
+    check_errors(statistics, error, distance(peers, wanted))
+
+
+@pytest.mark.parametrize("statistics", ["frozen", "training"])
+@pytest.mark.parametrize("case", LIVE_GRADIENTS, indirect=True)
+def test_gradients(case, statistics):
+    """Among millions of ReLUs a few are within rounding of 0, and each that falls the other way
+    than in float64 moves the gradient by about 1e-3. That is chance, for PyTorch as for Keel. So
+    each is held to a float64 pass that makes its choices, and the plain errors are only shown."""
+    got, steered = case.keel_gradients(statistics), case.steered(statistics)
+    plain, peers = part(case.tensors, statistics), part(case.tensors, f"{statistics}32")
+    error = distance(got, part(steered, "keel"))
+    peers_error = distance(peers, part(steered, "peer"))
+    print(
+        f"\n{case.name}, {statistics}: Keel {error:.1e}, PyTorch {peers_error:.1e};",
+        f"plain: {distance(got, plain):.1e}, {distance(peers, plain):.1e};",
+        f"ReLUs that differ: {steered['keel.flips']}, {steered['peer.flips']}",
+    )
+    assert steered["keel.drift"] <= 1e-4
+    check_errors(statistics, error, peers_error)

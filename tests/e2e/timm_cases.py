@@ -57,6 +57,7 @@ def pictures(count, side):
 
 
 def network_and_images(name):
+    torch.manual_seed(0)
     if name in ("resnet18", "resnet50"):
         return timm.create_model(f"{name}.a1_in1k", pretrained=True), pictures(4, 224)
     if name == "stages":
@@ -76,7 +77,6 @@ def gradients(network, images, labels, dtype, training):
 
 
 def case(name):
-    torch.manual_seed(0)
     network, images = network_and_images(name)
     with torch.no_grad():
         logits = network.eval()(images)
@@ -86,6 +86,7 @@ def case(name):
         for kind, dtype, training in [
             ("frozen", torch.float64, False),
             ("training", torch.float64, True),
+            ("frozen32", torch.float32, False),
             ("training32", torch.float32, True),
         ]:
             found = gradients(network, images, labels, dtype, training)

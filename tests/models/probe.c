@@ -1,11 +1,12 @@
 /* Computes what the command never shows, for tests/e2e/test_models_follow_pytorch.py:
  *
- *     model_probe MODEL CASE WHAT OUT
+ *     model_probe MODEL CASE WHAT OUT [RELUS]
  *
  * MODEL is a built-in model or a YAML list of layers. CASE is a safetensors file with its weights,
  * and with "input", "labels" and "logits", of which the last only gives the number of classes.
  * WHAT is `logits`, which go to OUT as bare floats, or `frozen` or `training`, for how batch norm
- * gets its statistics: OUT is then a store after one step, whose velocities are the gradients. */
+ * gets its statistics: OUT is then a store after one step, whose velocities are the gradients.
+ * The outputs of that step's ReLUs go to RELUS, as bare floats in the graph's order. */
 #include <string.h>
 
 #include "graph/graph.h"
@@ -81,7 +82,31 @@ static keel_status write_logits(probe *p, const char *path, keel_error *error) {
     return file_replace(path, fetch.data, fetch.bytes, error);
 }
 
-static keel_status write_gradients(probe *p, bool is_frozen, const char *path, keel_error *error) {
+static keel_status fetch_relus(probe *p, keel_batch *batch, keel_error *error) {
+    LIST(keel_fetch) fetches = {0};
+    for (size_t i = 0; i < p->graph->nodes.count; i++) {
+        const node *n = p->graph->nodes.items[i];
+        if (strcmp(n->op->name, "relu") != 0) continue;
+        size_t count = (size_t)(p->samples * shape_span(n->out->shape, 1, n->out->shape.rank));
+        keel_fetch fetch = {n->out, ARENA_NEW(&p->memory, float, count), count * sizeof(float)};
+        if (!fetch.data || !LIST_PUSH(&p->memory, &fetches, fetch)) return fail_memory(error);
+    }
+    batch->fetches = fetches.items;
+    batch->fetch_count = fetches.count;
+    return KEEL_OK;
+}
+
+static keel_status write_fetches(keel_batch batch, const char *path, keel_error *error) {
+    FILE *file = fopen(path, "wbe");
+    bool is_written = file != NULL;
+    for (size_t i = 0; is_written && i < batch.fetch_count; i++)
+        is_written = fwrite(batch.fetches[i].data, batch.fetches[i].bytes, 1, file) == 1;
+    if (file && fclose(file) != 0) is_written = false;
+    return is_written ? KEEL_OK : fail_errno(error, KEEL_ESYSTEM, "cannot write %s", path);
+}
+
+static keel_status write_gradients(probe *p, bool is_frozen, const char *path, const char *relus,
+                                   keel_error *error) {
     LIST(keel_rate_factor) frozen = {0};
     for (size_t i = 0; is_frozen && i < p->graph->nodes.count; i++) {
         const state_spec *spec = p->graph->nodes.items[i]->state;
@@ -95,17 +120,20 @@ static keel_status write_gradients(probe *p, bool is_frozen, const char *path, k
                                 .rate_factor_count = frozen.count};
     TRY(start(p, options, error));
     keel_batch batch = {.samples = p->samples, .feeds = p->feeds, .feed_count = COUNT(p->feeds)};
+    if (relus) TRY(fetch_relus(p, &batch, error));
     TRY(keel_run_train(p->run, batch, 1e-6, NULL, error));
+    if (relus) TRY(write_fetches(batch, relus, error));
     return keel_store_save(p->store, path, error);
 }
 
 static keel_status perform(probe *p, int count, char **arguments, keel_error *error) {
-    if (count != 5) return fail(error, KEEL_EINPUT, "usage: model_probe MODEL CASE WHAT OUT");
+    if (count != 5 && count != 6)
+        return fail(error, KEEL_EINPUT, "usage: model_probe MODEL CASE WHAT OUT [RELUS]");
     const char *what = arguments[3], *out = arguments[4];
     TRY(safetensors_open(&p->file, arguments[2], error));
     TRY(build(p, arguments[1], error));
     if (strcmp(what, "logits") == 0) return write_logits(p, out, error);
-    return write_gradients(p, strcmp(what, "frozen") == 0, out, error);
+    return write_gradients(p, strcmp(what, "frozen") == 0, out, arguments[5], error);
 }
 
 int main(int count, char **arguments) {
