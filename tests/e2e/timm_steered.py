@@ -16,7 +16,9 @@ from timm_cases import gradients, network_and_images
 
 def hooked(network, hooks, *arguments):
     """The gradients, with a forward hook on each module of some types."""
-    handles = [m.register_forward_hook(hooks[type(m)]) for m in network.modules() if type(m) in hooks]
+    handles = [
+        m.register_forward_hook(hooks[type(m)]) for m in network.modules() if type(m) in hooks
+    ]
     found = gradients(network, *arguments)
     for handle in handles:
         handle.remove()
