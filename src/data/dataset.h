@@ -6,12 +6,15 @@
 
 #include "base/report.h"
 #include "base/strbuf.h"
+#include "boxes/box.h"
 #include "data/options.h"
 
 typedef struct sample_set {
     size_t count;
     const char *path;
-    const int64_t *class_counts; /* of samples, or of boxes, for each class of the schema */
+    const int64_t *class_counts; /* of samples, boxes or pixels, for each class of the schema */
+    size_t most_boxes;           /* in one photo */
+    image_size largest;          /* of the photo with the most pixels */
     /* The rest is for the functions below. */
     const struct sample_rows *rows;
     const uint32_t *members; /* which rows, in file order */
@@ -47,6 +50,8 @@ void dataset_destroy(dataset *d);
 int64_t samples_line(const sample_set *set, uint32_t sample);
 /* Writes one int32_t class or one float for each of the listed samples. */
 void samples_targets(const sample_set *set, const uint32_t *samples, size_t count, void *targets);
+/* The boxes of a photo as it is. */
+const truth_box *samples_boxes(const sample_set *set, uint32_t sample, size_t *count);
 /* Appends where the first few are, like "t.csv, lines 3, 7" or "cats/1.jpg, cats/2.jpg". */
 void samples_name(const sample_set *set, const uint32_t *samples, size_t count, strbuf *text);
 

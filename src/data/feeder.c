@@ -77,10 +77,26 @@ feed_batch feeder_begin(feeder *f, feed_pass pass, int64_t step) {
     return f->batch = order_batch(&f->orders[pass], step);
 }
 
-keel_status feeder_load(feeder *f, int64_t first, int64_t count, float *features,
+/* Of a task with one target for each sample. */
+static void load_targets(const feeder *f, const uint32_t *samples, size_t count,
+                         feed_arrays arrays) {
+    const float *class_weights = f->plan.class_weights;
+    if (arrays.targets) samples_targets(f->batch.set, samples, count, arrays.targets);
+    for (size_t i = 0; arrays.weights && i < count; i++) {
+        sample_target target;
+        samples_targets(f->batch.set, &samples[i], 1, &target);
+        arrays.weights[i] = class_weights ? class_weights[target.class_index] : 1;
+    }
+}
+
+keel_status feeder_load(feeder *f, int64_t first, int64_t count, feed_arrays arrays,
                         keel_error *error) {
-    if (f->lanes[f->pass]) return lanes_load(f->lanes[f->pass], first, count, features, error);
-    samples_features(f->batch.set, f->batch.samples + first, (size_t)count, features);
+    const uint32_t *samples = f->batch.samples + first;
+    if (!task_marks_photos(f->plan.data->schema.task))
+        load_targets(f, samples, (size_t)count, arrays);
+    if (f->lanes[f->pass])
+        return lanes_load(f->lanes[f->pass], first, count, arrays.features, error);
+    samples_features(f->batch.set, samples, (size_t)count, arrays.features);
     return KEEL_OK;
 }
 

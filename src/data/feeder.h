@@ -1,14 +1,14 @@
-/* A data set's features, batch by batch, for any kind of sample. Photos are decoded ahead, across
+/* A data set's features and targets, batch by batch, for any task. Photos are decoded ahead, across
  * steps and epochs, by threads that sleep while a queue of a few groups is full.
  *
  *     feed_batch batch = feeder_begin(f, FEED_TRAIN, step);
- *     feeder_load(f, first, count, features, error);             for each group, from any thread
- *     samples_targets(set, batch.samples + first, count, targets);
+ *     feeder_load(f, first, count, arrays, error);             for each group, from any thread
  *
- * A sample's features depend on the seed, the epoch and the sample alone. */
+ * What a sample gives depends on the seed, the epoch and the sample alone. */
 #ifndef KEEL_DATA_FEEDER_H
 #define KEEL_DATA_FEEDER_H
 
+#include "boxes/priors.h"
 #include "data/dataset.h"
 
 typedef struct feeder feeder;
@@ -30,12 +30,15 @@ typedef struct feed_plan {
     int threads; /* that decode; 0 for one on each core */
     uint64_t seed;
     image_augmentation augmentation; /* of photos, in training */
+    const prior_set *priors;         /* detection: what the boxes are matched with */
+    const float *class_weights;      /* NULL weighs all classes 1 */
 } feed_plan;
 
 /* The most that such a feeder holds, its threads included. Fewer threads need less. */
 uint64_t feeder_bytes(const feed_plan *plan);
 
-/* The data and the reporter must outlive the feeder. Only the calling thread reports. */
+/* All that the plan points to, and the reporter, must outlive the feeder. Only the calling thread
+ * reports. */
 keel_status feeder_create(const feed_plan *plan, reporter *r, feeder **made, keel_error *error);
 /* Does not wait for a read that has stalled. */
 void feeder_destroy(feeder *f);
@@ -48,11 +51,40 @@ typedef struct feed_batch {
 
 /* Turns to the batch that follows `step` others of its pass. Any will do; the next is ready. */
 feed_batch feeder_begin(feeder *f, feed_pass pass, int64_t step);
-/* Writes schema_features() floats for each of the batch's samples [first, first + count). Any range
+
+/* Room for samples, one after another. All but the features may be NULL. For each sample:
+ *
+ *                targets                      offsets                 weights
+ *     classify   i32 class                                            f32
+ *     regress    f32
+ *     detect     i32 [priors], see matching   [priors, BOX_OFFSETS]
+ *     segment    i32 [H, W] classes                                   [H, W]
+ *
+ * A pixel that is ignored, or lies outside the photo, has class 0 and weight 0. */
+typedef struct feed_arrays {
+    float *features; /* schema_features() each */
+    void *targets;
+    float *offsets, *weights;
+} feed_arrays;
+
+/* Writes the batch's samples [first, first + count). Any range
  * may be asked for, at any time and again; each device's groups are ready in their order. Fails
  * with the name of a photo that has changed or gone since the scan, or whose read stalls. */
-keel_status feeder_load(feeder *f, int64_t first, int64_t count, float *features,
+keel_status feeder_load(feeder *f, int64_t first, int64_t count, feed_arrays arrays,
                         keel_error *error);
+
+/* What is marked on a photo, for scoring and for drawing. */
+typedef struct sample_truth {
+    image_size size;        /* the photo's */
+    const truth_box *boxes; /* as the network sees them, so augmented in training */
+    size_t box_count;
+    /* In a validation pass over masks: each pixel's class, or NO_LABEL, at the photo's size. */
+    const uint16_t *labels;
+} sample_truth;
+
+/* For a sample of the current batch, and one thread at a time. The truth is valid until the next
+ * call, and is {0} in a task that marks no photos. Fails if a mask has changed or gone. */
+keel_status feeder_truth(feeder *f, int64_t index, sample_truth *truth, keel_error *error);
 
 /* How long training has waited for photos so far, on the device that waited longest. */
 double feeder_seconds_waited(const feeder *f);

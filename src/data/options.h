@@ -36,6 +36,7 @@ typedef struct data_options {
     data_task task;
     column_list drop, categorical;
     const char *classes; /* a file with one name a line, or NULL */
+    const char *ignore;  /* the value or class that masks leave out, "none", or NULL for 255 */
     /* For photos, and ignored otherwise. NULL takes that of the starting weights, or the usual. */
     const image_preparation *photo;
 } data_options;

@@ -136,6 +136,12 @@ void samples_targets(const sample_set *set, const uint32_t *samples, size_t coun
                &set->rows->targets[set->members[samples[i]]], sizeof(sample_target));
 }
 
+const truth_box *samples_boxes(const sample_set *set, uint32_t sample, size_t *count) {
+    const photo *p = photo_at(set->rows, set->members[sample]);
+    *count = p->truth_count;
+    return p->truths;
+}
+
 int64_t samples_line(const sample_set *set, uint32_t sample) {
     return set->rows->lines[set->members[sample]];
 }

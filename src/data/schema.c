@@ -5,7 +5,8 @@
 
 static const char *const task_names[] = {[DATA_TASK_CLASSIFY] = "classify",
                                          [DATA_TASK_REGRESS] = "regress",
-                                         [DATA_TASK_DETECT] = "detect"};
+                                         [DATA_TASK_DETECT] = "detect",
+                                         [DATA_TASK_SEGMENT] = "segment"};
 static const char *const role_names[] = {[COLUMN_NUMBER] = "number",
                                          [COLUMN_CATEGORY] = "category",
                                          [COLUMN_LABEL] = "label",
@@ -82,6 +83,14 @@ static json_t *photo_to_json(const image_preparation *p) {
                      (double)deviation[0], (double)deviation[1], (double)deviation[2]);
 }
 
+static json_t *masks_to_json(const data_schema *schema) {
+    json_t *values = json_array();
+    for (size_t i = 0; i < schema->class_count; i++)
+        values = append(values, json_string(show_mask_value(schema->masks.values[i]).text));
+    return put(json_pack("{s:s}", "ignored", show_mask_value(schema->masks.ignored).text), "values",
+               values);
+}
+
 json_t *schema_to_json(const data_schema *schema) {
     json_t *shape = json_array();
     for (int i = 0; i < schema->shape.rank; i++)
@@ -94,6 +103,7 @@ json_t *schema_to_json(const data_schema *schema) {
     } else {
         json = put(json, "target", put_scaling(json_object(), schema->target));
     }
+    if (schema->masks.values) json = put(json, "masks", masks_to_json(schema));
     if (schema->photo) return put(json, "photo", photo_to_json(schema->photo));
     json_t *parts = json_array();
     for (size_t i = 0; i < schema->column_count; i++)
@@ -220,6 +230,24 @@ static bool read_classes(arena *a, const json_t *json, data_schema *s) {
                       &s->class_count);
 }
 
+static bool read_value(const json_t *json, mask_value *value) {
+    return json_is_string(json) && read_mask_value(json_string_value(json), value);
+}
+
+static bool read_masks(arena *a, const json_t *json, data_schema *s) {
+    const json_t *texts = json_object_get(json, "values");
+    if (s->class_count > MASK_MAX_CLASSES || json_array_size(texts) != s->class_count) return false;
+    mask_value *values = ARENA_NEW(a, mask_value, s->class_count);
+    bool ok = values && read_value(json_object_get(json, "ignored"), &s->masks.ignored);
+    for (size_t i = 0; ok && i < s->class_count; i++) {
+        ok = read_value(json_array_get(texts, i), &values[i]) && values[i] != NO_MASK_VALUE &&
+             values[i] != s->masks.ignored;
+        for (size_t j = 0; j < i; j++) ok &= values[j] != values[i];
+    }
+    s->masks.values = values;
+    return ok;
+}
+
 /* The key that is wrong, or NULL. */
 static const char *read_schema(arena *a, const json_t *json, data_schema *s) {
     int task;
@@ -232,7 +260,9 @@ static const char *read_schema(arena *a, const json_t *json, data_schema *s) {
     } else if (!read_classes(a, json, s)) {
         return "classes";
     }
-    if (s->task == DATA_TASK_DETECT && (s->shape.rank == 1 || !json_object_get(json, "photo")))
+    if (s->task == DATA_TASK_SEGMENT && !read_masks(a, json_object_get(json, "masks"), s))
+        return "masks";
+    if (task_marks_photos(s->task) && (s->shape.rank == 1 || !json_object_get(json, "photo")))
         return "photo";
     if (s->shape.rank == 1)
         return read_columns(a, json_object_get(json, "columns"), s) ? NULL : "columns";

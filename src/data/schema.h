@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "data/mask/rule.h"
 #include "image/settings.h"
 #include "keel/graph.h"
 
@@ -23,7 +24,8 @@ typedef enum data_task {
     DATA_TASK_AUTO,
     DATA_TASK_CLASSIFY,
     DATA_TASK_REGRESS,
-    DATA_TASK_DETECT
+    DATA_TASK_DETECT,
+    DATA_TASK_SEGMENT,
 } data_task;
 
 /* A value x is fed as (x - mean) / scale. */
@@ -58,6 +60,7 @@ typedef struct data_schema {
     size_t class_count; /* 0 in regression */
     class_numbering numbering;
     bool ignores_other_classes; /* detection: their boxes are dropped, and are no fault */
+    mask_rule masks;            /* segmentation */
     scaling target;             /* regression: the user's value is output * scale + mean */
     schema_column *columns;
     size_t column_count; /* 0 for images */
@@ -80,6 +83,11 @@ const char *schema_input_kind(const data_schema *schema);
 size_t schema_features(const data_schema *schema);
 size_t column_features(const schema_column *column);
 size_t schema_label_column(const data_schema *schema);
+
+/* Whether the targets are marks on a photo, which the network therefore sees whole. */
+static inline bool task_marks_photos(data_task task) {
+    return task == DATA_TASK_DETECT || task == DATA_TASK_SEGMENT;
+}
 
 static inline float standardise(double x, scaling s) {
     return (float)((x - s.mean) / s.scale);

@@ -91,7 +91,8 @@ keel_status network_load(const network *n, int64_t first, int64_t count, float *
         memcpy(features, n->features + (size_t)first * each, (size_t)count * each * sizeof(float));
         return KEEL_OK;
     }
-    keel_status status = feeder_load(n->feeder, first, count, features, error);
+    keel_status status =
+        feeder_load(n->feeder, first, count, (feed_arrays){.features = features}, error);
     /* The other ranks are in mid-step, and cannot join in an orderly stop. */
     bool is_failure = status == KEEL_ESTOPPED && store_team(n->store)->cluster;
     if (is_failure && error) error->status = KEEL_ESYSTEM;

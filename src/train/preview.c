@@ -40,7 +40,7 @@ static keel_status fill_sheet(preview *p, keel_error *error) {
     if (p->memory.failed) return fail_memory(error);
     TRY(sheet_create((int)batch.count, p->tile, &p->sheet, error));
     for (int i = 0; i < batch.count; i++) {
-        TRY(feeder_load(p->feeder, i, 1, features, error));
+        TRY(feeder_load(p->feeder, i, 1, (feed_arrays){.features = features}, error));
         paint(p, features, pixels);
         int32_t label = 0;
         bool has_classes = p->schema->class_count > 0;

@@ -66,8 +66,8 @@ static void *load_part(void *argument) {
     device_part *p = argument;
     for (int64_t g = p->own.first; p->status == KEEL_OK && g < p->own.end; g++) {
         share group = share_of(p->samples, p->groups, g, g + 1);
-        p->status =
-            feeder_load(p->feeder, group.first, share_size(group), p->features[group.first], NULL);
+        p->status = feeder_load(p->feeder, group.first, share_size(group),
+                                (feed_arrays){.features = p->features[group.first]}, NULL);
     }
     return NULL;
 }
@@ -164,7 +164,8 @@ static void any_range_of_any_step_can_be_loaded_again(void **unused) {
                 share range = {.end = from_1_to(batch.count, &state)};
                 range.first = from_1_to(range.end, &state) - 1;
                 float features[PHOTOS][FEATURES];
-                ASSERT_OK(feeder_load(f, range.first, share_size(range), features[range.first],
+                ASSERT_OK(feeder_load(f, range.first, share_size(range),
+                                      (feed_arrays){.features = features[range.first]},
                                       &last_error));
                 check_features(&plan, FEED_TRAIN, step, range, features);
             }
@@ -182,12 +183,12 @@ static void a_photo_that_changes_after_the_scan_is_named(void **unused) {
     const char *path = save_noise("changing/1/03.png", (image_size){12, 11}, 99);
     feeder *f = must_feed(&plan);
     feeder_begin(f, FEED_TRAIN, 0);
-    ASSERT_FAILS(feeder_load(f, 0, 4, features[0], &last_error), KEEL_EINPUT,
-                 "changing/1/03.png has changed since the data was scanned");
+    ASSERT_FAILS(feeder_load(f, 0, 4, (feed_arrays){.features = features[0]}, &last_error),
+                 KEEL_EINPUT, "changing/1/03.png has changed since the data was scanned");
     assert_int_equal(remove(path), 0);
     feeder_begin(f, FEED_TRAIN, 5);
-    ASSERT_FAILS(feeder_load(f, 0, 4, features[0], &last_error), KEEL_EINPUT,
-                 "03.png: No such file or directory; it was there during the scan");
+    ASSERT_FAILS(feeder_load(f, 0, 4, (feed_arrays){.features = features[0]}, &last_error),
+                 KEEL_EINPUT, "03.png: No such file or directory; it was there during the scan");
     feeder_destroy(f);
     dataset_destroy(d);
 }
