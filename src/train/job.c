@@ -6,7 +6,13 @@
 #include "train/ranks.h"
 #include "train/staffing.h"
 
-enum { FEWEST_FOR_BATCH_NORM = 4 };
+enum {
+    FEWEST_FOR_BATCH_NORM = 4,
+    /* Fewer would cost much time, and save little memory. */
+    FEWEST_THREADS_LEFT = 8,
+    /* What a scan's threads took stays in the plan. */
+    MOST_SCANNING_THREADS = 32,
+};
 
 keel_status job_read_recipe(job *j, keel_error *error) {
     const options *o = j->options;
@@ -52,7 +58,7 @@ static network_place network_place_of(const job *j) {
 keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) {
     data_options source = j->recipe.data;
     source.photo = &j->recipe.photo;
-    source.threads = decoding_threads(network_place_of(j));
+    source.threads = min_int(decoding_threads(network_place_of(j)), MOST_SCANNING_THREADS);
     if (schema) {
         TRY(dataset_load(&source, schema, j->report, &j->data, error));
     } else {
@@ -98,30 +104,53 @@ static void warn_of_small_groups(const job *j) {
                    always ? "raise --batch and --group" : "another --batch avoids that");
 }
 
-static keel_status build_network(job *j, keel_error *error) {
+static keel_status plan_network(job *j, int threads, keel_error *error) {
     const recipe *r = &j->recipe;
-    const data_schema *schema = &j->data->schema;
-    TRY(network_create(&j->net, &r->model, schema, r, network_place_of(j), error));
-    TRY(graph_summarize(&j->memory, j->net.graph, &j->layers, error));
-    if (!j->start.tensors.path) return KEEL_OK;
-    return warm_start_match(&j->memory, &j->start, j->net.store, &r->model, schema, j->report,
-                            &j->start_tensors, error);
+    options limited = *j->options;
+    limited.threads = threads;
+    network_place place = network_place_of(j);
+    place.options = &limited;
+    TRY(network_create(&j->net, &r->model, &j->data->schema, r, place, error));
+    TRY(network_plan_training(&j->net, j->data, r, error));
+    TRY(network_plan_scoring(&j->net, j->data, error));
+    uint64_t header_bytes = (uint64_t)j->start.tensors.data_start;
+    for (size_t i = 0; i < DESCRIPTION_NOTES; i++) header_bytes += strlen(j->description[i].value);
+    j->plan = plan_memory(&j->net, j->data, header_bytes);
+    return memory_plan_fit(&j->plan, j->options->memory, error);
+}
+
+/* Each thread has working memory, so a job that fits on a laptop might not on a server. Ranks open
+ * their devices together, so one of them cannot try again alone. */
+static keel_status plan_with_threads_that_fit(job *j, keel_error *error) {
+    TRY(plan_network(j, (int)j->options->threads, error));
+    const memory_plan *plan = &j->plan;
+    short_text for_all = memory_plan_least_option(plan);
+    int all = j->net.feed.threads, threads = all;
+    while (!j->cluster && threads > FEWEST_THREADS_LEFT && !memory_plan_fits_host(plan)) {
+        threads = max_int(threads / 2, FEWEST_THREADS_LEFT);
+        network_destroy(&j->net);
+        TRY(plan_network(j, threads, error));
+    }
+    if (threads < all && memory_plan_fits_host(plan))
+        report_notice(j->report, "using %d of %d threads to fit in memory; all would need %s",
+                      threads, all, for_all.text);
+    return KEEL_OK;
 }
 
 keel_status job_plan(job *j, keel_error *error) {
-    const dataset *data = j->data;
+    const model *m = &j->recipe.model;
+    const data_schema *schema = &j->data->schema;
     TRY(ranks_compare_recipes(j, error));
     TRY(ranks_compare_data(j, error));
-    TRY(build_network(j, error));
+    TRY(describe_weights(&j->memory, m, schema, j->description, error));
+    TRY(plan_with_threads_that_fit(j, error));
+    TRY(graph_summarize(&j->memory, j->net.graph, &j->layers, error));
+    if (j->start.tensors.path)
+        TRY(warm_start_match(&j->memory, &j->start, j->net.store, m, schema, j->report,
+                             &j->start_tensors, error));
     warn_of_small_groups(j);
     warn_of_idleness(j);
-    TRY(network_plan_training(&j->net, data, &j->recipe, error));
-    TRY(network_plan_scoring(&j->net, data, error));
-    TRY(describe_weights(&j->memory, &j->recipe.model, &data->schema, j->description, error));
-    uint64_t header_bytes = (uint64_t)j->start.tensors.data_start;
-    for (size_t i = 0; i < DESCRIPTION_NOTES; i++) header_bytes += strlen(j->description[i].value);
-    j->plan = plan_memory(&j->net, data, header_bytes);
-    return memory_plan_fit(&j->plan, j->options->memory, error);
+    return KEEL_OK;
 }
 
 keel_status job_check_budget(const job *j, keel_error *error) {

@@ -41,6 +41,10 @@ memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_b
  * and counts what it takes. If that is too little, the plan is the smallest that there is. */
 keel_status memory_plan_fit(memory_plan *plan, memory_budget budget, keel_error *error);
 
+static inline bool memory_plan_fits_host(const memory_plan *plan) {
+    return plan->minimum <= plan->limit.bytes;
+}
+
 /* Fails with KEEL_EMEMORY, naming the device and the smallest budget that works. */
 keel_status memory_plan_check(const memory_plan *plan, keel_error *error);
 /* Adds the settings that lower a training plan to that message. */

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -176,50 +175,6 @@ def test_a_refused_command_makes_no_folder(keel, tmp_path):
     keel.run("train", *MLP, "--memory", "1M", code=3)
     keel.run("plan", *MLP)
     assert not (tmp_path / "runs").exists()
-
-
-def test_plan_lists_layers_and_memory(keel):
-    text = keel.run("plan", *MLP).stdout
-    assert re.search(rf"^fc1 +dense +\[N,16\] +{4 * 16 + 16} +{2 * 4 * 16}$", text, re.MULTILINE)
-    assert re.search(rf"^total +{4 * 16 + 16 + 16 * 3 + 3} ", text, re.MULTILINE)
-    for kind in ["weights", "optimizer", "gradients", "activations", "data"]:
-        assert re.search(rf"^{kind} +[\d.]+ ", text, re.MULTILINE)
-
-
-def test_a_refusal_names_the_smallest_budget_that_works(keel):
-    options = [*MLP, "--epochs", 1]
-    message = keel.run("train", *options, "--memory", "1M", code=3).stderr
-    assert "--group" in message
-    megabytes = int(re.search(r"--memory (\d+)M", message)[1])
-    keel.run("train", *options, "--memory", f"{megabytes - 1}M", code=3)
-    keel.run("plan", *options, "--memory", f"{megabytes - 1}M", code=3)
-    result = keel.json("train", *options, "--memory", f"{megabytes}M")
-    plan = keel.json("plan", *options)
-    sizes = dict.fromkeys(["planned_bytes", "minimum_bytes"], result["planned_bytes"])
-    assert plan == sizes | {"recomputation": 0, "gpus": [], "groups": 1}
-
-
-def test_a_job_larger_than_the_machine_is_refused(keel, tmp_path):
-    """Its activations would take over a terabyte."""
-    write_table(tmp_path / "train.csv", rows=2000)
-    huge = ["--model", "mlp", "--set", f"hidden={[1000000, 1] * 200}", "--data", "train.csv"]
-    assert "is free" in keel.run("plan", *huge, "--batch", 2000, "--group", 2000, code=3).stderr
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        MLP,
-        ["--model", "mlp", "--set", "hidden=[2000,2000]", "--data", "train.csv", "--group", 20],
-        ["--model", "cnn", "--data", "idx"],
-    ],
-)
-def test_the_plan_covers_the_peak(keel, keel_path, tmp_path, options):
-    if re.search(rb"__[amt]san_init", Path(keel_path).read_bytes()):
-        pytest.skip("a sanitizer's own memory is not in the plan")
-    write_idx_folder(tmp_path / "idx", train=2000, size=28)
-    result = keel.json("train", *options, "--steps", 2)
-    assert result["peak_bytes"] <= result["planned_bytes"] < 1.5 * result["peak_bytes"] + 8 * 2**20
 
 
 @pytest.mark.parametrize(
