@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import write_idx_folder, write_table
+from helpers import write_idx_folder, write_safetensors, write_table
 
 MIB = 2**20
 MLP = ["--model", "mlp", "--set", "hidden=[16]", "--data", "train.csv"]
@@ -131,11 +131,11 @@ def test_the_plan_covers_decoding(keel, tmp_path):
 
 
 @pytest.mark.usefixtures("plain_allocator")
-def test_the_plan_covers_the_headers_of_many_tensors(keel, tmp_path):
-    (tmp_path / "deep.yaml").write_text("layers: [" + "{dense: 2}, " * 900 + "dense]\n")
-    options = ["deep.yaml", "--data", "train.csv", "--steps", 1]
-    keel.run("train", *options, "--out", "first")
-    result = keel.json("train", *options, "--weights", "first")
+def test_the_plan_covers_the_header_of_the_starting_weights(keel, tmp_path):
+    arrays = {f"unused.{i}": np.zeros(1, np.float32) for i in range(20000)}
+    arrays |= {"fc1.weight": np.ones((16, 4), np.float32), "fc1.bias": np.ones(16, np.float32)}
+    write_safetensors(tmp_path / "start.safetensors", arrays)
+    result = keel.json("train", *MLP, "--weights", "start.safetensors", "--steps", 1)
     assert result["peak_bytes"] <= result["planned_bytes"]
 
 
