@@ -22,7 +22,7 @@ static double entropy(double lead) {
 }
 
 static keel_feed feed(keel_graph *g, const char *name, keel_shape shape, const void *data) {
-    size_t count = (size_t)(PICTURES * PRIORS * (shape.rank == 3 ? shape.dim[2] : 1));
+    size_t count = (size_t)(shape.rank == 3 ? shape.dim[2] : 1) * PICTURES * PRIORS;
     return (keel_feed){keel_input(g, name, shape.rank == 3 ? KEEL_F32 : KEEL_I32, shape), data,
                        count * sizeof(float)};
 }
