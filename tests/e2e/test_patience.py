@@ -23,7 +23,8 @@ def inputs(tmp_path):
 def last_epoch(keel, patience):
     """From the log of a run that never stops early."""
     best = 0
-    for epoch, line in enumerate(re.findall(r"epoch \d+/40: train.*", keel.run(*COMMAND).stderr), 1):
+    lines = re.findall(r"epoch \d+/40: train.*", keel.run(*COMMAND).stderr)
+    for epoch, line in enumerate(lines, 1):
         best = epoch if line.endswith("(best)") else best
         if epoch - best == patience:
             return epoch
