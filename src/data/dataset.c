@@ -67,17 +67,22 @@ static keel_status choose_validation(loader *l, data_paths data, validation *val
     return KEEL_OK;
 }
 
+static void count_marks(const photo *p, sample_set *set, int64_t *class_counts) {
+    for (size_t t = 0; t < p->truth_count; t++) class_counts[p->truths[t].label]++;
+    if (p->truth_count > set->most_boxes) set->most_boxes = p->truth_count;
+    if (image_area(p->facts.size) > image_area(set->largest)) set->largest = p->facts.size;
+}
+
 static keel_status make_set(loader *l, const sample_rows *rows, const uint32_t *members,
                             size_t count, sample_set *set, keel_error *error) {
     int64_t *class_counts = ARENA_NEW(l->memory, int64_t, l->schema->class_count);
     if (!class_counts) return fail_memory(error);
-    for (size_t i = 0; l->schema->task == DATA_TASK_CLASSIFY && i < count; i++)
-        class_counts[rows->targets[members[i]].class_index]++;
-    for (size_t i = 0; l->schema->task == DATA_TASK_DETECT && i < count; i++) {
-        const photo *p = photo_at(rows, members[i]);
-        for (size_t t = 0; t < p->truth_count; t++) class_counts[p->truths[t].label]++;
+    *set = (sample_set){count, rows->path, class_counts, .rows = rows, .members = members};
+    for (size_t i = 0; i < count; i++) {
+        if (l->schema->task == DATA_TASK_CLASSIFY)
+            class_counts[rows->targets[members[i]].class_index]++;
+        if (l->schema->photo) count_marks(photo_at(rows, members[i]), set, class_counts);
     }
-    *set = (sample_set){count, rows->path, class_counts, rows, members};
     return KEEL_OK;
 }
 
