@@ -20,7 +20,7 @@ typedef struct setting {
     size_t count;
 } setting;
 
-enum { SETTING_MAX_DEPTH = 16, SETTING_MAX_KEYS = 1000, SETTING_MAX_VALUES = 200000 };
+enum { SETTING_MAX_DEPTH = 16, SETTING_MAX_KEYS = 2000, SETTING_MAX_VALUES = 200000 };
 
 /* Holds what is read, and gathers all that is wrong with it. Start from {.memory = ...}. */
 typedef struct setting_reader {

@@ -6,6 +6,7 @@
 
 #include "base/json_text.h"
 #include "data/annotation/json_walk.h"
+#include "data/annotation/places.h"
 
 typedef enum coco_key {
     KEY_ID,
@@ -309,6 +310,7 @@ keel_status coco_read(annotation_set *set, byte_source *source, keel_error *erro
 bool coco_recognise(const byte_source *source) {
     size_t count, found = 0;
     const uint8_t *head = source_head(source, &count);
+    if (has_suffix(source_path(source), ".json") && memchr(head, '{', count)) return true;
     char start[3] = {0};
     for (size_t i = 0; i < count && found < 2; i++)
         if (head[i] > ' ' && head[i] < 0x80) start[found++] = (char)head[i];

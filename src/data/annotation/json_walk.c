@@ -92,7 +92,8 @@ char json_walk_peek(json_walk *w) {
 
 bool json_walk_enter(json_walk *w, char bracket, const char *what) {
     int c = peek_past_space(w);
-    if (c == END) return reject_character(w, "a value");
+    if (c == END || !(is_in_word(c) || c == '"' || c == '{' || c == '['))
+        return reject_character(w, "a value");
     if (c != bracket) {
         json_walk_reject(w, "%s must be %s", what, bracket == '{' ? "an object" : "a list");
         return false;
@@ -113,7 +114,7 @@ static bool has_next(json_walk *w, char closer) {
         return false;
     }
     if (!is_first) (void)pass(w, ',', closer == '}' ? "',' or '}'" : "',' or ']'");
-    (void)peek_past_space(w);
+    if (peek_past_space(w) == closer) json_walk_reject(w, "this is not JSON: a comma comes last");
     return w->status == KEEL_OK;
 }
 

@@ -111,14 +111,24 @@ static found_photo *photo_named(pairing *v, const char *name) {
     return number == NO_ENTRY ? NULL : &v->photos.items[number];
 }
 
-/* Files get renamed and their <filename> stays, so that only serves where the names do not. */
+/* Files get renamed or copied and their <filename> stays, so it only serves for a photo that has no
+ * XML file of its own name. */
+static found_photo *photo_stated(pairing *v, const char *stated) {
+    found_photo *found = photo_named(v, stated);
+    if (!found) return NULL;
+    const char *name = below(v->folder.photos, found->path);
+    const char *own = arena_format(&v->set->memory, "%s/%.*s.xml", v->folder.annotations,
+                                   stem_length(name), name);
+    return own && path_kind_of(own) == PATH_MISSING ? found : NULL;
+}
+
 static keel_status add_pair(pairing *v, const char *xml, const char *name, int64_t line,
                             keel_error *error) {
     loader *l = v->scan->loader;
     TRY(voc_read(v->set, xml, error));
     const char *stated = v->set->items.items[newest_annotation(v->set)].photo;
     found_photo *found = photo_named(v, name);
-    if (!found) found = photo_named(v, stated);
+    if (!found) found = photo_stated(v, stated);
     if (v->set->memory.failed) return fail_memory(error);
     if (!found && l->options->skip_bad)
         report_warning(l->reporter, "skipping %s: no photo in %s has its name", xml,
