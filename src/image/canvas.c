@@ -29,8 +29,10 @@ canvas canvas_over(const image *upright, int orientation) {
     ptrdiff_t vertical = from_bottom ? -row : row;
     uint8_t *origin = image_at(upright, from_right ? upright->size.width - 1 : 0,
                                from_bottom ? upright->size.height - 1 : 0);
-    return orientations[orientation].transposed ? (canvas){origin, vertical, sideways}
-                                                : (canvas){origin, sideways, vertical};
+    bool transposed = orientations[orientation].transposed;
+    return (canvas){.origin = origin,
+                    .across = transposed ? vertical : sideways,
+                    .down = transposed ? sideways : vertical};
 }
 
 static uint8_t over_white(unsigned value, unsigned alpha) {
@@ -46,9 +48,18 @@ void canvas_put(const canvas *c, pixel_run run, const uint8_t *pixels, int chann
     }
     for (int i = 0; i < run.count; i++, pixels += channels) {
         uint8_t *to = first + i * step;
-        if (channels == IMAGE_CHANNELS || pixels[3] == 255)
+        if (channels == IMAGE_CHANNELS || pixels[3] == 255 || c->verbatim)
             memcpy(to, pixels, IMAGE_CHANNELS);
         else
             for (int k = 0; k < IMAGE_CHANNELS; k++) to[k] = over_white(pixels[k], pixels[3]);
+    }
+}
+
+void canvas_put_numbers(const canvas *c, pixel_run run, const uint8_t *pixels, size_t bytes,
+                        size_t stride) {
+    uint8_t *first = c->origin + run.y * c->down + run.x * c->across;
+    for (int i = 0; i < run.count; i++, pixels += stride) {
+        uint8_t number[IMAGE_CHANNELS] = {0, bytes > 1 ? pixels[0] : 0, pixels[bytes - 1]};
+        memcpy(first + run.step * c->across * i, number, sizeof number);
     }
 }

@@ -25,6 +25,10 @@ static inline double chance_between(chance *c, double low, double high) {
     return low + (high - low) * random_uniform(c->stream, c->epoch, c->index++);
 }
 
+static inline bool chance_happens(chance *c, double probability) {
+    return chance_between(c, 0, 1) < probability;
+}
+
 /* From 0 to count - 1. */
 static inline int chance_below(chance *c, int count) {
     return (int)(random_bits(c->stream, c->epoch, c->index++) % (uint64_t)count);

@@ -6,7 +6,7 @@
 #include "image/decode.h"
 
 typedef struct image_codec {
-    /* `facts` start as those of an upright picture that cannot be reduced. */
+    /* `facts` start as those of an upright, lossy picture that cannot be reduced. */
     keel_status (*probe)(const image_file *file, image_facts *facts, keel_error *error);
     /* For a file that has passed the probe. With no `target`, it only looks for faults. */
     keel_status (*decode)(const image_file *file, int reduction, const canvas *target,

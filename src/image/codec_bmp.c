@@ -21,7 +21,7 @@ typedef struct bitmap {
     bool top_down;
     uint32_t header_bytes, bits, coding;
     bit_field fields[RGBA];
-    uint8_t palette[256][IMAGE_CHANNELS];
+    image_palette palette;
     const uint8_t *data; /* from the first pixel to the end of the file */
     size_t bytes, stride;
 } bitmap;
@@ -59,10 +59,16 @@ static keel_status read_shape(const uint8_t *header, bitmap *b, keel_error *erro
 /* `room` is the bytes from the header to the pixels. */
 static void read_palette(const uint8_t *header, size_t room, bitmap *b) {
     size_t entry = b->header_bytes == OS2_HEADER ? 3 : 4;
-    size_t count = (room - b->header_bytes) / entry;
-    for (size_t i = 0; i < count && i < COUNT(b->palette); i++)
+    b->palette.count = (int)min_i64((int64_t)((room - b->header_bytes) / entry), PALETTE_ENTRIES);
+    for (size_t i = 0; i < (size_t)b->palette.count; i++)
         for (size_t k = 0; k < IMAGE_CHANNELS; k++)
-            b->palette[i][k] = header[b->header_bytes + i * entry + 2 - k];
+            b->palette.colours[i].levels[k] = header[b->header_bytes + i * entry + 2 - k];
+}
+
+/* Hands the palette over, and makes each entry its own index. */
+static void number_palette(bitmap *b, image_palette *original) {
+    *original = b->palette;
+    for (int i = 0; i < PALETTE_ENTRIES; i++) b->palette.colours[i] = (rgb){{0, 0, (uint8_t)i}};
 }
 
 /* Masks are in the same place whether the header includes them or they follow it. */
@@ -116,7 +122,8 @@ static pixel_run row_of(const bitmap *b, int stored_row) {
 /* The colour of the `x`th index of those packed in `data`. */
 static const uint8_t *colour_at(const bitmap *b, const uint8_t *data, size_t x) {
     size_t bit = x * b->bits;
-    return b->palette[(unsigned)data[bit / 8] >> (8 - b->bits - bit % 8) & ((1U << b->bits) - 1)];
+    unsigned index = (unsigned)data[bit / 8] >> (8 - b->bits - bit % 8) & ((1U << b->bits) - 1);
+    return b->palette.colours[index].levels;
 }
 
 static uint32_t pixel_at(const bitmap *b, const uint8_t *data, size_t x) {
@@ -209,6 +216,7 @@ static keel_status probe(const image_file *file, image_facts *facts, keel_error 
     bitmap b;
     TRY(read_bitmap(file, &b, error));
     facts->size = b.size;
+    facts->pixels = b.bits <= 8 ? PIXELS_NUMBERS : PIXELS_COLOURS;
     facts->decoder_bytes = facts->kept_bytes = (size_t)b.size.width * RGBA;
     return KEEL_OK;
 }
@@ -218,6 +226,7 @@ static keel_status decode(const image_file *file, int reduction, const canvas *t
     (void)reduction;
     bitmap b;
     TRY(read_bitmap(file, &b, error));
+    if (target && target->verbatim) number_palette(&b, target->palette);
     if (has_runs(&b)) return read_runs(&b, target, error);
     return target ? read_rows(&b, target, error) : KEEL_OK;
 }

@@ -11,6 +11,7 @@ enum {
     SIGNATURE_BYTES = 8,
     FRAME_BYTES = 12, /* around a chunk's data: length and name before, checksum after */
     HEADER_BYTES = 13,
+    COLOUR_TYPE_AT = 9, /* in the header */
     INFLATE_BYTES = 128 << 10,
     BYTES_PER_COLUMN = 2 * 8 + 4, /* two of libpng's rows at their widest, and ours */
 };
@@ -43,6 +44,10 @@ static keel_status next_chunk(const image_file *file, size_t *offset, chunk *c, 
     return KEEL_OK;
 }
 
+static bool holds_numbers(int colour_type) {
+    return colour_type != PNG_COLOR_TYPE_RGB && colour_type != PNG_COLOR_TYPE_RGB_ALPHA;
+}
+
 /* Walks the chunks itself: the orientation may follow the pixels, which libpng cannot skip. */
 static keel_status probe(const image_file *file, image_facts *facts, keel_error *error) {
     if (file->bytes < SIGNATURE_BYTES) return fail_truncated(error, "PNG");
@@ -55,6 +60,7 @@ static keel_status probe(const image_file *file, image_facts *facts, keel_error 
     if (!is_named(&c, "IHDR") || c.bytes != HEADER_BYTES)
         return fail_damaged(error, "PNG", "it does not start with a header");
     TRY(accept_size(big_endian(c.data, 4), big_endian(c.data + 4, 4), &facts->size, error));
+    facts->pixels = holds_numbers(c.data[COLOUR_TYPE_AT]) ? PIXELS_NUMBERS : PIXELS_COLOURS;
     facts->decoder_bytes = INFLATE_BYTES + (size_t)facts->size.width * BYTES_PER_COLUMN;
     facts->kept_bytes = facts->decoder_bytes;
 
@@ -83,12 +89,21 @@ static void on_read(png_structp png, png_bytep data, size_t bytes) {
     r->offset += bytes;
 }
 
+static void put_row(const png_reader *r, pixel_run run, const canvas *target) {
+    size_t channels = png_get_channels(r->png, r->info);
+    size_t bytes = png_get_bit_depth(r->png, r->info) / 8;
+    if (channels < IMAGE_CHANNELS)
+        canvas_put_numbers(target, run, r->row, bytes, channels * bytes);
+    else
+        canvas_put(target, run, r->row, (int)channels);
+}
+
 /* The rows of the whole picture, or of one of the seven passes of an interlaced one. */
 static void read_rows(png_reader *r, pixel_run run, int row_step, const canvas *target) {
     int height = (int)png_get_image_height(r->png, r->info);
     for (; run.count > 0 && run.y < height; run.y += row_step) {
         png_read_row(r->png, target ? r->row : NULL, NULL);
-        if (target) canvas_put(target, run, r->row, png_get_channels(r->png, r->info));
+        if (target) put_row(r, run, target);
     }
 }
 
@@ -107,6 +122,14 @@ static void read_passes(png_reader *r, const canvas *target) {
     }
 }
 
+static void copy_palette(const png_reader *r, image_palette *palette) {
+    png_colorp entries = NULL;
+    if (png_get_color_type(r->png, r->info) == PNG_COLOR_TYPE_PALETTE)
+        png_get_PLTE(r->png, r->info, &entries, &palette->count);
+    for (int i = 0; entries && i < palette->count; i++)
+        palette->colours[i] = (rgb){{entries[i].red, entries[i].green, entries[i].blue}};
+}
+
 /* Any call of libpng may leave by on_error(). */
 static keel_status read_or_escape(png_reader *r, const canvas *target) {
     if (setjmp(png_jmpbuf(r->png))) return KEEL_EINPUT;
@@ -115,7 +138,10 @@ static keel_status read_or_escape(png_reader *r, const canvas *target) {
     png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_set_chunk_malloc_max(r->png, 0);
     png_read_info(r->png, r->info);
-    if (target) {
+    if (target && target->verbatim && holds_numbers(png_get_color_type(r->png, r->info))) {
+        png_set_packing(r->png);
+        copy_palette(r, target->palette);
+    } else if (target) {
         png_set_expand(r->png);
         png_set_strip_16(r->png);
         png_set_gray_to_rgb(r->png);

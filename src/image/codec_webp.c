@@ -58,6 +58,7 @@ static keel_status probe(const image_file *file, image_facts *facts, keel_error 
     if (features.has_animation) return fail_unsupported(error, "WebP", "an animation");
     TRY(accept_size(features.width, features.height, &facts->size, error));
     facts->orientation = find_orientation(file);
+    if (features.format != FORMAT_LOSSY) facts->pixels = PIXELS_COLOURS;
 
     /* libwebp cannot be given another allocator. */
     size_t library = TABLE_BYTES + (size_t)features.width * BYTES_PER_COLUMN +

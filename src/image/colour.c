@@ -11,14 +11,18 @@ typedef struct strip {
     int16_t red[STRIP], green[STRIP], blue[STRIP];
 } strip;
 
+static double draw_change(sample_key key, const char *purpose, double amount, double probability) {
+    chance draws = chance_for(key, purpose);
+    return chance_happens(&draws, probability) ? chance_between(&draws, -amount, amount) : 0;
+}
+
 colour_shift colour_draw(const image_augmentation *augmentation, sample_key key) {
-    chance draws = chance_for(key, "colour");
-    colour_shift shift; /* an initialiser would leave the order of the draws to the compiler */
-    shift.brightness = augmentation->brightness * chance_between(&draws, -1, 1);
-    shift.contrast = augmentation->contrast * chance_between(&draws, -1, 1);
-    shift.saturation = augmentation->saturation * chance_between(&draws, -1, 1);
-    shift.hue = augmentation->hue * chance_between(&draws, -1, 1);
-    return shift;
+    const image_augmentation *a = augmentation;
+    return (colour_shift){
+        .brightness = draw_change(key, "brightness", a->brightness, a->chance.brightness),
+        .contrast = draw_change(key, "contrast", a->contrast, a->chance.contrast),
+        .saturation = draw_change(key, "saturation", a->saturation, a->chance.saturation),
+        .hue = draw_change(key, "hue", a->hue, a->chance.hue)};
 }
 
 static int16_t to_factor(double change) {

@@ -42,9 +42,9 @@ keel_status image_probe(const image_file *file, image_facts *facts, keel_error *
 static keel_status confirm(const image_file *file, const image_facts *facts, keel_error *error) {
     image_facts now;
     TRY(image_probe(file, &now, error));
-    bool same = now.format == facts->format && now.size.width == facts->size.width &&
-                now.size.height == facts->size.height && now.orientation == facts->orientation &&
-                now.decoder_bytes == facts->decoder_bytes;
+    bool same = now.format == facts->format && now.pixels == facts->pixels &&
+                now.size.width == facts->size.width && now.size.height == facts->size.height &&
+                now.orientation == facts->orientation && now.decoder_bytes == facts->decoder_bytes;
     if (same) return KEEL_OK;
     return fail(error, KEEL_EINPUT, "%s: the file has changed since it was checked", file->path);
 }
@@ -70,15 +70,28 @@ image_region image_reduced_region(const image_facts *facts, int reduction, image
                           region.width / reduction, region.height / reduction};
 }
 
-keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
-                         image *picture, keel_error *error) {
+static keel_status decode(const image_file *file, const image_facts *facts, int reduction,
+                          image_palette *palette, image *picture, keel_error *error) {
     *picture = (image){0};
     TRY(confirm(file, facts, error));
     keel_status status = image_create(image_reduced_size(facts, reduction), picture, error);
     if (status == KEEL_OK) {
         canvas target = canvas_over(picture, facts->orientation);
+        target.verbatim = palette != NULL;
+        target.palette = palette;
         status = codecs[facts->format]->decode(file, reduction, &target, error);
     }
     if (status != KEEL_OK) image_destroy(picture);
     return with_path(status, file, error);
+}
+
+keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
+                         image *picture, keel_error *error) {
+    return decode(file, facts, reduction, NULL, picture, error);
+}
+
+keel_status image_decode_verbatim(const image_file *file, const image_facts *facts, image *picture,
+                                  image_palette *palette, keel_error *error) {
+    palette->count = 0;
+    return decode(file, facts, 1, palette, picture, error);
 }

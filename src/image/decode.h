@@ -11,8 +11,16 @@
 
 enum { IMAGE_MAX_SIDE = 65500, IMAGE_MAX_PIXELS = 250 * 1000 * 1000 };
 
+/* What a file's pixels are to a mask. */
+typedef enum pixel_kind {
+    PIXELS_LOSSY, /* of no use: compression has changed them */
+    PIXELS_COLOURS,
+    PIXELS_NUMBERS, /* grey levels, or indices into a palette */
+} pixel_kind;
+
 typedef struct image_facts {
     image_format format;
+    pixel_kind pixels;
     image_size size;      /* upright */
     int orientation;      /* EXIF's, 1 to 8 */
     int max_reduction;    /* it can be decoded at 1/1, 1/2, 1/4... down to 1 over this */
@@ -34,5 +42,8 @@ image_region image_reduced_region(const image_facts *facts, int reduction, image
 /* `reduction` is a power of two up to max_reduction. On failure there is nothing to destroy. */
 keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
                          image *picture, keel_error *error);
+/* The same at full size, onto a verbatim canvas: see canvas.h, and mask.h for its use. */
+keel_status image_decode_verbatim(const image_file *file, const image_facts *facts, image *picture,
+                                  image_palette *palette, keel_error *error);
 
 #endif

@@ -15,6 +15,21 @@ typedef struct image_region {
     double x, y, width, height;
 } image_region;
 
+typedef struct image_point {
+    int x, y;
+} image_point;
+
+typedef struct rgb {
+    uint8_t levels[IMAGE_CHANNELS];
+} rgb;
+
+enum { PALETTE_ENTRIES = 256 };
+
+typedef struct image_palette {
+    int count; /* 0 if the file has none */
+    rgb colours[PALETTE_ENTRIES];
+} image_palette;
+
 typedef struct image {
     image_size size;
     uint8_t *pixels;

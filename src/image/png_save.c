@@ -1,21 +1,62 @@
 #include "image/png_save.h"
 
 #include <png.h>
+#include <string.h>
 
 #include "base/files.h"
 #include "base/transient.h"
+#include "image/drawing.h"
 
-keel_status png_save(const image *picture, const char *path, keel_error *error) {
+static keel_status save(image_size size, png_uint_32 format, const void *pixels,
+                        const void *palette, const char *path, keel_error *error) {
     png_image png = {.version = PNG_IMAGE_VERSION,
-                     .width = (png_uint_32)picture->size.width,
-                     .height = (png_uint_32)picture->size.height,
-                     .format = PNG_FORMAT_RGB};
+                     .width = (png_uint_32)size.width,
+                     .height = (png_uint_32)size.height,
+                     .format = format,
+                     .colormap_entries = palette ? PALETTE_ENTRIES : 0};
     size_t room = PNG_IMAGE_PNG_SIZE_MAX(png), bytes = room;
     void *data = transient_allocate(room);
     if (!data) return fail_memory(error);
-    keel_status status = png_image_write_to_memory(&png, data, &bytes, 0, picture->pixels, 0, NULL)
+    keel_status status = png_image_write_to_memory(&png, data, &bytes, 0, pixels, 0, palette)
                              ? file_replace(path, data, bytes, error)
                              : fail(error, KEEL_ESYSTEM, "cannot write %s: %s", path, png.message);
     transient_release(data, room);
+    return status;
+}
+
+keel_status png_save(const image *picture, const char *path, keel_error *error) {
+    return save(picture->size, PNG_FORMAT_RGB, picture->pixels, NULL, path, error);
+}
+
+static png_uint_32 format_for(const mask_value *values, size_t count) {
+    mask_value most = 0;
+    for (size_t i = 0; i < count; i++) most = values[i] > most ? values[i] : most;
+    if (most >= MASK_COLOUR) return PNG_FORMAT_RGB;
+    return most < PALETTE_ENTRIES ? PNG_FORMAT_RGB_COLORMAP : PNG_FORMAT_LINEAR_Y;
+}
+
+static void pack_value(mask_value value, png_uint_32 format, uint8_t *pixel) {
+    if (format == PNG_FORMAT_RGB)
+        memcpy(pixel, colour_of_value(value).levels, IMAGE_CHANNELS);
+    else if (format == PNG_FORMAT_LINEAR_Y)
+        memcpy(pixel, &(uint16_t){(uint16_t)value}, sizeof(uint16_t));
+    else
+        *pixel = (uint8_t)value;
+}
+
+keel_status png_save_mask(image_size size, const mask_value *values, const char *path,
+                          keel_error *error) {
+    png_uint_32 format = format_for(values, image_area(size));
+    size_t pixel_bytes = PNG_IMAGE_PIXEL_SIZE(format), bytes = image_area(size) * pixel_bytes;
+    uint8_t *pixels = transient_allocate(bytes);
+    if (!pixels) return fail_memory(error);
+    for (size_t i = 0; i < image_area(size); i++)
+        pack_value(values[i], format, pixels + i * pixel_bytes);
+
+    rgb palette[PALETTE_ENTRIES];
+    for (int32_t i = 0; i < PALETTE_ENTRIES; i++) palette[i] = class_colour(i);
+    keel_status status =
+        save(size, format, pixels, format == PNG_FORMAT_RGB_COLORMAP ? palette : NULL, path, error);
+    transient_release(pixels, bytes);
     return status;
 }

@@ -1,10 +1,14 @@
-/* Writing a picture. */
+/* Writing a picture or a mask. A file is replaced all at once or not at all. */
 #ifndef KEEL_IMAGE_PNG_SAVE_H
 #define KEEL_IMAGE_PNG_SAVE_H
 
-#include "image/image.h"
+#include "image/mask.h"
 
-/* Replaces the file all at once or not at all. */
 keel_status png_save(const image *picture, const char *path, keel_error *error);
+
+/* Saves values so that mask_decode() gives them back: as RGB if any is a colour, or else with a
+ * palette of class_colour(), so that a viewer tells them apart, or else as 16 bits of grey. */
+keel_status png_save_mask(image_size size, const mask_value *values, const char *path,
+                          keel_error *error);
 
 #endif

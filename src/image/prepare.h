@@ -6,6 +6,7 @@
 #ifndef KEEL_IMAGE_PREPARE_H
 #define KEEL_IMAGE_PREPARE_H
 
+#include "image/colour.h"
 #include "image/decode.h"
 #include "image/view.h"
 
@@ -16,7 +17,13 @@ keel_status image_prepare(const image_file *file, const image_facts *facts,
                           const image_augmentation *augmentation, sample_key key, uint8_t *pixels,
                           keel_error *error);
 
-/* The most that image_prepare() holds for any key, beside the file and `pixels`. It is at least
+/* The same in two steps, for a caller whose boxes or mask must follow the pixels: `view` is from
+ * view_draw(), and `shift` from colour_draw(). */
+keel_status image_render(const image_file *file, const image_facts *facts,
+                         const image_preparation *preparation, image_view view, colour_shift shift,
+                         uint8_t *pixels, keel_error *error);
+
+/* The most that either holds for any key, beside the file and `pixels`. It is at least
  * what image_verify() holds. Afterwards malloc() may keep facts->kept_bytes for the thread, and
  * three blocks below TRANSIENT_MAPPED_BYTES: a small file, its pixels, and those half resized. */
 size_t image_prepare_bytes(const image_facts *facts, const image_preparation *preparation,

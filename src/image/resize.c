@@ -45,7 +45,7 @@ static double widening(const axis *a) {
 }
 
 static size_t most_weights(const axis *a) {
-    return 2 * (size_t)ceil(a->curve->reach * widening(a)) + 1;
+    return (size_t)fmin(2 * ceil(a->curve->reach * widening(a)) + 1, a->sources);
 }
 
 static size_t windows_bytes(const axis *a) {
@@ -149,9 +149,15 @@ keel_status image_resize(const image *source, image_view view, image_filter filt
     return status;
 }
 
+/* Two or more centres within the source span at most twice its length, and one window is no longer
+ * than the source. Rounding adds up to three weights to each. */
+static size_t most_windows_bytes(const curve *c, int sources, int outputs) {
+    size_t weights = (size_t)(2 * c->reach * fmax(2.0 * sources, outputs)) + 3 * (size_t)outputs;
+    return (size_t)outputs * sizeof(window) + weights * sizeof(int32_t);
+}
+
 size_t image_resize_bytes(image_size source, image_filter filter, image_size output) {
-    axis x = {&curves[filter], 0, source.width, source.width, output.width};
-    axis y = {&curves[filter], 0, source.height, source.height, output.height};
-    return windows_bytes(&x) + windows_bytes(&y) +
+    return most_windows_bytes(&curves[filter], source.width, output.width) +
+           most_windows_bytes(&curves[filter], source.height, output.height) +
            image_bytes((image_size){output.width, source.height});
 }

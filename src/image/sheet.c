@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "image/drawing.h"
 #include "image/font.h"
 
 enum {
@@ -15,30 +16,26 @@ enum {
     INK = 235,
 };
 
-typedef struct point {
-    int x, y;
-} point;
-
 static image_size zoomed(const image_sheet *sheet) {
     return (image_size){sheet->tile.width * sheet->zoom, sheet->tile.height * sheet->zoom};
 }
 
-static point corner_of(const image_sheet *sheet, int column, int row) {
-    return (point){GAP + column * (zoomed(sheet).width + GAP),
-                   GAP + row * (zoomed(sheet).height + CAPTION_HEIGHT + GAP)};
+static image_point corner_of(const image_sheet *sheet, int column, int row) {
+    return (image_point){GAP + column * (zoomed(sheet).width + GAP),
+                         GAP + row * (zoomed(sheet).height + CAPTION_HEIGHT + GAP)};
 }
 
 keel_status sheet_create(int count, image_size tile, image_sheet *sheet, keel_error *error) {
     *sheet = (image_sheet){.tile = tile,
                            .columns = (int)ceil(sqrt(count)),
                            .zoom = (int)ceil_div(LEAST_TILE_WIDTH, tile.width)};
-    point end = corner_of(sheet, sheet->columns, (int)ceil_div(count, sheet->columns));
+    image_point end = corner_of(sheet, sheet->columns, (int)ceil_div(count, sheet->columns));
     TRY(image_create((image_size){end.x, end.y}, &sheet->page, error));
     memset(sheet->page.pixels, PAPER, image_bytes(sheet->page.size));
     return KEEL_OK;
 }
 
-static void draw_tile(const image_sheet *sheet, point at, const uint8_t *pixels) {
+static void draw_tile(const image_sheet *sheet, image_point at, const uint8_t *pixels) {
     size_t row_bytes = (size_t)sheet->tile.width * IMAGE_CHANNELS;
     for (int y = 0; y < zoomed(sheet).height; y++) {
         const uint8_t *row = pixels + (size_t)(y / sheet->zoom) * row_bytes;
@@ -48,32 +45,14 @@ static void draw_tile(const image_sheet *sheet, point at, const uint8_t *pixels)
     }
 }
 
-static void draw_glyph(const image *page, point at, int scale, uint8_t character) {
-    for (int y = 0; y < GLYPH_HEIGHT * scale; y++)
-        for (int x = 0; x < GLYPH_WIDTH * scale; x++)
-            if (glyph_has_ink(character, x / scale, y / scale))
-                memset(image_at(page, at.x + x, at.y + y), INK, IMAGE_CHANNELS);
-}
-
-static bool starts_character(char byte) {
-    return ((uint8_t)byte & 0xc0) != 0x80;
-}
-
 /* In large letters if they fit. */
-static void draw_caption(const image *page, point at, int width, const char *caption) {
-    int64_t length = 0;
-    for (const char *c = caption; *c; c++) length += starts_character(*c);
-    int scale = length * GLYPH_WIDTH * LARGE_TEXT <= width ? LARGE_TEXT : 1;
-    int advance = GLYPH_WIDTH * scale, end = at.x + width;
-    for (const char *c = caption; *c && at.x + advance <= end; c++) {
-        if (!starts_character(*c)) continue;
-        draw_glyph(page, at, scale, (uint8_t)*c);
-        at.x += advance;
-    }
+static void draw_caption(const image *page, image_point at, int width, const char *caption) {
+    int scale = text_width(caption, LARGE_TEXT) <= width ? LARGE_TEXT : 1;
+    draw_text(page, at, width, scale, (rgb){{INK, INK, INK}}, caption);
 }
 
 void sheet_place(image_sheet *sheet, int index, const uint8_t *pixels, const char *caption) {
-    point at = corner_of(sheet, index % sheet->columns, index / sheet->columns);
+    image_point at = corner_of(sheet, index % sheet->columns, index / sheet->columns);
     draw_tile(sheet, at, pixels);
     at.y += zoomed(sheet).height + CAPTION_MARGIN;
     draw_caption(&sheet->page, at, zoomed(sheet).width, caption);

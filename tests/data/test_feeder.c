@@ -11,8 +11,10 @@ enum { PHOTOS = 29, SIDE = 4, FEATURES = SIDE * SIDE * IMAGE_CHANNELS, MOST_DEVI
 
 static const image_preparation tiny = {
     .size = {SIDE, SIDE}, .crop_share = 1, .mean = {0.5f, 0.4f, 0.3f}, .deviation = {1, 2, 3}};
-static const image_augmentation lively = {
-    .area = {0.3, 1}, .aspect = {0.75, 1.3}, .flip = 0.5, .brightness = 0.4};
+static const image_augmentation lively = {.area = {0.3, 1},
+                                          .aspect = {0.75, 1.3},
+                                          .brightness = 0.4,
+                                          .chance = {.crop = 1, .flip = 0.5, .brightness = 1}};
 
 static dataset *load_album(const char *folder, int count, const char *val) {
     data_options options = {.data = save_album(folder, count), .val = val, .photo = &tiny};

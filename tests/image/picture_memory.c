@@ -53,6 +53,7 @@ static void *work(void *path) {
 int main(int count, char **arguments) {
     if (count != 3) return EXIT_FAILURE;
     augmentation.area[0] = augmentation.area[1] = strtod(arguments[2], NULL);
+    augmentation.chance.crop = augmentation.area[0] > 0;
     pthread_t thread;
     void *message;
     if (pthread_create(&thread, NULL, work, arguments[1]) || pthread_join(thread, &message))

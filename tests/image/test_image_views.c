@@ -8,13 +8,15 @@
 enum { DRAWS = 4000, SIDE = 8, VALUES = SIDE * SIDE * IMAGE_CHANNELS };
 
 static const image_preparation square = {.size = {SIDE, SIDE}, .crop_share = 0.875};
-static const image_augmentation usual = {.area = {0.08, 1},
-                                         .aspect = {0.75, 4.0 / 3},
-                                         .flip = 0.5,
-                                         .brightness = 0.4,
-                                         .contrast = 0.3,
-                                         .saturation = 0.2,
-                                         .hue = 0.1};
+static const image_augmentation usual = {
+    .area = {0.08, 1},
+    .aspect = {0.75, 4.0 / 3},
+
+    .brightness = 0.4,
+    .contrast = 0.3,
+    .saturation = 0.2,
+    .hue = 0.1,
+    .chance = {.crop = 1, .flip = 0.5, .brightness = 1, .contrast = 1, .saturation = 1, .hue = 1}};
 
 static void assert_near(double got, double wanted, double tolerance) {
     if (!(fabs(got - wanted) <= tolerance)) FAIL_TEST("%g is not near %g", got, wanted);
@@ -28,9 +30,10 @@ static void views_lie_between_the_least_region_and_the_photo(void **state) {
         image_size photo = {ROLL_ONE_OF(&d, sides), ROLL_ONE_OF(&d, sides)};
         image_preparation p = {.size = {roll_int(&d, 1, 400), roll_int(&d, 1, 400)},
                                .crop_share = roll_float(&d, 0.1, 1)};
-        image_augmentation a = {.area = {roll_float(&d, 0, 0.5), i % 4 ? 0.5 : 0},
-                                .aspect = {roll_float(&d, 0.1, 2), 2}};
-        image_region r = view_draw(photo, &p, &a, (sample_key){.sample = i}).region;
+        image_augmentation a = {.area = {roll_float(&d, 0, 0.5), 0.5},
+                                .aspect = {roll_float(&d, 0.1, 2), 2},
+                                .chance.crop = i % 3 / 2.0};
+        image_region r = view_draw(photo, NULL, 0, &p, &a, (sample_key){.sample = i}).region;
         image_region least = view_least_region(photo, &p, &a);
         assert_true(r.x >= 0 && r.width > 0 && r.x + r.width <= photo.width + 1e-9);
         assert_true(r.y >= 0 && r.height > 0 && r.y + r.height <= photo.height + 1e-9);
@@ -42,10 +45,12 @@ static void views_lie_between_the_least_region_and_the_photo(void **state) {
 static void crops_and_flips_have_the_stated_distributions(void **state) {
     (void)state;
     image_preparation wide = {.size = {64, 32}, .crop_share = 1};
-    image_augmentation a = {.area = {0.1, 0.4}, .aspect = {0.5, 2}, .flip = 0.25};
+    image_augmentation a = {
+        .area = {0.1, 0.4}, .aspect = {0.5, 2}, .chance = {.crop = 1, .flip = 0.25}};
     double areas = 0, tilts = 0, squared_tilts = 0, places = 0, flips = 0;
     for (uint32_t i = 0; i < DRAWS; i++) {
-        image_view v = view_draw((image_size){2000, 1000}, &wide, &a, (sample_key){.sample = i});
+        image_view v =
+            view_draw((image_size){2000, 1000}, NULL, 0, &wide, &a, (sample_key){.sample = i});
         image_region r = v.region;
         double area = r.width * r.height / 2e6, tilt = log2(r.width / r.height / 2);
         assert_near(area, 0.25, 0.151);
@@ -65,7 +70,8 @@ static void crops_and_flips_have_the_stated_distributions(void **state) {
 
 static void a_panorama_falls_back_on_its_middle(void **state) {
     (void)state;
-    image_region r = view_draw((image_size){9000, 30}, &square, &usual, (sample_key){0}).region;
+    image_region r =
+        view_draw((image_size){9000, 30}, NULL, 0, &square, &usual, (sample_key){0}).region;
     assert_true(r.x == 4480 && r.y == 0 && r.width == 40 && r.height == 30);
 }
 
@@ -103,7 +109,8 @@ static void the_key_alone_decides_a_sample(void **state) {
     assert_true(same_sample(&usual, key, key));
     for (size_t i = 0; i < COUNT(others); i++) {
         assert_false(same_sample(&usual, key, others[i]));
-        assert_false(same_sample(&(image_augmentation){.hue = 0.5}, key, others[i]));
+        assert_false(
+            same_sample(&(image_augmentation){.hue = 0.5, .chance.hue = 1}, key, others[i]));
         assert_true(same_sample(&(image_augmentation){0}, key, others[i]));
     }
 }

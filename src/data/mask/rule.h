@@ -3,14 +3,10 @@
 #define KEEL_DATA_MASK_RULE_H
 
 #include "base/strbuf.h"
-
-/* A grey level or a palette's index, or else MASK_COLOUR + 0xRRGGBB. A grey colour counts as its
- * level, so that it does not matter how a mask of greys was saved. */
-typedef int32_t mask_value;
+#include "image/mask.h"
 
 enum {
     MASK_MAX_LEVEL = UINT16_MAX,
-    MASK_COLOUR = 1 << 24,
     NO_MASK_VALUE = 1 << 25,
     USUAL_IGNORED = 255,
     MASK_MAX_CLASSES = 1024,

@@ -1,0 +1,23 @@
+/* Marks on a picture: text, boxes and masks. Whatever falls outside the picture is left out. */
+#ifndef KEEL_IMAGE_DRAWING_H
+#define KEEL_IMAGE_DRAWING_H
+
+#include "boxes/box.h"
+#include "image/image.h"
+
+/* Classes that are close in number are far apart in colour. */
+rgb class_colour(int32_t label);
+
+/* Text is UTF-8, and a character beyond ASCII shows as a box. `scale` enlarges the font. */
+int64_t text_width(const char *text, int scale);
+/* From its top left corner, for as many characters as fit in `width`. */
+void draw_text(const image *picture, image_point at, int width, int scale, rgb ink,
+               const char *text);
+
+/* An outline in the class's colour, with the caption on a tab unless it is NULL. Lines and letters
+ * grow with the picture. */
+void draw_box(const image *picture, box b, int32_t label, const char *caption);
+/* Tints each pixel with the colour of its class. One with a negative label stays as it is. */
+void draw_classes(const image *picture, const int32_t *labels);
+
+#endif
