@@ -7,9 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "boxes/coding.h"
-#include "boxes/matching.h"
-#include "boxes/nms.h"
+#include "boxes/detector.h"
 #include "boxes/precision.h"
 #include "ops/detection.h"
 #include "ops/ops.h"
@@ -86,15 +84,18 @@ static const truth_box *truths_of(probe *p, size_t picture, size_t *count) {
     return truths;
 }
 
+static prior_targets targets_of(const probe *p, size_t picture) {
+    size_t first = picture * p->priors.count;
+    return (prior_targets){p->targets.classes + first, p->targets.offsets + first * BOX_OFFSETS};
+}
+
 static keel_status match(probe *p, keel_error *error) {
     size_t priors = p->priors.count, count;
     p->targets = (prior_targets){ARENA_NEW(&p->memory, int32_t, p->pictures * priors),
                                  ARENA_NEW(&p->memory, float, p->pictures *priors *BOX_OFFSETS)};
     for (size_t i = 0; i < p->pictures; i++) {
         const truth_box *truths = truths_of(p, i, &count);
-        prior_targets own = {p->targets.classes + i * priors,
-                             p->targets.offsets + i * priors * BOX_OFFSETS};
-        TRY(match_priors(&p->priors, truths, count, USUAL_MATCH_OVERLAP, own, error));
+        TRY(match_priors(&p->priors, truths, count, USUAL_MATCH_OVERLAP, targets_of(p, i), error));
     }
     for (size_t i = 0; i < p->pictures * priors; i++) put(p, "classes", p->targets.classes[i]);
     return KEEL_OK;
@@ -105,12 +106,13 @@ static keel_status load(void *context, int64_t first, int64_t count, void *const
                         keel_error *error) {
     (void)error;
     const probe *p = context;
-    size_t at = (size_t)first * p->priors.count, priors = (size_t)count * p->priors.count;
+    size_t priors = (size_t)count * p->priors.count;
+    prior_targets targets = targets_of(p, (size_t)first);
     float *choice = data[0];
     for (size_t i = 0; i < (size_t)count * p->pictures; i++)
         choice[i] = i % p->pictures == (size_t)first + i / p->pictures ? 1 : 0;
-    memcpy(data[1], p->targets.classes + at, priors * sizeof(int32_t));
-    memcpy(data[2], p->targets.offsets + at * BOX_OFFSETS, priors * BOX_OFFSETS * sizeof(float));
+    memcpy(data[1], targets.classes, priors * sizeof(int32_t));
+    memcpy(data[2], targets.offsets, priors * BOX_OFFSETS * sizeof(float));
     return KEEL_OK;
 }
 
@@ -160,13 +162,16 @@ static keel_status detect(probe *p, precision_tally *tally, keel_error *error) {
     nms_options options = USUAL_NMS;
     options.top_k = given_count(p, "top_k");
     options.keep = given_count(p, "keep");
-    suppressor *nms = suppressor_create(&p->memory, options, p->priors.count, p->classes);
-    box *boxes = ARENA_NEW(&p->memory, box, p->priors.count);
+    detector *reader = detector_create(&p->memory, &p->priors, p->classes, options);
+    double loss = 0, matched = 0;
     for (size_t i = 0, count, truth_count; i < p->pictures; i++) {
-        const float *outputs = given_floats(p, "outputs", i, NULL);
-        for (size_t k = 0; k < p->priors.count; k++)
-            boxes[k] = box_clipped(box_decode(&p->priors, k, outputs + k * p->width));
-        const detection *found = suppress(nms, boxes, given_floats(p, "scores", i, NULL), &count);
+        detector_read(reader, given_floats(p, "outputs", i, NULL));
+        prior_targets own = targets_of(p, i);
+        picture_loss one = detector_loss(reader, own.classes, own.offsets, USUAL_SSD.negative_ratio,
+                                         (float)given_count(p, "least_negatives"));
+        loss += one.sum;
+        matched += (double)one.matched;
+        const detection *found = detector_find(reader, &count);
         for (const detection *d = found; d < found + count; d++) {
             put(p, "detections", (double)i);
             put_box(p, "detections", d->box);
@@ -176,6 +181,7 @@ static keel_status detect(probe *p, precision_tally *tally, keel_error *error) {
         const truth_box *truths = truths_of(p, i, &truth_count);
         if (!precision_add(tally, found, count, truths, truth_count)) return fail_memory(error);
     }
+    put(p, "host_loss", matched > 0 ? loss / matched : loss);
     return KEEL_OK;
 }
 
@@ -183,7 +189,7 @@ static keel_status perform(probe *p, keel_error *error) {
     p->pictures = json_array_size(json_object_get(p->given, "truths"));
     if (p->pictures == 0) return fail(error, KEEL_EINPUT, "usage: box_probe < CASE.json");
     p->classes = given_count(p, "classes");
-    p->width = BOX_OFFSETS + 1 + p->classes;
+    p->width = outputs_per_prior(p->classes);
     TRY(lay_out(p, error));
     TRY(match(p, error));
     TRY(differentiate(p, error));

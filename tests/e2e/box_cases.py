@@ -50,7 +50,7 @@ class Case:
         return np.c_[corners, corners + sizes, labels, difficult]
 
     def pictures(self):
-        """For each: truths [count, 6], outputs [priors, 5 + classes], scores [priors, classes].
+        """For each: its truths, and outputs of [priors, 5 + classes].
 
         Of three classes or more, the first has no truth and the last no detection.
         """
@@ -65,16 +65,14 @@ class Case:
                 growths = np.log(size / priors[near, 2:]) / 0.2
                 outputs[near, :4] = np.c_[moves, growths] + random.normal(0, 0.6, (3, 4))
                 outputs[near, 5 + int(truth[4])] = random.uniform(0, 6, 3)
-            powers = np.exp(outputs[:, 4:])
-            scores = (powers / powers.sum(1, keepdims=True))[:, 1:]
-            scores[:, -1] *= self.classes <= 2
-            yield [array.astype(np.float32) for array in (truths, outputs, scores)]
+            outputs[:, -1] -= 12 * (self.classes > 2)
+            outputs[random.rand(len(priors)) < 0.05, 0] = 200  # out of the picture
+            yield truths.astype(np.float32), outputs.astype(np.float32)
 
     def for_probe(self):
-        columns = zip(
-            ["truths", "outputs", "scores"], zip(*self.pictures(), strict=True), strict=True
-        )
-        return asdict(self) | {k: [a.ravel().tolist() for a in arrays] for k, arrays in columns}
+        pictures = [[array.ravel().tolist() for array in pair] for pair in self.pictures()]
+        truths, outputs = zip(*pictures, strict=True)
+        return asdict(self) | {"truths": truths, "outputs": outputs}
 
 
 RECORDED = {

@@ -34,7 +34,7 @@ def test_matching(results):
     assert np.array_equal(*results("classes"))
 
 
-@pytest.mark.parametrize("name", ["loss", "gradient"])
+@pytest.mark.parametrize("name", ["loss", "host_loss", "gradient"])
 def test_loss(results, name):
     got, wanted = results(name)
     error = np.abs(got - wanted).max() / np.abs(wanted).max()

@@ -58,9 +58,11 @@ def ssd_loss(case, priors, truths, outputs, matches):
     return loss
 
 
-def detect(case, priors, outputs, scores):
+def detect(case, priors, outputs):
     """Rows of box, label and score."""
     boxes = ops.clip_boxes_to_image(CODER.decode_single(outputs[:, :4], priors), (1, 1))
+    has_area = ops.box_area(boxes) > 0
+    boxes, scores = boxes[has_area], outputs[has_area, 4:].double().softmax(1)[:, 1:].float()
     rows = []
     for label, own in enumerate(scores.T):
         best = own.topk(min(case.top_k, int((own > 0.01).sum()))).indices
@@ -86,7 +88,7 @@ def voc_scores(classes, detections, truths, mode):
 
 def results(case):
     priors = ops.box_convert(torch.from_numpy(case.priors()), "cxcywh", "xyxy").float()
-    truths, outputs, scores = zip(*(map(torch.from_numpy, p) for p in case.pictures()), strict=True)
+    truths, outputs = zip(*(map(torch.from_numpy, p) for p in case.pictures()), strict=True)
     matches = [match(priors, t[:, :4]) for t in truths]
     classes = [
         torch.cat([t[:, 4] + 1, torch.zeros(1)])[m] for t, m in zip(truths, matches, strict=True)
@@ -94,12 +96,13 @@ def results(case):
     leaf = torch.stack(outputs).double().requires_grad_()
     loss = ssd_loss(case, priors, truths, leaf, matches)
     loss.backward()
-    detections = [detect(case, priors, *pair) for pair in zip(outputs, scores, strict=True)]
+    detections = [detect(case, priors, own) for own in outputs]
     truths = [t.numpy() for t in truths]
     numbered = [np.c_[np.full(len(d), i), d] for i, d in enumerate(detections)]
     return {
         "classes": torch.cat(classes).numpy(),
         "loss": loss.detach().numpy(),
+        "host_loss": loss.detach().numpy(),
         "gradient": leaf.grad.float().numpy(),
         "detections": np.concatenate(numbered).astype(np.float32),
         "integral": voc_scores(case.classes, detections, truths, "area"),
