@@ -13,7 +13,7 @@ keel_status annotations_begin(annotation_set *set, const char *file, keel_error 
     return item.file && LIST_PUSH(&set->memory, &set->items, item) ? KEEL_OK : fail_memory(error);
 }
 
-keel_status annotations_add_box(annotation_set *set, written_box box, keel_error *error) {
+keel_status annotations_add_box(annotation_set *set, written_box written, keel_error *error) {
     if (set->box_count == ANNOTATION_MAX_BOXES)
         return fail(error, KEEL_EINPUT, "there are more boxes than the limit of %d",
                     ANNOTATION_MAX_BOXES);
@@ -24,7 +24,7 @@ keel_status annotations_add_box(annotation_set *set, written_box box, keel_error
         set->boxes = boxes;
         set->box_capacity = capacity;
     }
-    set->boxes[set->box_count++] = box;
+    set->boxes[set->box_count++] = written;
     return KEEL_OK;
 }
 

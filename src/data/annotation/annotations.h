@@ -43,7 +43,7 @@ typedef struct annotation_set {
 
 /* Starts the annotation of another photo, and copies `file`. */
 keel_status annotations_begin(annotation_set *set, const char *file, keel_error *error);
-keel_status annotations_add_box(annotation_set *set, written_box box, keel_error *error);
+keel_status annotations_add_box(annotation_set *set, written_box written, keel_error *error);
 /* The number of a class's name, in which outer blanks do not count. */
 keel_status annotations_name(annotation_set *set, const char *name, uint32_t *number,
                              keel_error *error);

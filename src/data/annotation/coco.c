@@ -143,17 +143,17 @@ static keel_status take_category(coco_reader *c, const record *r, keel_error *er
     return is_stored && !c->headings.failed ? KEEL_OK : fail_memory(error);
 }
 
-static bool read_corners(coco_reader *c, const record *r, written_box *box) {
+static bool read_corners(coco_reader *c, const record *r, written_box *written) {
     const json_t *list = r->values[KEY_BBOX];
     double v[4];
     bool is_read = json_array_size(list) == COUNT(v);
     for (size_t i = 0; is_read && i < COUNT(v); i++)
         is_read = read_number(json_array_get(list, i), &v[i]);
     if (is_read)
-        *box = (written_box){.left = (float)v[0],
-                             .top = (float)v[1],
-                             .right = (float)(v[0] + v[2]),
-                             .bottom = (float)(v[1] + v[3])};
+        *written = (written_box){.left = (float)v[0],
+                                 .top = (float)v[1],
+                                 .right = (float)(v[0] + v[2]),
+                                 .bottom = (float)(v[1] + v[3])};
     else
         complain(c, r, KEY_BBOX, "and four numbers are wanted: x, y, width and height");
     return is_read;
@@ -169,15 +169,15 @@ static bool read_flag(coco_reader *c, const record *r, coco_key key) {
 
 /* Its owner and its name are numbers of ids, until resolve_boxes(). */
 static keel_status take_annotation(coco_reader *c, const record *r, keel_error *error) {
-    written_box box = {0};
-    bool has_corners = read_corners(c, r, &box);
-    box.line = (uint32_t)r->line;
+    written_box written = {0};
+    bool has_corners = read_corners(c, r, &written);
+    written.line = (uint32_t)r->line;
     for (coco_key key = KEY_ISCROWD; key <= KEY_DIFFICULT; key++)
-        box.difficult |= read_flag(c, r, key);
-    TRY(mention(c, &c->images, r, KEY_IMAGE_ID, &box.owner, error));
-    TRY(mention(c, &c->category_ids, r, KEY_CATEGORY_ID, &box.name, error));
-    if (!has_corners || box.owner == NO_ENTRY || box.name == NO_ENTRY) return KEEL_OK;
-    return annotations_add_box(c->set, box, error);
+        written.difficult |= read_flag(c, r, key);
+    TRY(mention(c, &c->images, r, KEY_IMAGE_ID, &written.owner, error));
+    TRY(mention(c, &c->category_ids, r, KEY_CATEGORY_ID, &written.name, error));
+    if (!has_corners || written.owner == NO_ENTRY || written.name == NO_ENTRY) return KEEL_OK;
+    return annotations_add_box(c->set, written, error);
 }
 
 /* ---- The three lists ---- */
@@ -244,10 +244,10 @@ static void read_document(coco_reader *c) {
 
 /* ---- From ids to what they mean ---- */
 
-static bool is_defined(coco_reader *c, const id_table *table, uint32_t id, const written_box *box,
-                       const char *kind) {
+static bool is_defined(coco_reader *c, const id_table *table, uint32_t id,
+                       const written_box *written, const char *kind) {
     if (table->meanings.items[id] != NO_ENTRY) return true;
-    problem_add(c->set->problems, c->path, box->line,
+    problem_add(c->set->problems, c->path, written->line,
                 "an annotation names the %s %s, and none has that id", kind,
                 show_text(dictionary_text(&table->ids, id)).text);
     return false;
@@ -257,13 +257,13 @@ static void resolve_boxes(coco_reader *c) {
     annotation_set *set = c->set;
     size_t kept = 0;
     for (size_t i = 0; i < set->box_count; i++) {
-        written_box box = set->boxes[i];
-        if (!is_defined(c, &c->images, box.owner, &box, "image") ||
-            !is_defined(c, &c->category_ids, box.name, &box, "category"))
+        written_box written = set->boxes[i];
+        if (!is_defined(c, &c->images, written.owner, &written, "image") ||
+            !is_defined(c, &c->category_ids, written.name, &written, "category"))
             continue;
-        box.owner = c->images.meanings.items[box.owner];
-        c->categories.items[c->category_ids.meanings.items[box.name]].has_boxes = true;
-        set->boxes[kept++] = box;
+        written.owner = c->images.meanings.items[written.owner];
+        c->categories.items[c->category_ids.meanings.items[written.name]].has_boxes = true;
+        set->boxes[kept++] = written;
     }
     set->box_count = kept;
 }

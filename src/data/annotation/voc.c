@@ -47,7 +47,7 @@ static const struct {
 };
 
 typedef struct voc_object {
-    written_box box;
+    written_box written;
     bool has[ELEMENTS];
     bool is_faulty;
 } voc_object;
@@ -108,12 +108,12 @@ static void take_difficult(voc_reader *v, const char *text) {
     if (value == 0 && !is_plain && read_coordinate(text, &value))
         complain(v, "<difficult> is \"%s\", and 0 or 1 is wanted", show_text(text).text);
     else
-        v->object.box.difficult = value != 0;
+        v->object.written.difficult = value != 0;
 }
 
 static void take_name(voc_reader *v, const char *text) {
     if (*text)
-        stop_on_failure(v, annotations_name(v->set, text, &v->object.box.name, v->error));
+        stop_on_failure(v, annotations_name(v->set, text, &v->object.written.name, v->error));
     else
         complain(v, "the object's <name> is empty");
 }
@@ -133,12 +133,12 @@ static void finish_object(voc_reader *v) {
     v->in_object = false;
     for (element e = NAME; e <= YMAX; e++) {
         if (v->object.has[e] || e == DIFFICULT) continue;
-        problem_add(v->set->problems, v->item->file, v->object.box.line, "the object has no <%s>",
-                    elements[e].tag);
+        problem_add(v->set->problems, v->item->file, v->object.written.line,
+                    "the object has no <%s>", elements[e].tag);
         return;
     }
     if (!v->object.is_faulty)
-        stop_on_failure(v, annotations_add_box(v->set, v->object.box, v->error));
+        stop_on_failure(v, annotations_add_box(v->set, v->object.written, v->error));
 }
 
 /* ---- Expat's calls ---- */
@@ -182,7 +182,7 @@ static void XMLCALL on_start(void *context, const XML_Char *tag, const XML_Char 
         if (e == OBJECT) {
             v->in_object = true;
             v->object = (voc_object){
-                .box = {.owner = newest_annotation(v->set), .line = (uint32_t)current_line(v)}};
+                .written = {.owner = newest_annotation(v->set), .line = (uint32_t)current_line(v)}};
         }
         v->object.has[e] = true;
         v->open[++v->depth] = e;
@@ -201,7 +201,7 @@ static void XMLCALL on_end(void *context, const XML_Char *tag) {
     voc_reader *v = context;
     if (v->stopped) return;
     const char *text = v->text.length > 0 ? without_outer_space(v->text.data) : "";
-    written_box *box = &v->object.box;
+    written_box *written = &v->object.written;
     element e = v->open[v->depth--];
     switch (e) {
     case FILENAME: take_filename(v, text); break;
@@ -210,10 +210,10 @@ static void XMLCALL on_end(void *context, const XML_Char *tag) {
     case OBJECT: finish_object(v); break;
     case NAME: take_name(v, text); break;
     case DIFFICULT: take_difficult(v, text); break;
-    case XMIN: take_corner(v, e, text, &box->left); break;
-    case YMIN: take_corner(v, e, text, &box->top); break;
-    case XMAX: take_corner(v, e, text, &box->right); break;
-    case YMAX: take_corner(v, e, text, &box->bottom); break;
+    case XMIN: take_corner(v, e, text, &written->left); break;
+    case YMIN: take_corner(v, e, text, &written->top); break;
+    case XMAX: take_corner(v, e, text, &written->right); break;
+    case YMAX: take_corner(v, e, text, &written->bottom); break;
     default: break;
     }
     strbuf_clear(&v->text);
