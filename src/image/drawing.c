@@ -1,9 +1,7 @@
 #include "image/drawing.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "image/colour.h"
 #include "image/font.h"
 
 enum { SIDE_PER_SCALE = 400 }; /* lines and letters grow by one step for so many pixels */
@@ -14,14 +12,11 @@ static const rgb first_colours[] = {
     {{0, 115, 105}},  {{180, 245, 120}}, {{130, 70, 25}},  {{175, 170, 255}},
 };
 
-/* After the list, its colours return with their hue turned by the golden angle each time. */
+/* Beyond the list, colours are scattered by a multiplicative hash. */
 rgb class_colour(int32_t label) {
-    rgb colour = first_colours[(size_t)label % COUNT(first_colours)];
-    size_t round = (size_t)label / COUNT(first_colours);
-    double turns = 0.381966 * (double)round;
-    colour_apply(&(image){{1, 1}, colour.levels},
-                 (colour_shift){.hue = turns - floor(turns + 0.5)});
-    return colour;
+    if ((size_t)label < COUNT(first_colours)) return first_colours[label];
+    uint32_t bits = (uint32_t)label * UINT32_C(0x9e3779b1);
+    return (rgb){{(uint8_t)(bits >> 24), (uint8_t)(bits >> 16), (uint8_t)(bits >> 8)}};
 }
 
 static void fill(const image *picture, image_point at, image_size size, rgb colour) {
@@ -98,13 +93,8 @@ void draw_box(const image *picture, box b, int32_t label, const char *caption) {
     if (caption) draw_tab(picture, from, scale, colour, caption);
 }
 
-void draw_classes(const image *picture, const int32_t *labels) {
-    uint8_t *pixel = picture->pixels;
-    rgb tint = {{0}};
-    for (size_t i = 0; i < image_area(picture->size); i++, pixel += IMAGE_CHANNELS) {
-        if (labels[i] < 0) continue;
-        if (i == 0 || labels[i] != labels[i - 1]) tint = class_colour(labels[i]);
-        for (int k = 0; k < IMAGE_CHANNELS; k++)
-            pixel[k] = (uint8_t)((pixel[k] + tint.levels[k] + 1) / 2);
-    }
+void tint_pixel(uint8_t *pixel, int32_t label) {
+    rgb tint = class_colour(label);
+    for (int k = 0; k < IMAGE_CHANNELS; k++)
+        pixel[k] = (uint8_t)((pixel[k] + tint.levels[k] + 1) / 2);
 }

@@ -17,7 +17,7 @@ void draw_text(const image *picture, image_point at, int width, int scale, rgb i
 /* An outline in the class's colour, with the caption on a tab unless it is NULL. Lines and letters
  * grow with the picture. */
 void draw_box(const image *picture, box b, int32_t label, const char *caption);
-/* Tints each pixel with the colour of its class. One with a negative label stays as it is. */
-void draw_classes(const image *picture, const int32_t *labels);
+/* Takes a pixel halfway to the colour of its class. */
+void tint_pixel(uint8_t *pixel, int32_t label);
 
 #endif
