@@ -100,6 +100,15 @@ keel_status feeder_load(feeder *f, int64_t first, int64_t count, feed_arrays arr
     return KEEL_OK;
 }
 
+keel_status feeder_truth(feeder *f, int64_t index, sample_truth *truth, keel_error *error) {
+    (void)error;
+    *truth = (sample_truth){0};
+    bool is_value = f->plan.data->schema.task == DATA_TASK_REGRESS;
+    load_targets(f, f->batch.samples + index, 1,
+                 (feed_arrays){.targets = is_value ? (void *)&truth->value : &truth->label});
+    return KEEL_OK;
+}
+
 double feeder_seconds_waited(const feeder *f) {
     return f->lanes[FEED_TRAIN] ? lanes_seconds_waited(f->lanes[FEED_TRAIN]) : 0;
 }

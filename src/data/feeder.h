@@ -73,8 +73,10 @@ typedef struct feed_arrays {
 keel_status feeder_load(feeder *f, int64_t first, int64_t count, feed_arrays arrays,
                         keel_error *error);
 
-/* What is marked on a photo, for scoring and for drawing. */
+/* A sample's right answer, for scoring and for drawing. */
 typedef struct sample_truth {
+    int32_t label;          /* classification */
+    float value;            /* regression */
     image_size size;        /* the photo's */
     const truth_box *boxes; /* as the network sees them, so augmented in training */
     size_t box_count;
@@ -83,7 +85,7 @@ typedef struct sample_truth {
 } sample_truth;
 
 /* For a sample of the current batch, and one thread at a time. The truth is valid until the next
- * call, and is {0} in a task that marks no photos. Fails if a mask has changed or gone. */
+ * call. Fails if a mask has changed or gone. */
 keel_status feeder_truth(feeder *f, int64_t index, sample_truth *truth, keel_error *error);
 
 /* How long training has waited for photos so far, on the device that waited longest. */

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "kernels/portable_math.h"
 #include "ops/metrics.h"
 #include "ops/ops.h"
@@ -13,11 +14,21 @@ static int64_t count_classes(const data_schema *schema) {
     return (int64_t)schema->class_count;
 }
 
-static objective cross_entropy(keel_graph *g, keel_tensor *logits, keel_tensor *labels,
-                               float label_smoothing) {
-    keel_tensor *loss = op_smoothed_cross_entropy(g, logits, labels, label_smoothing);
-    return (objective){.loss = loss, .tally = op_is_correct(g, logits, labels)};
+static objective cross_entropy(keel_graph *g, const task_setup *setup, keel_tensor *logits,
+                               target_tensors fed, float label_smoothing) {
+    (void)setup;
+    keel_tensor *loss = op_smoothed_cross_entropy(g, logits, fed.targets, label_smoothing);
+    keel_tensor *tally = op_is_correct(g, logits, fed.targets);
+    return (objective){.loss = fed.weights ? keel_multiply(g, loss, fed.weights) : loss,
+                       .tally = tally};
 }
+
+static double accuracy(const data_schema *schema, totals sums) {
+    (void)schema;
+    return sums.tally / sums.count;
+}
+
+/* ---- Ranking ---- */
 
 static bool ranks_before(const float *logits, size_t a, size_t b) {
     return logits[a] > logits[b] || (logits[a] == logits[b] && a < b);
@@ -40,51 +51,58 @@ static double sum_exponentials(const float *logits, size_t classes, double highe
     return sum;
 }
 
-static void score(const data_schema *schema, const float *outputs, const void *targets,
-                  size_t samples, totals *sums) {
-    const int32_t *labels = targets;
-    size_t classes = schema->class_count;
-    for (size_t i = 0; i < samples; i++) {
-        const float *logits = outputs + i * classes;
-        size_t label = (size_t)labels[i], answer = next_ranked(logits, classes, classes);
-        double highest = logits[answer];
-        sums->loss +=
-            portable_log(sum_exponentials(logits, classes, highest)) + (highest - logits[label]);
-        sums->tally += answer == label;
-        sums->count++;
-    }
+/* ---- Scoring ---- */
+
+typedef struct class_scorer {
+    confusion *confusion;
+    totals sums;
+} class_scorer;
+
+static size_t scorer_bytes(const task_setup *setup, const sample_set *set) {
+    return set->count * sizeof(confusion_cell) + setup->schema->class_count * sizeof(class_score);
 }
 
-static double accuracy(const data_schema *schema, totals sums) {
-    (void)schema;
-    return sums.tally / sums.count;
+static void *create_scorer(arena *a, const task_setup *setup, const sample_set *set) {
+    class_scorer *s = ARENA_NEW(a, class_scorer, 1);
+    confusion *c = confusion_create(a, setup->schema, set->count);
+    if (a->failed) return NULL;
+    *s = (class_scorer){.confusion = c};
+    return s;
 }
 
-static void *create_confusion(arena *a, const data_schema *schema, size_t samples) {
-    return confusion_create(a, schema, samples);
+static bool add_sample(void *scorer, const float *logits, const sample_truth *truth) {
+    class_scorer *s = scorer;
+    size_t classes = s->confusion->schema->class_count, label = (size_t)truth->label;
+    size_t answer = next_ranked(logits, classes, classes), position = 0;
+    double highest = logits[answer];
+    s->sums.loss +=
+        portable_log(sum_exponentials(logits, classes, highest)) + (highest - logits[label]);
+    s->sums.tally += answer == label;
+    s->sums.count++;
+    for (size_t other = 0; other < classes; other++) position += ranks_before(logits, other, label);
+    confusion_add(s->confusion, label, answer, position);
+    return true;
 }
 
-static void add_to_confusion(void *state, const float *outputs, const void *targets,
-                             size_t samples) {
-    confusion *c = state;
-    const int32_t *labels = targets;
-    size_t classes = c->schema->class_count;
-    for (size_t i = 0; i < samples; i++) {
-        const float *logits = outputs + i * classes;
-        size_t label = (size_t)labels[i], position = 0;
-        for (size_t other = 0; other < classes; other++)
-            position += ranks_before(logits, other, label);
-        confusion_add(c, label, next_ranked(logits, classes, classes), position);
-    }
+static score finish_scoring(void *scorer) {
+    const class_scorer *s = scorer;
+    return (score){s->confusion->samples, mean_loss(s->sums), accuracy(NULL, s->sums)};
 }
 
-static bool conclude_confusion(void *state, json_t *result, strbuf *text) {
-    confusion_finish(state);
-    if (text) confusion_format(state, text);
-    return confusion_to_json(state, result);
+static bool describe_by_class(void *scorer, json_t *result, strbuf *text) {
+    confusion *c = ((class_scorer *)scorer)->confusion;
+    confusion_finish(c);
+    if (text) confusion_format(c, text);
+    return confusion_to_json(c, result);
 }
 
-static const breakdown by_class = {create_confusion, add_to_confusion, conclude_confusion};
+/* ---- Predicting ---- */
+
+typedef struct class_reader {
+    const data_schema *schema;
+    prediction_field *fields;
+    size_t field_count;
+} class_reader;
 
 /* Each rank has a class and its probability. */
 static size_t field_count(const data_schema *schema, size_t top) {
@@ -102,30 +120,74 @@ static short_text field_name(size_t index) {
     return name;
 }
 
-static void predict(const data_schema *schema, const float *logits, prediction_field *fields,
-                    size_t count) {
-    size_t classes = schema->class_count, ranked = next_ranked(logits, classes, classes);
+static size_t reader_bytes(const task_setup *setup, size_t top) {
+    return field_count(setup->schema, top) * sizeof(prediction_field);
+}
+
+static void *create_reader(arena *a, const task_setup *setup, size_t top) {
+    size_t count = field_count(setup->schema, top);
+    class_reader *r = ARENA_NEW(a, class_reader, 1);
+    prediction_field *fields = ARENA_NEW(a, prediction_field, count);
+    if (a->failed) return NULL;
+    *r = (class_reader){setup->schema, fields, count};
+    return r;
+}
+
+static prediction rank_classes(void *reader, const float *logits, image_size photo) {
+    (void)photo;
+    const class_reader *r = reader;
+    size_t classes = r->schema->class_count, ranked = next_ranked(logits, classes, classes);
     double highest = logits[ranked], divisor = sum_exponentials(logits, classes, highest);
-    for (size_t i = 0; i < count; i += 2) {
+    for (size_t i = 0; i < r->field_count; i += 2) {
         if (i > 0) ranked = next_ranked(logits, classes, ranked);
         double probability = portable_exp(logits[ranked] - highest) / divisor;
-        fields[i] = (prediction_field){.text = schema->classes[ranked]};
-        fields[i + 1] = (prediction_field){.number = probability, .digits = 7};
+        r->fields[i] = (prediction_field){.text = r->schema->classes[ranked]};
+        r->fields[i + 1] = (prediction_field){.number = probability, .digits = 7};
     }
+    return (prediction){r->fields, 1};
+}
+
+/* ---- What the user is told ---- */
+
+static const char *name_class(const task_setup *setup, const sample_truth *truth, feed_arrays fed,
+                              image *picture) {
+    (void)fed, (void)picture;
+    return setup->schema->classes[truth->label];
+}
+
+static void compare_with_majority(const data_schema *schema, const sample_set *set, double reached,
+                                  reporter *report) {
+    size_t majority = majority_class(set->class_counts, schema->class_count);
+    double share = (double)set->class_counts[majority] / (double)set->count;
+    if (reached > share) return;
+    report_warning(report,
+                   "the run is no better than the majority class: its accuracy is %.4f, and always "
+                   "answering \"%s\" gives %.4f; check --label, or try another --lr",
+                   reached, show_text(schema->classes[majority]).text, share);
 }
 
 const task task_classify = {
-    .metric_name = "accuracy",
-    .higher_is_better = true,
-    .target_type = KEEL_I32,
+    .name = "classification",
     .output_count = count_classes,
-    .build_objective = cross_entropy,
-    .score = score,
-    .metric = accuracy,
-    .breakdown = &by_class,
-    .field_count = field_count,
-    .field_name = field_name,
-    .predict = predict,
+    .training = {.target_type = KEEL_I32,
+                 .weights = WEIGHTS_IF_BALANCED,
+                 .build_objective = cross_entropy,
+                 .metric_name = "accuracy",
+                 .metric = accuracy},
+    .scoring = {.metric_name = "accuracy",
+                .higher_is_better = true,
+                .bytes = scorer_bytes,
+                .create = create_scorer,
+                .add = add_sample,
+                .finish = finish_scoring,
+                .describe = describe_by_class},
+    .prediction = {.field_count = field_count,
+                   .field_name = field_name,
+                   .bytes = reader_bytes,
+                   .create = create_reader,
+                   .read = rank_classes},
+    .show_truth = name_class,
+    .review_result = compare_with_majority,
 };
 
 void rarity_weights(const int64_t *counts, size_t classes, float *weights) {

@@ -10,27 +10,55 @@ static int64_t one_output(const data_schema *schema) {
     return 1;
 }
 
-static objective squared_error(keel_graph *g, keel_tensor *outputs, keel_tensor *targets,
-                               float label_smoothing) {
-    (void)label_smoothing;
+static objective squared_error(keel_graph *g, const task_setup *setup, keel_tensor *outputs,
+                               target_tensors fed, float label_smoothing) {
+    (void)setup, (void)label_smoothing;
     keel_tensor *values = keel_reshape(g, outputs, KEEL_SHAPE(KEEL_BATCH));
-    return (objective){.loss = keel_squared_error(g, values, targets)};
-}
-
-static void score(const data_schema *schema, const float *outputs, const void *targets,
-                  size_t samples, totals *sums) {
-    (void)schema;
-    const float *values = targets;
-    for (size_t i = 0; i < samples; i++) {
-        double miss = (double)outputs[i] - values[i];
-        sums->loss += miss * miss;
-        sums->count++;
-    }
+    return (objective){.loss = keel_squared_error(g, values, fed.targets)};
 }
 
 static double rmse(const data_schema *schema, totals sums) {
     return sqrt(mean_loss(sums)) * schema->target.scale;
 }
+
+/* ---- Scoring ---- */
+
+typedef struct value_scorer {
+    const data_schema *schema;
+    totals sums;
+} value_scorer;
+
+static size_t scorer_bytes(const task_setup *setup, const sample_set *set) {
+    (void)setup, (void)set;
+    return sizeof(value_scorer);
+}
+
+static void *create_scorer(arena *a, const task_setup *setup, const sample_set *set) {
+    (void)set;
+    value_scorer *s = ARENA_NEW(a, value_scorer, 1);
+    if (s) *s = (value_scorer){.schema = setup->schema};
+    return s;
+}
+
+static bool add_sample(void *scorer, const float *outputs, const sample_truth *truth) {
+    value_scorer *s = scorer;
+    double miss = (double)outputs[0] - truth->value;
+    s->sums.loss += miss * miss;
+    s->sums.count++;
+    return true;
+}
+
+static score finish_scoring(void *scorer) {
+    const value_scorer *s = scorer;
+    return (score){(int64_t)s->sums.count, mean_loss(s->sums), rmse(s->schema, s->sums)};
+}
+
+/* ---- Predicting ---- */
+
+typedef struct value_reader {
+    scaling target;
+    prediction_field field;
+} value_reader;
 
 static size_t field_count(const data_schema *schema, size_t top) {
     (void)schema, (void)top;
@@ -50,23 +78,42 @@ static int meaningful_digits(double value, double spread) {
     return digits;
 }
 
-static void predict(const data_schema *schema, const float *outputs, prediction_field *fields,
-                    size_t count) {
-    (void)count;
-    double value = outputs[0] * schema->target.scale + schema->target.mean;
-    fields[0] = (prediction_field){.number = value,
-                                   .digits = meaningful_digits(value, schema->target.scale)};
+static size_t reader_bytes(const task_setup *setup, size_t top) {
+    (void)setup, (void)top;
+    return sizeof(value_reader);
+}
+
+static void *create_reader(arena *a, const task_setup *setup, size_t top) {
+    (void)top;
+    value_reader *r = ARENA_NEW(a, value_reader, 1);
+    if (r) *r = (value_reader){.target = setup->schema->target};
+    return r;
+}
+
+static prediction read_value(void *reader, const float *outputs, image_size photo) {
+    (void)photo;
+    value_reader *r = reader;
+    double value = outputs[0] * r->target.scale + r->target.mean;
+    r->field =
+        (prediction_field){.number = value, .digits = meaningful_digits(value, r->target.scale)};
+    return (prediction){&r->field, 1};
 }
 
 const task task_regress = {
-    .metric_name = "rmse",
-    .higher_is_better = false,
-    .target_type = KEEL_F32,
+    .name = "regression",
     .output_count = one_output,
-    .build_objective = squared_error,
-    .score = score,
-    .metric = rmse,
-    .field_count = field_count,
-    .field_name = field_name,
-    .predict = predict,
+    .training = {.target_type = KEEL_F32,
+                 .build_objective = squared_error,
+                 .metric_name = "rmse",
+                 .metric = rmse},
+    .scoring = {.metric_name = "rmse",
+                .bytes = scorer_bytes,
+                .create = create_scorer,
+                .add = add_sample,
+                .finish = finish_scoring},
+    .prediction = {.field_count = field_count,
+                   .field_name = field_name,
+                   .bytes = reader_bytes,
+                   .create = create_reader,
+                   .read = read_value},
 };

@@ -9,7 +9,6 @@
 
 typedef struct batches {
     const job *job;
-    const float *class_weights; /* NULL unless classes are balanced */
     int64_t step;
     feed_batch current;
     /* Of what this rank has fed of the current batch. It is a sum over groups, each hashed with its
@@ -21,7 +20,7 @@ typedef struct batches {
     _Atomic int64_t fed; /* samples of the current batch, on this rank */
 } batches;
 
-keel_status batches_create(batches *b, arena *a, const job *j, keel_error *error);
+void batches_start(batches *b, const job *j);
 /* The batch that follows `step` finished ones. It is valid until the next call. A step can be long,
  * so `progress`, which is where it starts, is reported and advanced group by group. */
 batch_source batches_at(batches *b, int64_t step, keel_event progress);

@@ -9,7 +9,7 @@
 #define SETTINGS_KEY "keel.settings"
 
 /* Jansson writes 17 digits, so each double comes back exactly. */
-#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:[fff], s:[fff], s:I, s:f, s:I, s:s, s:s}"
+#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:[Iff], s:[Iff], s:I, s:f, s:I, s:s, s:s}"
 
 /* The recipe, less the paths, which a resume may change, and the history of its length. */
 static keel_status settings_of(const recipe *r, json_t **settings, keel_error *error) {
@@ -24,8 +24,8 @@ static json_t *progress_to_json(const job *j, const progress *p) {
                      "steps", (json_int_t)p->steps,
                      "epochs", (json_int_t)p->epochs,
                      "train", p->train.loss, p->train.tally, p->train.count,
-                     "val", p->val.loss, p->val.tally, p->val.count,
-                     "best", p->best.loss, p->best.tally, p->best.count,
+                     "val", (json_int_t)p->val.samples, p->val.loss, p->val.metric,
+                     "best", (json_int_t)p->best.samples, p->best.loss, p->best.metric,
                      "best_epoch", (json_int_t)p->best_epoch,
                      "first_loss", p->first_loss,
                      "good_step", (json_int_t)p->good_step,
@@ -36,15 +36,15 @@ static json_t *progress_to_json(const job *j, const progress *p) {
 
 static bool progress_from_json(json_t *json, checkpoint *saved) {
     progress *p = &saved->done;
-    json_int_t steps, epochs, best_epoch, good_step;
+    json_int_t steps, epochs, val_samples, best_samples, best_epoch, good_step;
     const char *batches_hash, *data_hash;
     // clang-format off
     int failed = json_unpack(json, PROGRESS_FORMAT,
                              "steps", &steps,
                              "epochs", &epochs,
                              "train", &p->train.loss, &p->train.tally, &p->train.count,
-                             "val", &p->val.loss, &p->val.tally, &p->val.count,
-                             "best", &p->best.loss, &p->best.tally, &p->best.count,
+                             "val", &val_samples, &p->val.loss, &p->val.metric,
+                             "best", &best_samples, &p->best.loss, &p->best.metric,
                              "best_epoch", &best_epoch,
                              "first_loss", &p->first_loss,
                              "good_step", &good_step,
@@ -54,6 +54,8 @@ static bool progress_from_json(json_t *json, checkpoint *saved) {
     if (failed) return false;
     p->steps = steps;
     p->epochs = epochs;
+    p->val.samples = val_samples;
+    p->best.samples = best_samples;
     p->best_epoch = best_epoch;
     p->good_step = good_step;
     p->batches_hash = strtoull(batches_hash, NULL, 16);

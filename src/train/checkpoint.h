@@ -11,8 +11,8 @@ typedef struct progress {
     int64_t steps;
     int64_t epochs; /* those that have also been validated and reported */
     totals train;   /* of the epoch that the last step was in */
-    totals val;     /* at the end of the last epoch */
-    totals best;
+    score val;      /* at the end of the last epoch */
+    score best;
     int64_t best_epoch;
     double first_loss;
     uint64_t batches_hash; /* of all that was fed in these steps: see batches.h */

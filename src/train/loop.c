@@ -74,10 +74,10 @@ static void report_step(loop *l, double rate) {
 static void report_epoch(const loop *l) {
     const data_schema *schema = &l->job->data->schema;
     const progress *done = l->done;
-    bool validated = done->val.count > 0;
+    bool validated = done->val.samples > 0;
     report_notice(l->job->report, "%s: train %s%s%s%s", l->epoch_name.text,
-                  show_scores(schema, done->train).text, validated ? "; val " : "",
-                  validated ? show_scores(schema, done->val).text : "",
+                  show_totals(schema, done->train).text, validated ? "; val " : "",
+                  validated ? show_score(l->job->net.task, done->val).text : "",
                   done->best_epoch == done->epochs ? " (best)" : "");
 }
 
@@ -198,13 +198,15 @@ static keel_status stop_or_save_if_due(loop *l, keel_error *error) {
     return wishes & SAVE ? save_within_epoch(l, error) : KEEL_OK;
 }
 
-static keel_status validate(loop *l, totals *sums, keel_error *error) {
+static keel_status validate(loop *l, score *overall, keel_error *error) {
     job *j = l->job;
+    if (j->data->val.count == 0) return KEEL_OK;
     double start = machine_seconds();
     keel_event activity = {.text = "validating", .seconds_left = seconds_left(l)};
     scores result = {0};
     keel_status status = score_samples(&j->net, j->report, activity, &result, error);
-    if (status == KEEL_OK) *sums = result.sums;
+    if (status == KEEL_OK) *overall = result.overall;
+    arena_free(&result.memory);
     speedometer_leave_out(&l->speed, machine_seconds() - start);
     if (status == KEEL_ENONFINITE)
         error_prepend(error, "validation after step %" PRId64 ": ", l->done->steps);
@@ -216,8 +218,8 @@ static keel_status close_epoch(loop *l, keel_error *error) {
     TRY(check_replicas(l, error));
     TRY(validate(l, &done->val, error));
     done->epochs++;
-    if (done->val.count > 0 &&
-        (done->best_epoch == 0 || task_prefers(&l->job->data->schema, done->val, done->best))) {
+    if (done->val.samples > 0 &&
+        (done->best_epoch == 0 || task_prefers(l->job->net.task, done->val, done->best))) {
         done->best = done->val;
         done->best_epoch = done->epochs;
         TRY(save_weights(l, BEST_WEIGHTS, error));
@@ -271,7 +273,7 @@ keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *resu
               .steps_per_epoch = job_steps_per_epoch(j),
               .saved_step = done->steps,
               .saved_at = machine_seconds()};
-    TRY(batches_create(&l.batches, &j->memory, j, error));
+    batches_start(&l.batches, j);
     TRY(save_start(&l, error));
     keel_status status = run_steps(&l, result, error);
     if (status == KEEL_ENONFINITE && job_leads(j)) advise_after_fault(j, folder, done, error);

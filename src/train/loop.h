@@ -5,7 +5,7 @@
 #include "train/checkpoint.h"
 
 typedef struct outcome {
-    totals val;                /* of the last weights; empty without validation */
+    score val;                 /* of the last weights; empty without validation */
     double samples_per_second; /* 0 if fewer than two steps ran */
     uint64_t most_bytes_sent;  /* to other ranks, in one step */
 } outcome;

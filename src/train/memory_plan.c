@@ -32,7 +32,7 @@ static uint64_t file_bytes(const keel_store *store, uint64_t header_bytes) {
 }
 
 memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_bytes) {
-    bool has_photos = n->schema->photo != NULL;
+    bool has_photos = n->setup.schema->photo != NULL;
     return (memory_plan){
         .kinds = {{"weights", 0, "a smaller model"},
                   {"optimizer", 0, "--optimizer sgd, which keeps no state"},

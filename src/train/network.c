@@ -4,12 +4,16 @@
 #include <string.h>
 
 #include "run/store.h"
+#include "tasks/classify.h"
 
 /* Chunks change no result. These keep the device busy, and very wide samples within reason. */
 enum { MAX_CHUNK = 128, MAX_CHUNK_FEATURES = 1 << 20 };
 
-static size_t output_count(const network *n) {
-    return (size_t)n->task->output_count(n->schema);
+size_t sample_elements(const keel_tensor *tensor) {
+    keel_shape shape = keel_shape_of(tensor);
+    size_t count = 1;
+    for (int axis = 1; axis < shape.rank; axis++) count *= (size_t)shape.dim[axis];
+    return count;
 }
 
 static keel_tensor *add_input(network *n, const char *name, keel_type type, keel_shape sample) {
@@ -20,19 +24,26 @@ static keel_tensor *add_input(network *n, const char *name, keel_type type, keel
     return input;
 }
 
+static void add_targets(network *n, bool is_balanced) {
+    const task_training *t = &n->task->training;
+    keel_shape shape = t->target_shape ? t->target_shape(&n->setup) : (keel_shape){0};
+    n->fed.targets = add_input(n, "targets", t->target_type, shape);
+    if (t->weights == WEIGHTS_ALWAYS || (t->weights == WEIGHTS_IF_BALANCED && is_balanced))
+        n->fed.weights = add_input(n, "loss_weights", KEEL_F32, shape);
+    shape.dim[shape.rank++] = BOX_OFFSETS;
+    if (t->takes_offsets) n->fed.offsets = add_input(n, "offsets", KEEL_F32, shape);
+}
+
 static executor_options add_objective(network *n, const recipe *r) {
-    const keel_shape scalar = {0};
-    keel_tensor *targets = add_input(n, "targets", n->task->target_type, scalar);
-    objective goal =
-        n->task->build_objective(n->graph, n->output, targets, (float)r->label_smoothing);
-    if (r->balance)
-        goal.loss =
-            keel_multiply(n->graph, goal.loss, add_input(n, "loss_weights", KEEL_F32, scalar));
+    add_targets(n, r->balance);
+    objective goal = n->task->training.build_objective(n->graph, &n->setup, n->output, n->fed,
+                                                       (float)r->label_smoothing);
     return (executor_options){.run = {.loss = goal.loss,
                                       .optimizer = r->optimizer,
                                       .rate_factors = r->rate_factors,
                                       .rate_factor_count = r->rate_factor_count,
                                       .group = r->group},
+                              .divisor = goal.divisor,
                               .tallies = {goal.tally},
                               .tally_count = goal.tally ? 1 : 0};
 }
@@ -44,8 +55,8 @@ int decoding_threads(network_place place) {
 
 keel_status network_create(network *n, const model *m, const data_schema *schema,
                            const recipe *training, network_place place, keel_error *error) {
-    *n = (network){.schema = schema,
-                   .task = task_for(schema),
+    *n = (network){.task = task_for(schema),
+                   .setup = {.schema = schema, .nms = USUAL_NMS},
                    .graph = keel_graph_create(),
                    .report = place.report};
     n->chunk = training ? min_i64(training->group, training->batch)
@@ -53,7 +64,7 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
                                   ceil_div(MAX_CHUNK_FEATURES, (int64_t)schema_features(schema)));
     keel_tensor *features = add_input(n, "features", KEEL_F32, schema->shape);
     TRY(keel_graph_check(n->graph, error));
-    TRY(model_build(m, n->graph, features, (int64_t)output_count(n), &n->output, error));
+    TRY(model_build(m, n->graph, features, n->task->output_count(schema), &n->output, error));
     executor_options settings =
         training ? add_objective(n, training) : (executor_options){.run.group = n->chunk};
     TRY(keel_graph_check(n->graph, error));
@@ -73,10 +84,17 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
     return executor_create(n->store, n->graph, &settings, &n->executor, error);
 }
 
-void network_destroy(network *n) {
+void network_retire(network *n) {
     if (n->feeder) feeder_destroy(n->feeder);
     if (n->executor) executor_destroy(n->executor);
     if (n->store) store_destroy(n->store);
+    n->feeder = NULL;
+    n->executor = NULL;
+    n->store = NULL;
+}
+
+void network_destroy(network *n) {
+    network_retire(n);
     keel_graph_destroy(n->graph);
     arena_free(&n->memory);
     *n = (network){0};
@@ -84,19 +102,29 @@ void network_destroy(network *n) {
 
 /* ---- Loading ---- */
 
-keel_status network_load(const network *n, int64_t first, int64_t count, float *features,
+keel_status network_load(const network *n, int64_t first, int64_t count, feed_arrays arrays,
                          keel_error *error) {
     if (!n->feeder) {
-        size_t each = schema_features(n->schema);
-        memcpy(features, n->features + (size_t)first * each, (size_t)count * each * sizeof(float));
+        size_t each = schema_features(n->setup.schema);
+        memcpy(arrays.features, n->features + (size_t)first * each,
+               (size_t)count * each * sizeof(float));
         return KEEL_OK;
     }
-    keel_status status =
-        feeder_load(n->feeder, first, count, (feed_arrays){.features = features}, error);
+    keel_status status = feeder_load(n->feeder, first, count, arrays, error);
     /* The other ranks are in mid-step, and cannot join in an orderly stop. */
     bool is_failure = status == KEEL_ESTOPPED && store_team(n->store)->cluster;
     if (is_failure && error) error->status = KEEL_ESYSTEM;
     return is_failure ? KEEL_ESYSTEM : status;
+}
+
+feed_arrays network_arrays(const network *n, void *const *data) {
+    feed_arrays arrays = {.features = data[0]};
+    for (size_t i = 1; i < n->input_count; i++) {
+        if (n->inputs[i] == n->fed.targets) arrays.targets = data[i];
+        if (n->inputs[i] == n->fed.offsets) arrays.offsets = data[i];
+        if (n->inputs[i] == n->fed.weights) arrays.weights = data[i];
+    }
+    return arrays;
 }
 
 /* The current chunk's samples from `first` on, as the executor takes them. */
@@ -109,12 +137,13 @@ typedef struct chunk_part {
 static keel_status load_part(void *context, int64_t first, int64_t count, void *const *data,
                              keel_error *error) {
     const chunk_part *part = context;
-    return network_load(part->network, part->first + first, count, data[INPUT_FEATURES], error);
+    return network_load(part->network, part->first + first, count,
+                        (feed_arrays){.features = data[0]}, error);
 }
 
 /* The batch points to `part`. */
 static batch_source chunk_batch(network *n, int64_t first, int64_t count, chunk_part *part) {
-    size_t bytes = (size_t)count * output_count(n) * sizeof(float);
+    size_t bytes = (size_t)count * sample_elements(n->output) * sizeof(float);
     *part = (chunk_part){n, first, {n->output, n->outputs, bytes}};
     return (batch_source){.samples = count,
                           .inputs = n->inputs,
@@ -140,12 +169,22 @@ static keel_status plan_pass(network *n, run_mode mode, int64_t samples, int64_t
     return samples % batch > 0 ? plan_batch(n, mode, samples % batch, error) : KEEL_OK;
 }
 
+static keel_status balance_classes(network *n, const dataset *data, keel_error *error) {
+    float *weights = ARENA_NEW(&n->memory, float, data->schema.class_count);
+    if (!weights) return fail_memory(error);
+    rarity_weights(data->train.class_counts, data->schema.class_count, weights);
+    n->feed.class_weights = weights;
+    return KEEL_OK;
+}
+
 keel_status network_plan_training(network *n, const dataset *data, const recipe *r,
                                   keel_error *error) {
     n->feed.data = data;
     n->feed.sizes[FEED_TRAIN] = (feed_sizes){r->batch, n->group};
     n->feed.seed = r->seed;
     n->feed.augmentation = r->augmentation;
+    n->feed.priors = n->setup.priors;
+    if (r->balance) TRY(balance_classes(n, data, error));
     return plan_pass(n, RUN_TRAIN, (int64_t)data->train.count, r->batch, error);
 }
 
@@ -153,7 +192,9 @@ keel_status network_plan_scoring(network *n, const dataset *data, keel_error *er
     int64_t samples = (int64_t)data->val.count;
     n->chunk = min_i64(n->chunk, max_i64(samples, 1));
     n->feed.data = data;
-    if (samples > 0) n->feed.sizes[FEED_VAL] = (feed_sizes){n->chunk, n->group};
+    if (samples == 0) return KEEL_OK;
+    n->feed.sizes[FEED_VAL] = (feed_sizes){n->chunk, n->group};
+    n->scorer_bytes = n->task->scoring.bytes(&n->setup, &data->val);
     return plan_pass(n, RUN_EVALUATE, samples, n->chunk, error);
 }
 
@@ -163,7 +204,7 @@ keel_status network_plan_streaming(network *n, uint64_t stream_bytes, keel_error
 }
 
 static size_t chunk_features(const network *n) {
-    return n->feed.data ? 0 : (size_t)n->chunk * schema_features(n->schema);
+    return n->feed.data ? 0 : (size_t)n->chunk * schema_features(n->setup.schema);
 }
 
 uint64_t network_loader_bytes(const network *n) {
@@ -173,14 +214,13 @@ uint64_t network_loader_bytes(const network *n) {
 }
 
 uint64_t network_chunk_bytes(const network *n) {
-    return (chunk_features(n) + (size_t)n->chunk * (output_count(n) + 1)) * sizeof(float);
+    size_t floats = chunk_features(n) + (size_t)n->chunk * sample_elements(n->output);
+    return floats * sizeof(float) + n->scorer_bytes;
 }
 
 keel_status network_reserve(network *n, keel_error *error) {
-    size_t chunk = (size_t)n->chunk;
     n->features = ARENA_NEW(&n->memory, float, chunk_features(n));
-    n->outputs = ARENA_NEW(&n->memory, float, output_count(n) * chunk);
-    n->targets = arena_array(&n->memory, chunk, sizeof(float));
+    n->outputs = ARENA_NEW(&n->memory, float, (size_t)n->chunk *sample_elements(n->output));
     if (n->memory.failed) return fail_memory(error);
     TRY(executor_reserve(n->executor, error));
     return n->feed.data ? feeder_create(&n->feed, n->report, &n->feeder, error) : KEEL_OK;
@@ -195,12 +235,12 @@ keel_status network_infer(network *n, int64_t count, keel_error *error) {
 }
 
 const float *network_outputs_of(const network *n, int64_t sample) {
-    return n->outputs + (size_t)sample * output_count(n);
+    return n->outputs + (size_t)sample * sample_elements(n->output);
 }
 
 bool network_outputs_are_finite(const network *n, int64_t sample) {
     const float *outputs = network_outputs_of(n, sample);
-    size_t count = output_count(n);
+    size_t count = sample_elements(n->output);
     for (size_t i = 0; i < count; i++)
         if (!isfinite(outputs[i])) return false;
     return true;

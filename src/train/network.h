@@ -9,28 +9,28 @@
 #include "tasks/task.h"
 #include "train/options.h"
 
-/* A network has the first so many of these. */
-enum { INPUT_FEATURES, INPUT_TARGETS, INPUT_LOSS_WEIGHTS, MAX_INPUTS };
+/* One for each of feed_arrays. */
+enum { MAX_INPUTS = 4 };
 
 typedef struct network {
-    const data_schema *schema;
     const task *task;
+    task_setup setup;
     keel_graph *graph;
     keel_store *store;
     executor *executor;
-    keel_tensor *inputs[MAX_INPUTS], *output;
+    keel_tensor *inputs[MAX_INPUTS], *output; /* the features come first */
     size_t input_count;
+    target_tensors fed;
 
     /* Samples come from the feeder, or without a data set, from a stream by way of `features`. */
     reporter *report;
     feed_plan feed;
     feeder *feeder;
-    uint64_t stream_bytes;
+    uint64_t stream_bytes, scorer_bytes;
 
     /* One chunk on the host: a group for each device. */
     int64_t group, chunk;
     float *features, *outputs;
-    void *targets;
     arena memory;
 } network;
 
@@ -49,6 +49,8 @@ int decoding_threads(network_place place);
  * it after a failure too. */
 keel_status network_create(network *n, const model *m, const data_schema *schema,
                            const recipe *training, network_place place, keel_error *error);
+/* Frees what runs and feeds the network. The task's setup stays until it is destroyed. */
+void network_retire(network *n);
 void network_destroy(network *n);
 
 /* These plan for the training samples, in batches, and for the validation samples, in chunks. The
@@ -63,9 +65,13 @@ uint64_t network_loader_bytes(const network *n);
 uint64_t network_chunk_bytes(const network *n);
 keel_status network_reserve(network *n, keel_error *error);
 
-/* Writes the features of some samples of the current batch or chunk. */
-keel_status network_load(const network *n, int64_t first, int64_t count, float *features,
+/* Writes some samples of the current batch or chunk, which has the features alone. */
+keel_status network_load(const network *n, int64_t first, int64_t count, feed_arrays arrays,
                          keel_error *error);
+/* Names the arrays that the executor has for a training batch's inputs. */
+feed_arrays network_arrays(const network *n, void *const *data);
+/* How many elements one sample has of an input or the output. */
+size_t sample_elements(const keel_tensor *tensor);
 /* Computes `outputs` for the current chunk, which has `count` samples. */
 keel_status network_infer(network *n, int64_t count, keel_error *error);
 const float *network_outputs_of(const network *n, int64_t sample);

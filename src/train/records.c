@@ -68,10 +68,10 @@ static void csv_record(record_writer *w, const record *r) {
     if (r->kept) csv_text(s, r->kept);
     if (w->keep) append(s, ",");
     for (size_t i = 0; i < w->field_count; i++) {
-        if (r->fields && r->fields[i].text)
-            csv_text(s, r->fields[i].text);
-        else if (r->fields)
-            append_number(s, &r->fields[i]);
+        if (r->answer.fields && r->answer.fields[i].text)
+            csv_text(s, r->answer.fields[i].text);
+        else if (r->answer.fields)
+            append_number(s, &r->answer.fields[i]);
         append(s, ",");
     }
     if (r->problem) csv_text(s, r->problem);
@@ -92,12 +92,12 @@ static void json_record(record_writer *w, const record *r) {
         append_json_string(s, r->kept);
         append(s, "}");
     }
-    for (size_t i = 0; r->fields && i < w->field_count; i++) {
+    for (size_t i = 0; r->answer.fields && i < w->field_count; i++) {
         strbuf_format(s, ", \"%s\": ", w->task->field_name(i).text);
-        if (r->fields[i].text)
-            append_json_string(s, r->fields[i].text);
+        if (r->answer.fields[i].text)
+            append_json_string(s, r->answer.fields[i].text);
         else
-            append_number(s, &r->fields[i]);
+            append_number(s, &r->answer.fields[i]);
     }
     if (r->problem) {
         append(s, ", \"error\": ");
@@ -110,13 +110,14 @@ static void json_record(record_writer *w, const record *r) {
 
 keel_status records_open(record_writer *w, const data_schema *schema, const options *o,
                          reporter *report, keel_error *error) {
-    const task *t = task_for(schema);
-    *w = (record_writer){.task = t,
-                         .field_count = t->field_count(schema, (size_t)max_i64(o->top, 1)),
-                         .keep = o->keep,
-                         .path = o->out,
-                         .json = o->json,
-                         .report = report};
+    const task_prediction *t = &task_for(schema)->prediction;
+    *w = (record_writer){
+        .task = t,
+        .field_count = t->field_count ? t->field_count(schema, (size_t)max_i64(o->top, 1)) : 0,
+        .keep = o->keep,
+        .path = o->out,
+        .json = o->json,
+        .report = report};
     if (!w->json) csv_header(w);
     if (!w->path) return KEEL_OK;
     if (path_is_replaceable(w->path)) return atomic_file_begin(&w->file, w->path, error);

@@ -9,15 +9,15 @@
 
 typedef struct record {
     const char *input;
-    int64_t line;                   /* 0 if the record is about the whole file */
-    const char *kept;               /* the cell of the --keep column, or NULL */
-    const prediction_field *fields; /* the prediction; NULL if there is a problem instead */
-    const char *problem;
+    int64_t line;     /* 0 if the record is about the whole file */
+    const char *kept; /* the cell of the --keep column, or NULL */
+    prediction answer;
+    const char *problem; /* in place of the answer, or NULL */
 } record;
 
 /* {0} is a closed one. */
 typedef struct record_writer {
-    const task *task;
+    const task_prediction *task;
     size_t field_count;
     const char *keep, *path;
     bool json;

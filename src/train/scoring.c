@@ -21,20 +21,23 @@ static keel_status fail_sample(network *n, feed_batch chunk, int64_t sample, kee
 
 static keel_status score_chunk(network *n, feed_batch chunk, scores *result, keel_error *error) {
     TRY(network_infer(n, chunk.count, error));
-    for (int64_t i = 0; i < chunk.count; i++)
+    for (int64_t i = 0; i < chunk.count; i++) {
         if (!network_outputs_are_finite(n, i)) return fail_sample(n, chunk, i, error);
-    size_t count = (size_t)chunk.count;
-    samples_targets(chunk.set, chunk.samples, count, n->targets);
-    n->task->score(n->schema, n->outputs, n->targets, count, &result->sums);
-    if (result->breakdown)
-        n->task->breakdown->add(result->breakdown, n->outputs, n->targets, count);
+        sample_truth truth;
+        TRY(feeder_truth(n->feeder, i, &truth, error));
+        if (!n->task->scoring.add(result->scorer, network_outputs_of(n, i), &truth))
+            return fail_memory(error);
+    }
     return KEEL_OK;
 }
 
 keel_status score_samples(network *n, reporter *report, keel_event progress, scores *result,
                           keel_error *error) {
+    const sample_set *set = &n->feed.data->val;
+    result->scorer = n->task->scoring.create(&result->memory, &n->setup, set);
+    if (!result->scorer) return fail_memory(error);
     progress.kind = KEEL_EVENT_PROGRESS;
-    progress.total = (int64_t)n->feed.data->val.count;
+    progress.total = (int64_t)set->count;
     bool is_whole_job = progress.seconds_left < 0;
     double start = machine_seconds();
     for (int64_t index = 0; progress.done < progress.total; index++) {
@@ -48,5 +51,6 @@ keel_status score_samples(network *n, reporter *report, keel_event progress, sco
         progress.per_second = seconds > 0 ? done / seconds : 0;
         if (is_whole_job) progress.seconds_left = ((double)progress.total - done) * seconds / done;
     }
+    result->overall = n->task->scoring.finish(result->scorer);
     return KEEL_OK;
 }

@@ -4,15 +4,17 @@
 
 #include "train/network.h"
 
-/* Start from {0}, with the state of the task's breakdown if that is wanted. */
+/* Start from {0}, and free the memory afterwards. */
 typedef struct scores {
-    totals sums;
-    void *breakdown;
+    score overall;
+    void *scorer; /* the task's, which can describe more */
+    arena memory;
 } scores;
 
-/* Counts each sample of network_plan_scoring() once, in order. `progress` gives the text of the
- * events that report it, and the time left if that is known. Gives KEEL_ENONFINITE, naming layer
- * and input, if an output is not finite, and KEEL_ESTOPPED if the listener asks. */
+/* Counts each sample of network_plan_scoring() once, in order, and needs at least one. `progress`
+ * gives the text of the events that report it, and the time left if that is known. Gives
+ * KEEL_ENONFINITE, naming layer and input, if an output is not finite, and KEEL_ESTOPPED if the
+ * listener asks. */
 keel_status score_samples(network *n, reporter *report, keel_event progress, scores *result,
                           keel_error *error);
 

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "train/output.h"
 #include "train/scoring.h"
 #include "train/trained.h"
@@ -6,24 +8,22 @@
 typedef struct evaluation {
     const options *options;
     reporter *report;
-    arena memory;
     trained model;
     dataset *data;
     scores scores;
 } evaluation;
 
 static keel_status conclude(const evaluation *e, json_t **result, keel_error *error) {
-    const data_schema *schema = &e->data->schema;
-    const task *t = task_for(schema);
-    totals sums = e->scores.sums;
-    *result = json_pack("{s:I, s:f, s:o}", "samples", (json_int_t)sums.count, "loss",
-                        mean_loss(sums), "metrics", metrics_to_json(schema, sums));
+    const task *t = task_for(&e->data->schema);
+    score s = e->scores.overall;
+    *result = json_pack("{s:I, s:f, s:o}", "samples", (json_int_t)s.samples, "loss", s.loss,
+                        "metrics", metrics_to_json(t, s));
     if (!*result) return fail_memory(error);
     strbuf text = {0}, *shown = e->options->json ? NULL : &text;
     if (shown)
-        strbuf_format(shown, "%-9s %.0f\n%-9s %#.6g\n%-9s %#.6g\n", "samples", sums.count, "loss",
-                      mean_loss(sums), t->metric_name, t->metric(schema, sums));
-    if (t->breakdown && !t->breakdown->conclude(e->scores.breakdown, *result, shown))
+        strbuf_format(shown, "%-9s %" PRId64 "\n%-9s %#.6g\n%-9s %#.6g\n", "samples", s.samples,
+                      "loss", s.loss, t->scoring.metric_name, s.metric);
+    if (t->scoring.describe && !t->scoring.describe(e->scores.scorer, *result, shown))
         text.failed = true;
     return output_text(e->report, &text, error);
 }
@@ -40,13 +40,9 @@ static keel_status evaluate(evaluation *e, json_t **result, keel_error *error) {
     TRY(trained_build(&e->model, o, e->report, error));
     TRY(network_plan_scoring(&e->model.net, e->data, error));
     TRY(trained_load(&e->model, o, error));
-    const breakdown *details = e->model.net.task->breakdown;
-    if (details)
-        e->scores.breakdown = details->create(&e->memory, &e->data->schema, e->data->val.count);
-    if (e->memory.failed) return fail_memory(error);
     keel_event activity = {.text = "evaluating", .seconds_left = -1};
     TRY(score_samples(&e->model.net, e->report, activity, &e->scores, error));
-    network_destroy(&e->model.net); /* to make room for the result */
+    network_retire(&e->model.net); /* to make room for the result */
     return conclude(e, result, error);
 }
 
@@ -55,6 +51,6 @@ keel_status verb_eval(const options *o, reporter *report, json_t **result, keel_
     keel_status status = evaluate(&e, result, error);
     trained_close(&e.model);
     dataset_destroy(e.data);
-    arena_free(&e.memory);
+    arena_free(&e.scores.memory);
     return status;
 }

@@ -16,7 +16,7 @@ typedef struct predictor {
     input_stream *stream;
     record_writer writer;
     arena memory;
-    prediction_field *fields;
+    void *reader;
 
     /* The inputs whose features wait in the network's chunk, and their texts. */
     record *waiting;
@@ -59,10 +59,9 @@ static keel_status predict_waiting(predictor *p, keel_error *error) {
         record *r = &p->waiting[i];
         if (!r->problem && !network_outputs_are_finite(n, i))
             r->problem = "the network's output is not finite; is a value far out of range?";
-        if (!r->problem) {
-            n->task->predict(n->schema, network_outputs_of(n, i), p->fields, p->writer.field_count);
-            r->fields = p->fields;
-        }
+        if (!r->problem)
+            r->answer =
+                n->task->prediction.read(p->reader, network_outputs_of(n, i), (image_size){0});
         emit(p, r);
     }
     p->waiting_count = 0;
@@ -73,7 +72,7 @@ static keel_status predict_waiting(predictor *p, keel_error *error) {
 /* Fills the chunk, unless the inputs end first. */
 static keel_status read_chunk(predictor *p, bool *ended, keel_error *error) {
     network *n = &p->model.net;
-    size_t features = schema_features(n->schema);
+    size_t features = schema_features(n->setup.schema);
     while (p->waiting_count < n->chunk) {
         input_record next;
         TRY(inputs_next(p->stream, n->features + (size_t)p->waiting_count * features, &next,
@@ -117,7 +116,8 @@ static keel_status prepare(predictor *p, keel_error *error) {
     TRY(trained_load(&p->model, o, error));
     TRY(records_open(&p->writer, schema, o, p->report, error));
     p->request.output = p->writer.file.partial;
-    p->fields = ARENA_NEW(&p->memory, prediction_field, p->writer.field_count);
+    p->reader = p->model.net.task->prediction.create(&p->memory, &p->model.net.setup,
+                                                     (size_t)max_i64(o->top, 1));
     p->waiting = ARENA_NEW(&p->memory, record, (size_t)p->model.net.chunk);
     if (p->memory.failed) return fail_memory(error);
     return inputs_open(&p->request, p->report, &p->stream, error);

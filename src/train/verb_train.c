@@ -3,7 +3,6 @@
 
 #include "base/machine.h"
 #include "base/text.h"
-#include "tasks/classify.h"
 #include "train/loop.h"
 #include "train/output.h"
 #include "train/ranks.h"
@@ -187,19 +186,17 @@ static void announce(const training *t) {
         suggest_pretrained_weights(j);
 }
 
-static void warn_if_no_better_than_majority(const training *t) {
+/* Judges by the best validation score, or failing that by the training metric. */
+static void review_result(const training *t) {
     const dataset *data = t->job.data;
-    if (data->schema.class_count == 0) return;
-    bool validated = data->val.count > 0;
-    const sample_set *set = validated ? &data->val : &data->train;
-    double correct = validated ? t->done.best.tally : t->done.train.tally;
-    size_t majority = majority_class(set->class_counts, data->schema.class_count);
-    if (correct > (double)set->class_counts[majority]) return;
-    report_warning(t->job.report,
-                   "the run is no better than the majority class: its accuracy is %.4f, and always "
-                   "answering \"%s\" gives %.4f; check --label, or try another --lr",
-                   correct / (double)set->count, show_text(data->schema.classes[majority]).text,
-                   (double)set->class_counts[majority] / (double)set->count);
+    const data_schema *schema = &data->schema;
+    const task *k = t->job.net.task;
+    if (!k->review_result) return;
+    if (data->val.count > 0)
+        k->review_result(schema, &data->val, t->done.best.metric, t->job.report);
+    else if (k->training.metric && strcmp(k->training.metric_name, k->scoring.metric_name) == 0)
+        k->review_result(schema, &data->train, k->training.metric(schema, t->done.train),
+                         t->job.report);
 }
 
 static keel_status print_summary(const training *t, const outcome *last, const char *fingerprint,
@@ -210,12 +207,12 @@ static keel_status print_summary(const training *t, const outcome *last, const c
     strbuf_format(&text, "run          %s\n", t->folder.path);
     strbuf_format(&text, "steps        %" PRId64 "%s\n", done->steps,
                   is_finished(t) ? "" : " (--resume goes on)");
-    strbuf_format(&text, "training     %s\n", show_scores(schema, done->train).text);
-    if (last->val.count > 0)
-        strbuf_format(&text, "validation   %s\n", show_scores(schema, last->val).text);
+    strbuf_format(&text, "training     %s\n", show_totals(schema, done->train).text);
+    if (last->val.samples > 0)
+        strbuf_format(&text, "validation   %s\n", show_score(t->job.net.task, last->val).text);
     if (done->best_epoch > 0)
         strbuf_format(&text, "best         %s (epoch %" PRId64 ")\n",
-                      show_scores(schema, done->best).text, done->best_epoch);
+                      show_score(t->job.net.task, done->best).text, done->best_epoch);
     if (last->samples_per_second > 0)
         strbuf_format(&text, "speed        %.*f samples/s\n", last->samples_per_second < 100,
                       last->samples_per_second);
@@ -226,13 +223,12 @@ static keel_status print_summary(const training *t, const outcome *last, const c
 
 static keel_status conclude(training *t, const outcome *last, json_t **result, keel_error *error) {
     const job *j = &t->job;
-    const data_schema *schema = &j->data->schema;
     if (has_lost_patience(&j->recipe, &t->done))
         report_notice(j->report,
                       "stopped early, after epoch %" PRId64 ": the best is still epoch %" PRId64
                       " (--patience %" PRId64 ")",
                       t->done.epochs, t->done.best_epoch, j->recipe.patience);
-    if (is_finished(t)) warn_if_no_better_than_majority(t);
+    if (is_finished(t)) review_result(t);
     uint64_t hash;
     TRY(store_fingerprint(j->net.store, &hash, error));
     short_text fingerprint = show_hash(hash);
@@ -240,8 +236,8 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
     *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:s, s:f, s:I, s:I}",
                         "steps", (json_int_t)t->done.steps,
                         "loss", mean_loss(t->done.train),
-                        "metrics", metrics_to_json(schema, last->val),
-                        "best_metrics", metrics_to_json(schema, t->done.best),
+                        "metrics", metrics_to_json(j->net.task, last->val),
+                        "best_metrics", metrics_to_json(j->net.task, t->done.best),
                         "fingerprint", fingerprint.text,
                         "batches_fingerprint", show_hash(t->done.batches_hash).text,
                         "samples_per_second", last->samples_per_second,

@@ -50,7 +50,7 @@ static keel_status take_steps(verifier *v, const trial *t, keel_error *error) {
     int64_t wanted = min_i64(v->options.steps > 0 ? v->options.steps : DEFAULT_STEPS,
                              per_epoch * j->recipe.schedule.epochs);
     batches source;
-    TRY(batches_create(&source, &j->memory, j, error));
+    batches_start(&source, j);
     keel_event progress = {.kind = KEEL_EVENT_PROGRESS, .text = t->device.text, .seconds_left = -1};
     for (v->steps = 0; v->steps < wanted;) {
         if (v->report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped");
