@@ -30,28 +30,61 @@ static const training_defaults photos_fine_tuning = {
     .augments = true,
 };
 
-#define FOR_PHOTOS                                                                                 \
+/* A few hundred marked photos give few updates, so batches are small. */
+#define FOR_MARKS .batch = 8, .group = 16, .method = KEEL_ADAMW, .augments = true
+
+static const training_defaults boxes_from_scratch = {FOR_MARKS, .epochs = 70, .rate = 2e-3,
+                                                     .weight_decay = 0.05, .warmup = 3};
+static const training_defaults masks_from_scratch = {FOR_MARKS, .epochs = 40, .rate = 3e-3,
+                                                     .weight_decay = 0.05, .warmup = 1};
+
+/* Adam's steps do not grow with the weights, and timm's a1 filters are five to ten times the size
+ * of new ones. So their body takes a rate that would wipe out another. */
+static const training_defaults boxes_from_a1 = {
+    FOR_MARKS, .epochs = 20, .rate = 1e-3, .weight_decay = 0.01, .head_factor = 2, .warmup = 1};
+static const training_defaults masks_from_a1 = {
+    FOR_MARKS, .epochs = 12, .rate = 2e-3, .weight_decay = 0.01, .head_factor = 3, .warmup = 0.5};
+
+static const training_defaults marks_fine_tuning = {
+    FOR_MARKS, .epochs = 20, .rate = 4e-4, .weight_decay = 0.01, .head_factor = 5, .warmup = 1};
+
+#define CLASSIFIES_PHOTOS                                                                          \
     .activation = "relu", .photo_size = 224, .from_scratch = &photos_from_scratch,                 \
     .fine_tuning = &photos_fine_tuning
 
-/* Its layers get the names that torchvision and timm give them. */
+/* The layers of both bodies get the names that torchvision and timm give them. */
 /* clang-format off */
-#define RESNET(depth, kind, first, second, third, fourth)                                          \
-    {FOR_PHOTOS, .name = "resnet" #depth, .head = "fc",                                            \
-     .pretrained = "timm/resnet" #depth ".a1_in1k",                                                \
-     .body = "conv: {filters: 64, size: 7, stride: 2, padding: 3, bias: false}, batch_norm, relu," \
-             "max_pool: {size: 3, stride: 2, padding: 1},"                                         \
-             #kind ": {filters: 64, blocks: " #first "},"                                          \
-             #kind ": {filters: 128, stride: 2, blocks: " #second "},"                             \
-             #kind ": {filters: 256, stride: 2, blocks: " #third "},"                              \
-             #kind ": {filters: 512, stride: 2, blocks: " #fourth "}, global_pool,"}
+#define RESNET_BODY(kind, first, second, third, fourth)                                            \
+    "conv: {filters: 64, size: 7, stride: 2, padding: 3, bias: false}, batch_norm, relu,"          \
+    "max_pool: {size: 3, stride: 2, padding: 1},"                                                  \
+    #kind ": {filters: 64, blocks: " #first "},"                                                   \
+    #kind ": {filters: 128, stride: 2, blocks: " #second "},"                                      \
+    #kind ": {filters: 256, stride: 2, blocks: " #third "},"                                       \
+    #kind ": {filters: 512, stride: 2, blocks: " #fourth "},"
+
+#define MOBILENET_BODY                                                                             \
+    "conv: {filters: 32, stride: 2, padding: 1, bias: false, name: conv_stem}, batch_norm, relu,"  \
+    "separable: {filters: 64, name: blocks.0},"                                                    \
+    "separable: {filters: 128, stride: 2, blocks: 2, name: blocks.1},"                             \
+    "separable: {filters: 256, stride: 2, blocks: 2, name: blocks.2},"                             \
+    "separable: {filters: 512, stride: 2, blocks: 6, name: blocks.3},"                             \
+    "separable: {filters: 1024, stride: 2, blocks: 2, name: blocks.4},"
+
+#define RESNET(depth, ...)                                                                         \
+    {CLASSIFIES_PHOTOS, .name = "resnet" #depth, .pretrained = "timm/resnet" #depth ".a1_in1k",    \
+     .body = RESNET_BODY(__VA_ARGS__) "global_pool,", .head = "dense: {name: fc}"}
 /* clang-format on */
+
+#define ON_RESNET18                                                                                \
+    .body = RESNET_BODY(residual, 2, 2, 2, 2), .classifier = "resnet18",                           \
+    .pretrained = "timm/resnet18.a1_in1k"
 
 const builtin_model builtin_models[] = {
     {.name = "mlp",
      .body = "",
      .activation = "elu",
      .hidden = "470,470",
+     .head = "dense",
      .photo_size = 32,
      .from_scratch = &for_mlp,
      .fine_tuning = &for_mlp},
@@ -60,6 +93,7 @@ const builtin_model builtin_models[] = {
              "conv: {filters: 64, padding: 1, bias: false}, batch_norm, relu, max_pool, flatten,",
      .activation = "relu",
      .hidden = "128",
+     .head = "dense",
      .photo_size = 64,
      .from_scratch = &for_cnn,
      .fine_tuning = &for_cnn},
@@ -68,14 +102,35 @@ const builtin_model builtin_models[] = {
     RESNET(50, bottleneck, 3, 4, 6, 3),
     RESNET(101, bottleneck, 3, 4, 23, 3),
     RESNET(152, bottleneck, 3, 8, 36, 3),
-    {FOR_PHOTOS, .name = "mobilenet", .head = "classifier",
-     .body = "conv: {filters: 32, stride: 2, padding: 1, bias: false, name: conv_stem},"
-             "batch_norm, relu,"
-             "separable: {filters: 64, name: blocks.0},"
-             "separable: {filters: 128, stride: 2, blocks: 2, name: blocks.1},"
-             "separable: {filters: 256, stride: 2, blocks: 2, name: blocks.2},"
-             "separable: {filters: 512, stride: 2, blocks: 6, name: blocks.3},"
-             "separable: {filters: 1024, stride: 2, blocks: 2, name: blocks.4}, global_pool,"},
+    {CLASSIFIES_PHOTOS, .name = "mobilenet", .body = MOBILENET_BODY "global_pool,",
+     .head = "dense: {name: classifier}"},
+    /* PaddlePaddle's, whose priors at 300 pixels start at 60, 105, 150, 195, 240 and 285. */
+    {.name = "mobilenet-ssd",
+     .body = MOBILENET_BODY,
+     .head = "ssd: {name: head, extras: [256, 128, 128, 64], size: 1, priors: ["
+             "{min: 0.2, ratios: 2}, {min: 0.35, max: 0.5, ratios: [2, 3]},"
+             "{min: 0.5, max: 0.65, ratios: [2, 3]}, {min: 0.65, max: 0.8, ratios: [2, 3]},"
+             "{min: 0.8, max: 0.95, ratios: [2, 3]}, {min: 0.95, max: 1, ratios: [2, 3]}]}",
+     .classifier = "mobilenet",
+     .photo_size = 300,
+     .from_scratch = &boxes_from_scratch,
+     .fine_tuning = &marks_fine_tuning},
+    {ON_RESNET18, .name = "resnet18-ssd",
+     .head = "ssd: {name: head, extras: 128, pyramid: 128, priors: ["
+             "{min: 0.075, max: 0.15, ratios: 2}, {min: 0.15, max: 0.3, ratios: [2, 3]},"
+             "{min: 0.3, max: 0.6, ratios: [2, 3]}, {min: 0.6, max: 1.2, ratios: 2}]}",
+     .photo_size = 300, .from_scratch = &boxes_from_scratch, .fine_tuning = &boxes_from_a1},
+    {.name = "unet",
+     .body = "plain: {filters: 16, blocks: 2}, max_pool, plain: {filters: 32, blocks: 2}, max_pool,"
+             "plain: {filters: 64, blocks: 2}, max_pool, plain: {filters: 128, blocks: 2},"
+             "max_pool, plain: {filters: 256, blocks: 2},",
+     .head = "decoder: {name: head, filters: [128, 64, 32, 16], blocks: 2, upsample: transposed}",
+     .photo_size = 256,
+     .from_scratch = &masks_from_scratch,
+     .fine_tuning = &marks_fine_tuning},
+    {ON_RESNET18, .name = "resnet18-unet",
+     .head = "decoder: {name: head, filters: [128, 64, 64], project: true}", .photo_size = 320,
+     .from_scratch = &masks_from_scratch, .fine_tuning = &masks_from_a1},
     {0},
 };
 
@@ -103,11 +158,13 @@ static json_t *builtin_to_json(const field *f, const void *value) {
 const field_type field_builtin = {sizeof(const builtin_model *), read_builtin, builtin_to_json};
 
 bool builtin_describe(setting_reader *r, const builtin_model *b, integer_list hidden, model *m) {
+    if (hidden.count > 0 && !b->activation)
+        return setting_reject(r, NULL, "hidden is for dense layers, and %s has none", b->name);
     strbuf yaml = {0};
     strbuf_format(&yaml, "[%s", b->body);
     for (size_t i = 0; i < hidden.count; i++)
         strbuf_format(&yaml, " dense: %lld, %s,", (long long)hidden.items[i], b->activation);
-    strbuf_format(&yaml, " dense: {name: %s}]", b->head ? b->head : "null");
+    strbuf_format(&yaml, " %s]", b->head);
     r->memory->failed |= yaml.failed;
 
     *m = (model){.name = b->name};

@@ -13,15 +13,16 @@ typedef struct training_defaults {
     double head_factor;        /* scales the head's rate, likewise */
     double warmup;             /* in epochs, before a cosine schedule */
     double label_smoothing;
-    bool augments; /* photos are cropped and flipped at random */
+    bool augments; /* photos are varied at random */
 } training_defaults;
 
 typedef struct builtin_model {
     const char *name;
-    const char *body;       /* the layers before the dense ones, as items of a YAML list */
-    const char *activation; /* after each hidden dense layer */
+    const char *body;       /* its first layers, as items of a YAML list */
+    const char *activation; /* after each hidden dense layer; NULL if there can be none */
     const char *hidden;     /* their default widths, or NULL for none */
-    const char *head;       /* the name of the last layer, or NULL to number it */
+    const char *head;       /* the last item of the list */
+    const char *classifier; /* the model that has the same body, if this is none itself */
     int64_t photo_size;     /* the side that photos are resized to */
     const char *pretrained; /* the hub repository that `--weights pretrained` means, or NULL */
     const training_defaults *from_scratch, *fine_tuning;

@@ -1,10 +1,11 @@
 /* Each kind of layer: its settings, and how it joins a graph. */
 #include <string.h>
 
+#include "models/heads.h"
 #include "models/layers.h"
 #include "models/stages.h"
 
-enum { MAX_EXTENT = 4096, PADDING_SAME = -1 };
+enum { MAX_EXTENT = 4096, MAX_ANSWER_SIZE = 15, PADDING_SAME = -1 };
 
 /* ---- Settings of a window ---- */
 
@@ -75,6 +76,11 @@ static const char *complete_pool(layer *l) {
 static const char *complete_norm(layer *l) {
     l->bias = true; /* the shift */
     return NULL;
+}
+
+static const char *complete_ssd(layer *l) {
+    if (l->size[0] % 2 == 0) return "an odd size";
+    return l->priors.count > 0 ? NULL : "its priors";
 }
 
 static keel_window window_of(const layer *l) {
@@ -174,6 +180,29 @@ static const field stage_fields[] = {
     {0},
 };
 
+static const field ssd_fields[] = {
+    {KEY("priors", field_priors, priors), .also_known_as = "anchors"},
+    {KEY("extras", field_integers, widths), FROM_TO(1, MAX_EXTENT)},
+    {KEY("pyramid", field_integer, pyramid), FROM_TO(0, MAX_EXTENT), .also_known_as = "fpn"},
+    {KEY("size", field_integer, size), .preset = "3", FROM_TO(1, MAX_ANSWER_SIZE),
+     .also_known_as = "kernel"},
+    {KEY("name", field_text, name)},
+    {0},
+};
+
+/* In the order of the enum. */
+static const char *const upsampling_names[] = {"bilinear", "nearest", "transposed", NULL};
+
+static const field decoder_fields[] = {
+    {KEY("filters", field_integers, widths), FROM_TO(1, MAX_EXTENT), .also_known_as = "channels"},
+    {KEY("blocks", field_integer, blocks), .preset = "1", FROM_TO(1, MAX_BLOCKS),
+     .also_known_as = "repeat"},
+    {KEY("upsample", field_choice, upsample), .choices = upsampling_names},
+    {KEY("project", field_bool, project)},
+    {KEY("name", field_text, name)},
+    {0},
+};
+
 static const field norm_fields[] = {
     {KEY("momentum", field_real, momentum), .preset = "0.9",
      .range = {.min = 1e-6, .max = 1, .below_max = true}},
@@ -210,9 +239,9 @@ static const field elu_fields[] = {
 
 static const field no_fields[] = {{0}};
 
+#define IN_PARTS .has_weights = true, .needs_images = true, .has_parts = true
 #define STAGE(builder)                                                                             \
-    "layer", stage_fields, .has_weights = true, .needs_images = true, .is_stage = true,            \
-                           .complete = require_filters, .build = (builder)
+    "layer", stage_fields, IN_PARTS, .complete = require_filters, .build = (builder)
 
 const layer_kind layer_kinds[] = {
     {"dense", "fc", dense_fields, .has_weights = true, .build = build_dense},
@@ -220,9 +249,14 @@ const layer_kind layer_kinds[] = {
      .complete = complete_conv, .build = build_conv},
     {"batch_norm", "bn", norm_fields, .has_weights = true, .complete = complete_norm,
      .build = build_batch_norm},
+    {"plain", STAGE(build_plain_stage)},
     {"residual", STAGE(build_residual_stage)},
     {"bottleneck", STAGE(build_bottleneck_stage)},
     {"separable", STAGE(build_separable_stage)},
+    {"ssd", "head", ssd_fields, IN_PARTS, .task = DATA_TASK_DETECT, .complete = complete_ssd,
+     .build_head = build_ssd_head},
+    {"decoder", "head", decoder_fields, IN_PARTS, .task = DATA_TASK_SEGMENT,
+     .build_head = build_decoder_head},
     {"max_pool", "pool", pool_fields, .needs_images = true, .complete = complete_pool,
      .build = build_max_pool},
     {"average_pool", "pool", pool_fields, .needs_images = true, .complete = complete_pool,

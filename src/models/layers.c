@@ -70,7 +70,7 @@ static json_t *layer_to_json(const field *f, const void *value) {
 static const field_type field_layer = {sizeof(layer), read_layer, layer_to_json};
 
 static bool is_head(const layer *l) {
-    return layer_is_dense(l) && l->units == 0;
+    return l->kind->build_head || (layer_is_dense(l) && l->units == 0);
 }
 
 static bool add_head(setting_reader *r, const field *f, const setting *s, layer_list *list) {
@@ -100,7 +100,11 @@ static bool check_layers(setting_reader *r, const layer_list *list) {
         if (clash)
             is_good = setting_reject(r, &where, "the name '%s' clashes with an earlier layer, '%s'",
                                      l->name, clash->name);
-        if (is_head(l) && i + 1 < list->count)
+        if (!is_head(l) || i + 1 == list->count) continue;
+        if (l->kind->build_head)
+            is_good =
+                setting_reject(r, &where, "%s is a head, so no layer can follow it", l->kind->name);
+        else
             is_good = setting_reject(r, &where,
                                      "dense needs its number of units: only the last "
                                      "layer is sized from the data");

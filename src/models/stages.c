@@ -1,42 +1,8 @@
 #include "models/stages.h"
 
-#include "graph/graph.h"
+#include "models/block.h"
 
 enum { BOTTLENECK_EXPANSION = 4 };
-
-typedef struct block {
-    keel_graph *graph;
-    const char *stage;
-    int index, filters, stride[2];
-} block;
-
-/* A convolution that keeps the size but for its stride, and the batch norm after it. */
-typedef struct unit {
-    const char *conv, *norm;
-    int filters, size, groups;
-    bool is_strided;
-} unit;
-
-static int channels_of(const keel_tensor *x) {
-    return (int)keel_shape_of(x).dim[3];
-}
-
-static const char *part_name(const block *b, const char *part) {
-    return arena_format(&b->graph->memory, "%s.%d.%s", b->stage, b->index, part);
-}
-
-static keel_tensor *normalized(const block *b, keel_tensor *x, unit u) {
-    int margin = u.size / 2;
-    keel_window window = {.size = {u.size, u.size}, .padding = {margin, margin, margin, margin}};
-    for (size_t axis = 0; u.is_strided && axis < 2; axis++) window.stride[axis] = b->stride[axis];
-    keel_conv_options options = {u.filters, window, u.groups, .no_bias = true};
-    x = keel_conv(b->graph, part_name(b, u.conv), x, options);
-    return keel_batch_norm(b->graph, part_name(b, u.norm), x, (keel_norm_options){0});
-}
-
-static keel_tensor *rectified(const block *b, keel_tensor *x, unit u) {
-    return keel_relu(b->graph, normalized(b, x, u));
-}
 
 /* Adds a block's input to its result, through a projection if their shapes may differ. */
 static keel_tensor *join_shortcut(const block *b, keel_tensor *x, keel_tensor *y) {
@@ -44,6 +10,10 @@ static keel_tensor *join_shortcut(const block *b, keel_tensor *x, keel_tensor *y
     if (b->stride[0] > 1 || b->stride[1] > 1 || channels_of(x) != channels_of(y))
         x = normalized(b, x, projection);
     return keel_relu(b->graph, keel_add(b->graph, y, x));
+}
+
+static keel_tensor *plain_block(const block *b, keel_tensor *x) {
+    return rectified(b, x, (unit){"conv", "bn", b->filters, 3, .is_strided = true});
 }
 
 static keel_tensor *residual_block(const block *b, keel_tensor *x) {
@@ -73,6 +43,10 @@ static keel_tensor *build_stage(keel_graph *g, const layer *l, keel_tensor *x,
         b.stride[0] = b.stride[1] = 1;
     }
     return x;
+}
+
+keel_tensor *build_plain_stage(keel_graph *g, const layer *l, keel_tensor *x) {
+    return build_stage(g, l, x, plain_block);
 }
 
 keel_tensor *build_residual_stage(keel_graph *g, const layer *l, keel_tensor *x) {

@@ -117,7 +117,9 @@ static keel_tensor *dense(keel_graph *g, keel_tensor *x, keel_dense_options opti
     return contract_with_bias(g, x, weight, a, options.no_bias);
 }
 
-static keel_tensor *conv(keel_graph *g, keel_tensor *x, keel_conv_options options, direction way) {
+/* A `deviation` of the first weights of 0 means He's, as in Fluid. */
+static keel_tensor *conv(keel_graph *g, keel_tensor *x, keel_conv_options options, direction way,
+                         float deviation) {
     contract_attributes a = {.direction = way,
                              .window = complete_window(options.window),
                              .groups = options.groups == 0 ? 1 : options.groups};
@@ -138,8 +140,8 @@ static keel_tensor *conv(keel_graph *g, keel_tensor *x, keel_conv_options option
     state_spec weight = {
         .layout = LAYOUT_FILTER,
         .shape = KEEL_SHAPE(a.y.dim[3], a.x.dim[3] / a.groups, a.window.size[0], a.window.size[1])};
-    /* He's deviation, as in Fluid. */
-    weight.init = (keel_init){KEEL_NORMAL, initial_scale(2, shape_span(weight.shape, 1, 4))};
+    if (deviation == 0) deviation = initial_scale(2, shape_span(weight.shape, 1, 4));
+    weight.init = (keel_init){KEEL_NORMAL, deviation};
     return contract_with_bias(g, x, weight, a, options.no_bias);
 }
 
@@ -148,12 +150,18 @@ keel_tensor *keel_dense(keel_graph *g, const char *name, keel_tensor *x,
     return layer_begin(g, "dense", name, x) ? layer_end(g, dense(g, x, options)) : NULL;
 }
 
+keel_tensor *op_conv(keel_graph *g, const char *name, keel_tensor *x, keel_conv_options options,
+                     float deviation) {
+    if (!layer_begin(g, "conv", name, x)) return NULL;
+    return layer_end(g, conv(g, x, options, FORWARD, deviation));
+}
+
 keel_tensor *keel_conv(keel_graph *g, const char *name, keel_tensor *x, keel_conv_options options) {
-    return layer_begin(g, "conv", name, x) ? layer_end(g, conv(g, x, options, FORWARD)) : NULL;
+    return op_conv(g, name, x, options, 0);
 }
 
 keel_tensor *keel_conv_transpose(keel_graph *g, const char *name, keel_tensor *x,
                                  keel_conv_options options) {
     if (!layer_begin(g, "conv_transpose", name, x)) return NULL;
-    return layer_end(g, conv(g, x, options, DATA_GRADIENT));
+    return layer_end(g, conv(g, x, options, DATA_GRADIENT, 0));
 }

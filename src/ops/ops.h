@@ -58,6 +58,12 @@ keel_tensor *op_argmax(keel_graph *g, keel_tensor *x, int first, int end);
 keel_tensor *op_channel_moments(keel_graph *g, keel_tensor *x);
 keel_tensor *op_channel_sums(keel_graph *g, keel_tensor *a, keel_tensor *b);
 
+/* ---- contract.c ---- */
+
+/* keel_conv(), with the standard deviation of its first weights; 0 for the usual one. */
+keel_tensor *op_conv(keel_graph *g, const char *name, keel_tensor *x, keel_conv_options options,
+                     float deviation);
+
 /* ---- loss.c ---- */
 
 /* The cross-entropy of softmax(logits) against a target that spreads a share `smoothing` evenly

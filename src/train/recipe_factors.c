@@ -41,7 +41,7 @@ static double factor_of(factor_plan *p, const layer *l, const char *parameter) {
 
 static void plan_part(factor_plan *p, const layer *l, const char *part, double shared) {
     double own = factor_of(p, l, part);
-    if (own != shared || l->kind->is_stage)
+    if (own != shared || l->kind->has_parts)
         (void)LIST_PUSH(p->reader->memory, &p->factors, (keel_rate_factor){part, own});
     p->learns |= own > 0;
 }
@@ -61,7 +61,7 @@ static void plan_layer(factor_plan *p, const layer *l) {
     arena *a = p->reader->memory;
     double shared = factor_of(p, l, l->name);
     if (shared != 1) (void)LIST_PUSH(a, &p->factors, (keel_rate_factor){l->name, shared});
-    if (l->kind->is_stage) {
+    if (l->kind->has_parts) {
         plan_stage(p, l, shared);
         return;
     }

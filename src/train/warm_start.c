@@ -45,28 +45,45 @@ static bool same_answers(const data_schema *a, const data_schema *b) {
     return true;
 }
 
-static bool keeps_head(const weights_file *start, const keel_store *store, const char *head,
-                       const data_schema *schema, reporter *report) {
+static bool has_layer(const safetensors *file, const char *layer_name) {
+    for (size_t i = 0; i < file->count; i++)
+        if (name_covers(layer_name, file->tensors[i].name)) return true;
+    return false;
+}
+
+/* A detector's or a segmenter's head is new to a classifier's weights, and to each other's. */
+static bool keeps_head(const weights_file *start, const model *m, reporter *report) {
+    if (model_task(m) == DATA_TASK_AUTO) return true;
+    const char *head = model_head_name(m);
+    if (start->described ? model_task(&start->model) == model_task(m)
+                         : has_layer(&start->tensors, head))
+        return true;
+    report_notice(report, "the head starts anew: %s is for another task", start->tensors.path);
+    return false;
+}
+
+static bool keeps_output(const weights_file *start, const keel_store *store, const char *output,
+                         const data_schema *schema, reporter *report) {
     const char *path = start->tensors.path;
     for (size_t i = 0; i < store_count(store); i++) {
         const state_spec *spec = store_at(store, i);
         const stored_tensor *tensor = safetensors_find(&start->tensors, spec->name);
-        if (!tensor || !name_covers(head, spec->name) || shape_equal(tensor->shape, spec->shape))
+        if (!tensor || !name_covers(output, spec->name) || shape_equal(tensor->shape, spec->shape))
             continue;
-        report_notice(report, "the head, %s, starts anew: %s is %s in %s, and %s here", head,
+        report_notice(report, "the head, %s, starts anew: %s is %s in %s, and %s here", output,
                       spec->name, show_shape(tensor->shape).text, path,
                       show_shape(spec->shape).text);
         return false;
     }
     if (!start->described || same_answers(&start->schema, schema)) return true;
-    report_notice(report, "the head, %s, starts anew: %s has other classes", head, path);
+    report_notice(report, "the head, %s, starts anew: %s has other classes", output, path);
     return false;
 }
 
 typedef struct matching {
     const safetensors *file;
     const keel_store *store;
-    const char *fresh_head; /* NULL if the head is loaded */
+    const char *fresh_head; /* or the part of it that starts anew; NULL if all is loaded */
     name_sample lacking, unused;
 } matching;
 
@@ -120,10 +137,13 @@ keel_status warm_start_match(arena *a, weights_file *start, const keel_store *st
                              const data_schema *schema, reporter *report, spec_list *matched,
                              keel_error *error) {
     if (!start->described) TRY(drop_name_prefix(&start->tensors, store, report, error));
-    const char *head = model_head_name(m);
-    matching state = {.file = &start->tensors,
-                      .store = store,
-                      .fresh_head = keeps_head(start, store, head, schema, report) ? NULL : head};
+    const char *output = model_output_name(a, m);
+    if (!output) return fail_memory(error);
+    matching state = {.file = &start->tensors, .store = store};
+    if (!keeps_head(start, m, report))
+        state.fresh_head = model_head_name(m);
+    else if (!keeps_output(start, store, output, schema, report))
+        state.fresh_head = output;
     find_unused(&state);
     keel_status status = match_store(a, &state, matched, error);
     if (status == KEEL_OK) status = report_matching(&state, matched->count, report, error);

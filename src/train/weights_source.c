@@ -69,7 +69,7 @@ static keel_status adopt_architecture(weights_file *file, const builtin_model *w
                                       reporter *report, keel_error *error) {
     const char *architecture = file->config.architecture;
     if (!architecture) return KEEL_OK;
-    if (wanted && strcmp(wanted->name, architecture) != 0)
+    if (wanted && strcmp(wanted->classifier ? wanted->classifier : wanted->name, architecture) != 0)
         report_warning(report, "the weights were trained in %s, and the model is %s",
                        show_text(architecture).text, wanted->name);
     const builtin_model *b = builtin_find(architecture);
