@@ -30,8 +30,29 @@ static const training_defaults photos_fine_tuning = {
     .augments = true,
 };
 
+/* Milder than SSD's own, whose sizes vary tenfold and take a hundred epochs to learn. Backdrops
+ * shrink things about as much as crops enlarge them. */
+static const image_augmentation for_marks = {
+    .expand = 1.6,
+    .area = {0.45, 1},
+    .aspect = {0.75, 1.33},
+    .overlap = {0.1, 0.9},
+    .brightness = 0.2,
+    .contrast = 0.2,
+    .saturation = 0.2,
+    .hue = 0.02,
+    .chance = {.expand = 0.3,
+               .crop = 0.7,
+               .flip = 0.5,
+               .brightness = 0.5,
+               .contrast = 0.5,
+               .saturation = 0.5,
+               .hue = 0.5},
+};
+
 /* A few hundred marked photos give few updates, so batches are small. */
-#define FOR_MARKS .batch = 8, .group = 16, .method = KEEL_ADAMW, .augments = true
+#define FOR_MARKS                                                                                  \
+    .batch = 8, .group = 16, .method = KEEL_ADAMW, .augments = true, .augmentation = &for_marks
 
 static const training_defaults boxes_from_scratch = {FOR_MARKS, .epochs = 70, .rate = 2e-3,
                                                      .weight_decay = 0.05, .warmup = 3};

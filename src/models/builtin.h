@@ -2,6 +2,7 @@
 #ifndef KEEL_MODELS_BUILTIN_H
 #define KEEL_MODELS_BUILTIN_H
 
+#include "image/settings.h"
 #include "keel/run.h"
 #include "models/model.h"
 
@@ -13,7 +14,8 @@ typedef struct training_defaults {
     double head_factor;        /* scales the head's rate, likewise */
     double warmup;             /* in epochs, before a cosine schedule */
     double label_smoothing;
-    bool augments; /* photos are varied at random */
+    bool augments;                          /* photos are varied at random */
+    const image_augmentation *augmentation; /* how, unless as the recipe's keys have it */
 } training_defaults;
 
 typedef struct builtin_model {

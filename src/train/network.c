@@ -48,6 +48,14 @@ static executor_options add_objective(network *n, const recipe *r) {
                               .tally_count = goal.tally ? 1 : 0};
 }
 
+static keel_status lay_out_priors(network *n, const model *m, keel_error *error) {
+    if (model_task(m) != DATA_TASK_DETECT) return KEEL_OK;
+    prior_set *priors = ARENA_NEW(&n->memory, prior_set, 1);
+    if (!priors) return fail_memory(error);
+    n->setup.priors = priors;
+    return model_lay_out_priors(&n->memory, m, n->setup.schema->shape, priors, error);
+}
+
 int decoding_threads(network_place place) {
     int asked = (int)place.options->threads;
     return asked > 0 ? asked : cluster_place_of(place.cluster).cores;
@@ -65,6 +73,7 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
     keel_tensor *features = add_input(n, "features", KEEL_F32, schema->shape);
     TRY(keel_graph_check(n->graph, error));
     TRY(model_build(m, n->graph, features, n->task->output_count(schema), &n->output, error));
+    TRY(lay_out_priors(n, m, error));
     executor_options settings =
         training ? add_objective(n, training) : (executor_options){.run.group = n->chunk};
     TRY(keel_graph_check(n->graph, error));

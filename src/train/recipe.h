@@ -30,6 +30,7 @@ typedef struct factor_list {
 typedef struct recipe_wording {
     const builtin_model *model;
     integer_list hidden;
+    prior_list priors;
     layer_list layers;
     text_list freeze;
     factor_list lr_factors;

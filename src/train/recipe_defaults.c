@@ -51,6 +51,7 @@ static void default_training(arena *a, const recipe *r, const training_defaults 
     d->schedule.warmup = fmin(t->warmup, (double)epochs / 10);
     d->label_smoothing = t->label_smoothing;
     d->said.augment = t->augments;
+    if (t->augmentation) d->said.varied = *t->augmentation;
     if (d->optimizer.method != t->method) return;
     if (t->rate > 0) d->schedule.rate = t->rate;
     d->optimizer.weight_decay = t->weight_decay;
@@ -63,10 +64,23 @@ static void swap_ends(float channels[IMAGE_CHANNELS]) {
     channels[IMAGE_CHANNELS - 1] = first;
 }
 
-static image_preparation default_preparation(const recipe *r, const image_preparation *inherited) {
+/* The head alone tells a model's task and priors. NULL if there is no model. */
+static const layer *find_head(setting_reader *reader, const recipe *r) {
+    model m = {.layers = r->said.layers};
+    if (r->said.model && !builtin_describe(reader, r->said.model, (integer_list){0}, &m))
+        return NULL;
+    return m.layers.count > 0 ? model_head(&m) : NULL;
+}
+
+/* A classifier's weights know how colours were scaled, but not what size suits another task. */
+static image_preparation default_preparation(const recipe *r, const image_preparation *inherited,
+                                             data_task task) {
     image_preparation p = inherited ? *inherited : usual_preparation;
     int side = r->said.model ? (int)r->said.model->photo_size : usual_preparation.size.width;
-    if (!inherited || p.size.width == 0) p.size = (image_size){side, side};
+    bool sees_all = task_marks_photos(task);
+    if (!inherited || p.size.width == 0 || p.stretched != sees_all)
+        p.size = (image_size){side, side};
+    p.stretched = sees_all;
     if (recipe_gave(r, "channel_order") && r->photo.order != p.order) {
         swap_ends(p.mean);
         swap_ends(p.deviation);
@@ -87,5 +101,7 @@ void recipe_find_defaults(setting_reader *reader, const recipe *r, inheritance i
     }
     default_optimizer(recipe_gave(r, "optimizer") ? r->optimizer.method : training->method, d);
     default_training(reader->memory, r, training, d);
-    d->photo = default_preparation(r, inherited.photo);
+    const layer *head = find_head(reader, r);
+    if (b && head) d->said.priors = head->priors;
+    d->photo = default_preparation(r, inherited.photo, head ? head->kind->task : DATA_TASK_AUTO);
 }

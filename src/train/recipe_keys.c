@@ -36,11 +36,13 @@ enum {
 /* Defaults that depend on the model, the weights or the optimizer are in recipe_defaults.c. */
 const recipe_key recipe_keys[] = {
     {{KEY("model", field_builtin, said.model)},
-     "mlp, cnn, resnet18, 34, 50, 101 or 152, or mobilenet",
+     "a built-in network, like mlp, cnn, resnet50, resnet18-ssd or unet",
      .section = "Model",
      .argument = "NAME"},
     {{KEY("hidden", field_integers, said.hidden), FROM_TO(1, MAX_UNITS)},
      .comment = "the widths of the model's hidden dense layers"},
+    {{KEY("priors", field_priors, said.priors), .also_known_as = "anchors"},
+     .comment = "a detector's, by feature map, in shares of the shorter side"},
     {{KEY("layers", field_layers, said.layers)},
      .comment = "a network of your own, in place of model"},
     {{KEY("weights", field_text, weights), .also_known_as = "pretrained"},

@@ -5,24 +5,31 @@
 #include "train/recipe_factors.h"
 #include "train/recipe_keys.h"
 
+static bool takes_over(recipe *r, const char *key) {
+    bool is_open = !recipe_gave(r, key);
+    r->given |= recipe_key_bit(recipe_key_find(key));
+    return is_open;
+}
+
 /* Words the recipe as if the user had asked for the model of the weights. */
 static keel_status inherit_model(recipe *r, const model *inherited, keel_error *error) {
-    r->said.model = builtin_find(inherited->name);
-    if (r->said.model) {
-        if (recipe_gave(r, "hidden")) return KEEL_OK;
-        r->given |= recipe_key_bit(recipe_key_find("hidden"));
-        return model_hidden_widths(&r->memory, inherited, &r->said.hidden) ? KEEL_OK
-                                                                           : fail_memory(error);
-    }
     json_t *json = model_to_json(inherited);
     if (!json) return fail_memory(error);
     model copy = {0};
     keel_status status =
         model_from_json(&r->memory, json, r->weights ? r->weights : "weights", &copy, error);
     json_decref(json);
-    r->said.layers = copy.layers;
-    r->given |= recipe_key_bit(recipe_key_find("layers"));
-    return status;
+    if (status != KEEL_OK) return status;
+    r->said.model = builtin_find(copy.name);
+    if (!r->said.model) {
+        r->said.layers = copy.layers;
+        r->given |= recipe_key_bit(recipe_key_find("layers"));
+        return KEEL_OK;
+    }
+    if (takes_over(r, "priors")) r->said.priors = model_head(&copy)->priors;
+    if (takes_over(r, "hidden") && !model_hidden_widths(&r->memory, &copy, &r->said.hidden))
+        return fail_memory(error);
+    return KEEL_OK;
 }
 
 static void take_defaults(recipe *r, const recipe *defaults) {
@@ -49,6 +56,14 @@ static void settle_optimizer(recipe *r) {
     if (method_reads(r, "rho")) o->beta2 = r->said.rho;
 }
 
+static bool settle_builtin(setting_reader *reader, recipe *r) {
+    if (!builtin_describe(reader, r->said.model, r->said.hidden, &r->model)) return false;
+    if (model_task(&r->model) != DATA_TASK_DETECT) return true;
+    model_head(&r->model)->priors = r->said.priors;
+    return r->said.priors.count > 0 ||
+           setting_reject(reader, NULL, "priors is empty, and %s needs some", r->model.name);
+}
+
 static bool settle_model(setting_reader *reader, recipe *r) {
     if (!recipe_names_model(r))
         return setting_reject(
@@ -59,7 +74,7 @@ static bool settle_model(setting_reader *reader, recipe *r) {
         return setting_reject(reader, &(setting){.source = r->said.layers.items->origin},
                               "layers cannot stand beside `model: %s`; remove one of the two",
                               r->said.model->name);
-    if (r->said.model) return builtin_describe(reader, r->said.model, r->said.hidden, &r->model);
+    if (r->said.model) return settle_builtin(reader, r);
     r->model = (model){.name = "custom", .layers = r->said.layers};
     return true;
 }
@@ -112,6 +127,10 @@ static keel_status warn_of_idle_keys(recipe *r, const recipe *defaults, reporter
 static void warn_of_odd_choices(const recipe *r, reporter *report) {
     if (!r->said.model && r->said.hidden.count > 0)
         report_warning(report, "hidden has no effect beside layers");
+    if (r->said.priors.count > 0 && !(r->said.model && model_task(&r->model) == DATA_TASK_DETECT))
+        report_warning(report, "priors has no effect %s",
+                       r->said.model ? "in a model that is no detector"
+                                     : "beside layers, where an ssd has its own");
     if (r->said.freeze.count > 0 && !r->weights)
         report_warning(report,
                        "frozen layers keep their random values, since no --weights are given");
@@ -128,6 +147,7 @@ keel_status recipe_resolve(recipe *r, inheritance inherited, unsigned needs, rep
     recipe defaults = {0};
     recipe_find_defaults(&reader, r, inherited, &defaults);
     take_defaults(r, &defaults);
+    r->photo.stretched = defaults.photo.stretched;
     settle_optimizer(r);
     if (r->said.augment) r->augmentation = r->said.varied;
     if (((needs & NEEDS_MODEL) || recipe_names_model(r)) && settle_model(&reader, r))
