@@ -87,8 +87,3 @@ keel_status match_priors(const prior_set *priors, const truth_box *truths, size_
     free(partners);
     return KEEL_OK;
 }
-
-float best_prior_overlap(const prior_set *priors, box b) {
-    size_t best = favourite(&(side){priors->boxes, NULL, priors->count}, ANY, b, 0);
-    return best == NOBODY ? 0 : box_overlap(priors->boxes[best], b);
-}

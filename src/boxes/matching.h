@@ -28,7 +28,4 @@ keel_status match_priors(const prior_set *priors, const truth_box *truths, size_
 /* What match_priors() takes from the heap while it runs. */
 size_t match_bytes(size_t prior_count, size_t truth_count);
 
-/* The overlap of a box with the prior that fits it best. */
-float best_prior_overlap(const prior_set *priors, box b);
-
 #endif

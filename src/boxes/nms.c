@@ -19,17 +19,17 @@ static size_t lesser(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-static size_t most_found(nms_options options, size_t boxes, size_t classes) {
+size_t most_detections(nms_options options, size_t boxes, size_t classes) {
     return lesser(options.keep, lesser(options.top_k, boxes) * classes);
 }
 
 size_t suppressor_bytes(nms_options options, size_t boxes, size_t classes) {
-    size_t most = most_found(options, boxes, classes);
+    size_t most = most_detections(options, boxes, classes);
     return sizeof(suppressor) + (most + boxes) * sizeof(candidate) + most * sizeof(detection);
 }
 
 suppressor *suppressor_create(arena *a, nms_options options, size_t boxes, size_t classes) {
-    size_t most = most_found(options, boxes, classes);
+    size_t most = most_detections(options, boxes, classes);
     suppressor *s = ARENA_NEW(a, suppressor, 1);
     candidate *pool = ARENA_NEW(a, candidate, most + boxes);
     detection *found = ARENA_NEW(a, detection, most);

@@ -16,6 +16,9 @@ typedef struct nms_options {
 
 #define USUAL_NMS ((nms_options){.threshold = 0.01f, .overlap = 0.45f, .top_k = 400, .keep = 200})
 
+/* In one picture. */
+size_t most_detections(nms_options options, size_t boxes, size_t classes);
+
 typedef struct suppressor suppressor;
 
 /* For pictures with so many boxes and classes, one at a time. NULL when memory runs out. */

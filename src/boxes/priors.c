@@ -1,6 +1,6 @@
 #include "boxes/priors.h"
 
-/* Only exact functions come from here: fabs, sqrt. */
+/* Only exact functions come from here: fabs, floor, fmax, fmin, sqrt. */
 #include <math.h>
 
 enum { MOST_SHAPES = MOST_PRIOR_SIZES * (2 * MOST_PRIOR_RATIOS + 2) };
@@ -55,14 +55,24 @@ static shape_list list_shapes(const prior_map *map) {
 }
 
 size_t priors_per_cell(const prior_map *map) {
-    return list_shapes(map).count;
+    size_t count = map->size_count * list_ratios(map).count;
+    for (size_t s = 0; s < map->size_count; s++) count += map->max_sizes[s] > 0;
+    return count;
+}
+
+static size_t priors_of_map(const prior_map *map) {
+    return (size_t)map->rows * (size_t)map->columns * priors_per_cell(map);
+}
+
+static double step_of(float given, double length, int cells) {
+    return given > 0 ? given : length / cells;
 }
 
 /* Gives the end of what it wrote. */
 static box *lay_out_map(const prior_map *map, double width, double height, box *next) {
     shape_list shapes = list_shapes(map);
-    double step_x = map->step_x > 0 ? map->step_x : width / map->columns;
-    double step_y = map->step_y > 0 ? map->step_y : height / map->rows;
+    double step_x = step_of(map->step_x, width, map->columns);
+    double step_y = step_of(map->step_y, height, map->rows);
     for (int row = 0; row < map->rows; row++) {
         for (int column = 0; column < map->columns; column++) {
             double x = (column + 0.5 + map->shift) * step_x, y = (row + 0.5 + map->shift) * step_y;
@@ -80,11 +90,33 @@ static box *lay_out_map(const prior_map *map, double width, double height, box *
 bool priors_lay_out(arena *a, const prior_map *maps, size_t map_count, int width, int height,
                     prior_set *priors) {
     size_t count = 0;
-    for (const prior_map *map = maps; map < maps + map_count; map++)
-        count += (size_t)map->rows * (size_t)map->columns * priors_per_cell(map);
+    for (size_t m = 0; m < map_count; m++) count += priors_of_map(&maps[m]);
     box *next = ARENA_NEW(a, box, count);
-    if (!next) return false;
-    *priors = (prior_set){.boxes = next, .count = count, .variances = {0.1f, 0.1f, 0.2f, 0.2f}};
+    const prior_map *kept = arena_copy(a, maps, map_count * sizeof *maps);
+    if (!next || !kept) return false;
+    *priors = (prior_set){next, count, {0.1f, 0.1f, 0.2f, 0.2f}, kept, map_count, width, height};
     for (size_t m = 0; m < map_count; m++) next = lay_out_map(&maps[m], width, height, next);
     return true;
+}
+
+static size_t nearest_cell(double pixel, double step, float shift, int cells) {
+    return (size_t)fmin(fmax(floor(pixel / step - shift), 0), cells - 1);
+}
+
+float best_prior_overlap(const prior_set *priors, box b) {
+    double width = priors->width, height = priors->height;
+    double x = (b.xmin + b.xmax) / 2 * width, y = (b.ymin + b.ymax) / 2 * height;
+    const box *first = priors->boxes;
+    float best = 0;
+    for (size_t m = 0; m < priors->map_count; m++) {
+        const prior_map *map = &priors->maps[m];
+        int rows = map->rows, columns = map->columns;
+        size_t row = nearest_cell(y, step_of(map->step_y, height, rows), map->shift, rows);
+        size_t column = nearest_cell(x, step_of(map->step_x, width, columns), map->shift, columns);
+        size_t each = priors_per_cell(map);
+        const box *cell = first + (row * (size_t)columns + column) * each;
+        for (size_t p = 0; p < each; p++) best = fmaxf(best, box_overlap(cell[p], b));
+        first += priors_of_map(map);
+    }
+    return best;
 }

@@ -29,6 +29,10 @@ typedef struct prior_set {
     const box *boxes; /* by map, row, column, and place in the cell */
     size_t count;
     float variances[BOX_OFFSETS]; /* the units of the offsets: see coding.h */
+    /* What they were laid out from. */
+    const prior_map *maps;
+    size_t map_count;
+    int width, height;
 } prior_set;
 
 /* Does not depend on the rows and columns. */
@@ -37,5 +41,9 @@ size_t priors_per_cell(const prior_map *map);
  */
 bool priors_lay_out(arena *a, const prior_map *maps, size_t map_count, int width, int height,
                     prior_set *priors);
+
+/* The overlap of a box with the prior that fits it best. It looks at the nearest cell of each map
+ * alone, so it is quick, and exact unless the priors are clipped. */
+float best_prior_overlap(const prior_set *priors, box b);
 
 #endif

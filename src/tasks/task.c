@@ -6,6 +6,7 @@ const task *task_for(const data_schema *schema) {
     static const task *const tasks[] = {
         [DATA_TASK_CLASSIFY] = &task_classify,
         [DATA_TASK_REGRESS] = &task_regress,
+        [DATA_TASK_DETECT] = &task_detect,
     };
     return schema->task < COUNT(tasks) ? tasks[schema->task] : &task_classify;
 }

@@ -132,7 +132,7 @@ typedef struct task {
                           reporter *report);
 } task;
 
-extern const task task_classify, task_regress;
+extern const task task_classify, task_regress, task_detect;
 
 const task *task_for(const data_schema *schema);
 

@@ -117,6 +117,26 @@ static void decoding_undoes_encoding(void **state) {
     arena_free(&memory);
 }
 
+static void the_best_prior_is_in_a_nearest_cell(void **state) {
+    (void)state;
+    static const prior_map maps[] = {
+        {7, 11, 2, 1, .min_sizes = {20, 35}, .max_sizes = {30}, .ratios = {3}},
+        {3, 4, 1, 0, .min_sizes = {70}, .step_x = 32, .step_y = 24, .shift = 0.4f},
+    };
+    arena memory = {0};
+    prior_set priors;
+    assert_true(priors_lay_out(&memory, maps, COUNT(maps), 170, 100, &priors));
+    dice d = {3};
+    for (size_t trial = 0; trial < 2000; trial++) {
+        float x = roll_float(&d, 0, 0.95), y = roll_float(&d, 0, 0.95), best = 0;
+        box b = {x, y, roll_float(&d, x, 1), roll_float(&d, y, 1)};
+        for (size_t p = 0; p < priors.count; p++)
+            best = fmaxf(best, box_overlap(priors.boxes[p], b));
+        check_near("overlap", trial, best_prior_overlap(&priors, b), best, 1e-6);
+    }
+    arena_free(&memory);
+}
+
 /* ---- Matching ---- */
 
 /* The truth of each prior, or -1, by searching all pairs for each one that is made. */
@@ -169,7 +189,9 @@ static void matching_follows_its_definition(void **state) {
             boxes[i] = roll_box(&d, grid);
             truths[i] = (truth_box){.box = roll_box(&d, grid), .label = i};
         }
-        prior_set priors = {boxes, (size_t)roll_int(&d, 1, MOST), {0.1f, 0.1f, 0.2f, 0.2f}};
+        prior_set priors = {.boxes = boxes,
+                            .count = (size_t)roll_int(&d, 1, MOST),
+                            .variances = {0.1f, 0.1f, 0.2f, 0.2f}};
         int32_t classes[MOST];
         float offsets[MOST][BOX_OFFSETS];
         int wanted[MOST];
@@ -214,6 +236,7 @@ int main(void) {
         cmocka_unit_test(overlaps),
         cmocka_unit_test(priors_come_in_fluids_order),
         cmocka_unit_test(decoding_undoes_encoding),
+        cmocka_unit_test(the_best_prior_is_in_a_nearest_cell),
         cmocka_unit_test(matching_follows_its_definition),
         cmocka_unit_test(equal_truths_take_the_priors_from_the_best_down),
     };

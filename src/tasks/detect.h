@@ -1,0 +1,20 @@
+/* The parts of the detection task that have files of their own. Each is a slot of task.h. */
+#ifndef KEEL_TASKS_DETECT_H
+#define KEEL_TASKS_DETECT_H
+
+#include "tasks/task.h"
+
+/* ---- detect_scoring.c ---- */
+
+size_t box_scorer_bytes(const task_setup *setup, const sample_set *set);
+void *box_scorer_create(arena *a, const task_setup *setup, const sample_set *set);
+bool box_scorer_add(void *scorer, const float *outputs, const sample_truth *truth);
+score box_scorer_finish(void *scorer);
+bool box_scorer_describe(void *scorer, json_t *result, strbuf *text);
+
+/* ---- detect_review.c ---- */
+
+keel_status review_boxes(const task_setup *setup, const dataset *data, reporter *report,
+                         json_t *result, strbuf *text, keel_error *error);
+
+#endif
