@@ -173,7 +173,7 @@ static bool read_share(const label_line *l, const char *field, double *value) {
 }
 
 /* A centre and a size, or else the points of an outline, which gives the box around them. */
-static bool read_corners(label_line *l, const yolo_description *d, written_box *drawn) {
+static bool read_corners(label_line *l, const yolo_description *d, written_box *written) {
     double first[BOX_NUMBERS], least[] = {INFINITY, INFINITY}, most[] = {-INFINITY, -INFINITY};
     size_t count = 0;
     for (const char *field; (field = next_field(l)) != NULL; count++) {
@@ -193,8 +193,8 @@ static bool read_corners(label_line *l, const yolo_description *d, written_box *
         least[axis] = first[axis] - first[axis + 2] / 2;
         most[axis] = first[axis] + first[axis + 2] / 2;
     }
-    drawn->left = (float)least[0], drawn->top = (float)least[1];
-    drawn->right = (float)most[0], drawn->bottom = (float)most[1];
+    written->left = (float)least[0], written->top = (float)least[1];
+    written->right = (float)most[0], written->bottom = (float)most[1];
     return true;
 }
 
@@ -202,11 +202,11 @@ static keel_status read_lines(annotation_set *set, const yolo_description *d, co
                               char *text, keel_error *error) {
     for (int64_t number = 1; text; number++) {
         label_line l = {set, path, number, strsep(&text, "\n")};
-        written_box drawn = {.owner = newest_annotation(set), .line = (uint32_t)number};
+        written_box written = {.owner = newest_annotation(set), .line = (uint32_t)number};
         const char *first = next_field(&l);
-        if (first && *first != '#' && read_class(&l, d, first, &drawn.name) &&
-            read_corners(&l, d, &drawn))
-            TRY(annotations_add_box(set, drawn, error));
+        if (first && *first != '#' && read_class(&l, d, first, &written.name) &&
+            read_corners(&l, d, &written))
+            TRY(annotations_add_box(set, written, error));
     }
     return KEEL_OK;
 }
