@@ -82,7 +82,8 @@ static const char *read_text(coco_reader *c, const record *r, coco_key key, shor
     if (json_is_string(json) && json_string_value(json)[strspn(json_string_value(json), " \t")])
         return json_string_value(json);
     if (json_is_integer(json))
-        *room = show_json(json);
+        (void)snprintf(room->text, sizeof room->text, "%" JSON_INTEGER_FORMAT,
+                       json_integer_value(json));
     else if (json_is_real(json)) /* 7.0 is 7 */
         (void)snprintf(room->text, sizeof room->text, "%.17g", json_real_value(json));
     else

@@ -10,12 +10,14 @@ enum { PHOTOS_TRIED = 10 };
 /* ---- The files ---- */
 
 /* Class folders come with other JSON files, so this asks for a key that is COCO's own. */
-static bool is_coco_file(const char *path) {
+static bool is_coco_file(arena *a, const char *path) {
     static const char *const keys[] = {"\"file_name\"", "\"bbox\"", "\"supercategory\"",
                                        "\"image_id\""};
     byte_source *source;
-    if (path_kind_of(path) != PATH_FILE || source_open(path, &source, NULL) != KEEL_OK)
-        return false;
+    if (path_kind_of(path) != PATH_FILE) return false;
+    keel_status status = source_open(path, &source, NULL);
+    a->failed |= status == KEEL_EMEMORY;
+    if (status != KEEL_OK) return false;
     size_t count;
     const uint8_t *head = source_head(source, &count);
     bool has_key = false;
@@ -35,7 +37,7 @@ static name_list coco_files(arena *a, const char *folder) {
         bool is_other_task = strstr(name, "captions") || strstr(name, "keypoints");
         char *path =
             has_suffix(name, ".json") && !is_other_task ? path_join(a, folder, name) : NULL;
-        if (path && is_coco_file(path)) (void)LIST_PUSH(a, &files, path);
+        if (path && is_coco_file(a, path)) (void)LIST_PUSH(a, &files, path);
     }
     return files;
 }
@@ -64,13 +66,14 @@ data_paths coco_find_parts(arena *a, const char *folder) {
 
 /* ---- The photos ---- */
 
-static bool holds_photos(const annotation_set *set, const char *folder) {
+static bool holds_photos(annotation_set *set, const char *folder) {
     arena scratch = {0};
     bool found = false;
     for (size_t i = 0; !found && i < set->items.count && i < PHOTOS_TRIED; i++) {
         const char *path = path_within(&scratch, folder, set->items.items[i].photo);
         found = path && path_kind_of(path) == PATH_FILE;
     }
+    set->memory.failed |= scratch.failed;
     arena_free(&scratch);
     return found;
 }

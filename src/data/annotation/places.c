@@ -51,12 +51,13 @@ const char *first_present(arena *a, const char *folder, path_kind kind, const ch
     return NULL;
 }
 
-bool holds_files(const char *folder, const char *suffix) {
+bool holds_files(arena *a, const char *folder, const char *suffix) {
     file_walk walk = {.start = folder};
     walk_entry entry;
     bool found = false;
     for (int i = 0; !found && i < FILES_JUDGED; i++) {
-        if (walk_next(&walk, &entry, NULL) != KEEL_OK || !entry.path) break;
+        a->failed |= walk_next(&walk, &entry, NULL) != KEEL_OK;
+        if (a->failed || !entry.path) break;
         found = has_suffix(entry.path, suffix);
     }
     walk_end(&walk);

@@ -21,7 +21,7 @@ const char *first_present(arena *a, const char *folder, path_kind kind, const ch
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Whether one of the first files under a folder has this suffix. */
-bool holds_files(const char *folder, const char *suffix);
+bool holds_files(arena *a, const char *folder, const char *suffix);
 
 typedef keel_status (*path_visitor)(void *context, const char *path, int64_t line,
                                     keel_error *error);

@@ -31,7 +31,7 @@ static bool has_pair(arena *a, const char *folder) {
 static voc_folder two_folders(arena *a, const char *root) {
     voc_folder f = {root, first_present(a, root, PATH_FOLDER, NAMES("Annotations", "annotations")),
                     first_present(a, root, PATH_FOLDER, NAMES("JPEGImages", "images", "Images"))};
-    return f.annotations && f.photos && holds_files(f.annotations, ".xml") ? f : (voc_folder){0};
+    return f.annotations && f.photos && holds_files(a, f.annotations, ".xml") ? f : (voc_folder){0};
 }
 
 /* Of a folder itself, or of a file in its ImageSets. */

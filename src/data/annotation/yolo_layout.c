@@ -43,15 +43,15 @@ static const char *among_labels(arena *a, const char *path, int length) {
     return NULL;
 }
 
-static bool holds_labels(const char *folder) {
-    return folder && path_kind_of(folder) == PATH_FOLDER && holds_files(folder, ".txt");
+static bool holds_labels(arena *a, const char *folder) {
+    return folder && path_kind_of(folder) == PATH_FOLDER && holds_files(a, folder, ".txt");
 }
 
 /* The folder of photos that a folder stands for, or NULL. */
 static const char *photos_of(arena *a, const char *folder) {
     const char *inner = first_present(a, folder, PATH_FOLDER, NAMES("images"));
-    if (inner && holds_labels(path_within(a, folder, "labels"))) return inner;
-    bool has_labels = holds_labels(among_labels(a, folder, (int)strlen(folder)));
+    if (inner && holds_labels(a, path_within(a, folder, "labels"))) return inner;
+    bool has_labels = holds_labels(a, among_labels(a, folder, (int)strlen(folder)));
     return has_labels && description_above(a, folder) ? folder : NULL;
 }
 
