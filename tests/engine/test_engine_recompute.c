@@ -207,7 +207,7 @@ static double tensors_in_chain(int layers, bool least) {
     engine_memory memory = store_memory(r.store, ON_HOST);
     uint64_t saved = least ? memory.total - fit_least_bytes(r.store, ON_HOST) : 0;
     rig_free(&r);
-    return (double)(memory.activations - saved) / (GROUP * IMAGE * sizeof(float));
+    return (double)(memory.activations - saved) / (sizeof(float) * GROUP * IMAGE);
 }
 
 static void test_a_normed_activation_is_never_kept(void **state) {
