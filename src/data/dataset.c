@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/text_number.h"
 #include "data/loading.h"
+#include "data/mask/tally.h"
 #include "data/sources.h"
 #include "data/split.h"
 
@@ -69,6 +70,10 @@ static keel_status choose_validation(loader *l, data_paths data, validation *val
 
 static void count_marks(const photo *p, sample_set *set, int64_t *class_counts) {
     for (size_t t = 0; t < p->truth_count; t++) class_counts[p->truths[t].label]++;
+    for (size_t i = 0; p->mask && i < p->mask->tally_count; i++) {
+        const value_tally *t = &p->mask->tallies[i];
+        if (t->label != NO_LABEL) class_counts[t->label] += t->pixels;
+    }
     if (p->truth_count > set->most_boxes) set->most_boxes = p->truth_count;
     if (image_area(p->facts.size) > image_area(set->largest)) set->largest = p->facts.size;
 }
@@ -214,7 +219,7 @@ static uint64_t hash_photo(uint64_t hash, const photo *p) {
     for (const truth_box *t = p->truths; p->truths && t < p->truths + p->truth_count; t++)
         hash = XXH3_64bits_withSeed(&t->box, sizeof t->box,
                                     hash + 2 * (uint64_t)t->label + t->difficult);
-    return hash;
+    return p->mask ? hash + mask_hash(p->mask) : hash;
 }
 
 static uint64_t hash_set(uint64_t hash, const sample_set *set) {

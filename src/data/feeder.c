@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "data/photo/lanes.h"
+#include "data/photo/truth.h"
 #include "data/samples.h"
 
 struct feeder {
@@ -14,6 +15,7 @@ struct feeder {
     /* For photos alone. */
     photo_crew readers;
     photo_lanes *lanes[FEED_PASSES];
+    truth_reader truths; /* where photos are marked */
 };
 
 static bool has_pass(const feed_plan *plan, feed_pass pass) {
@@ -31,6 +33,7 @@ uint64_t feeder_bytes(const feed_plan *plan) {
         bytes += lanes_bytes(plan, pass);
         lanes_add_needs(plan, pass, &needs);
     }
+    if (task_marks_photos(plan->data->schema.task)) bytes += truth_reader_bytes(plan);
     return has_photos ? bytes + photo_crew_bytes(photo_threads(plan->threads), needs) : bytes;
 }
 
@@ -44,7 +47,8 @@ static keel_status open_passes(feeder *f, reporter *r, keel_error *error) {
         if (has_photos)
             TRY(lanes_create(plan, pass, &f->orders[pass], &f->readers, &f->lanes[pass], error));
     }
-    return KEEL_OK;
+    if (!task_marks_photos(plan->data->schema.task)) return KEEL_OK;
+    return truth_reader_open(&f->truths, plan, &f->readers, error);
 }
 
 keel_status feeder_create(const feed_plan *plan, reporter *r, feeder **made, keel_error *error) {
@@ -63,6 +67,7 @@ keel_status feeder_create(const feed_plan *plan, reporter *r, feeder **made, kee
 void feeder_destroy(feeder *f) {
     if (!f) return;
     for (feed_pass pass = 0; pass < FEED_PASSES; pass++) lanes_destroy(f->lanes[pass]);
+    truth_reader_close(&f->truths);
     photo_crew_close(&f->readers);
     arena_free(&f->memory);
     free(f);
@@ -80,12 +85,12 @@ feed_batch feeder_begin(feeder *f, feed_pass pass, int64_t step) {
 /* Of a task with one target for each sample. */
 static void load_targets(const feeder *f, const uint32_t *samples, size_t count,
                          feed_arrays arrays) {
-    const float *class_weights = f->plan.class_weights;
+
     if (arrays.targets) samples_targets(f->batch.set, samples, count, arrays.targets);
     for (size_t i = 0; arrays.weights && i < count; i++) {
         sample_target target;
         samples_targets(f->batch.set, &samples[i], 1, &target);
-        arrays.weights[i] = class_weights ? class_weights[target.class_index] : 1;
+        arrays.weights[i] = class_weight(&f->plan, target.class_index);
     }
 }
 
@@ -94,14 +99,14 @@ keel_status feeder_load(feeder *f, int64_t first, int64_t count, feed_arrays arr
     const uint32_t *samples = f->batch.samples + first;
     if (!task_marks_photos(f->plan.data->schema.task))
         load_targets(f, samples, (size_t)count, arrays);
-    if (f->lanes[f->pass])
-        return lanes_load(f->lanes[f->pass], first, count, arrays.features, error);
+    if (f->lanes[f->pass]) return lanes_load(f->lanes[f->pass], first, count, arrays, error);
     samples_features(f->batch.set, samples, (size_t)count, arrays.features);
     return KEEL_OK;
 }
 
 keel_status feeder_truth(feeder *f, int64_t index, sample_truth *truth, keel_error *error) {
-    (void)error;
+    if (task_marks_photos(f->plan.data->schema.task))
+        return truth_read(&f->truths, f->pass, lanes_order(f->lanes[f->pass], index), truth, error);
     *truth = (sample_truth){0};
     bool is_value = f->plan.data->schema.task == DATA_TASK_REGRESS;
     load_targets(f, f->batch.samples + index, 1,

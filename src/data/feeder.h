@@ -34,6 +34,10 @@ typedef struct feed_plan {
     const float *class_weights;      /* NULL weighs all classes 1 */
 } feed_plan;
 
+static inline float class_weight(const feed_plan *plan, int32_t label) {
+    return plan->class_weights ? plan->class_weights[label] : 1;
+}
+
 /* The most that such a feeder holds, its threads included. Fewer threads need less. */
 uint64_t feeder_bytes(const feed_plan *plan);
 
@@ -60,7 +64,8 @@ feed_batch feeder_begin(feeder *f, feed_pass pass, int64_t step);
  *     detect     i32 [priors], see matching   [priors, BOX_OFFSETS]
  *     segment    i32 [H, W] classes                                   [H, W]
  *
- * A pixel that is ignored, or lies outside the photo, has class 0 and weight 0. */
+ * A pixel that is ignored, or lies outside the photo, has class 0 and weight 0. Boxes and masks
+ * become targets in training alone, and boxes only if the plan has priors. */
 typedef struct feed_arrays {
     float *features; /* schema_features() each */
     void *targets;

@@ -125,7 +125,8 @@ static keel_status next_stored(input_stream *s, float *features, input_record *r
         }
         stream_record next;
         keel_status status = stream_next(s->file, features, &next, &s->fault);
-        *record = (input_record){false, s->file_path, next.line, next.problem, next.kept};
+        *record = (input_record){
+            .path = s->file_path, .line = next.line, .problem = next.problem, .kept = next.kept};
         if (status == KEEL_OK && !next.end) return KEEL_OK;
         stream_close(s->file);
         s->file = NULL;
@@ -146,7 +147,8 @@ static keel_status open_photos(input_stream *s, keel_error *error) {
         return fail(error, KEEL_EINPUT, "--keep is for tables, and the model takes photos");
     TRY(photo_crew_open(&s->readers, photo_threads(r->threads), s->reporter, error));
     return photo_queue_open(&s->photos, &s->readers, photos_ahead(r),
-                            image_bytes(r->schema->photo->size), error);
+                            photo_room_bytes(&(photo_order){.preparation = r->schema->photo}),
+                            error);
 }
 
 static keel_status queue_photos(input_stream *s, keel_error *error) {
@@ -174,10 +176,12 @@ static keel_status next_photo(input_stream *s, float *features, input_record *re
     TRY(photo_queue_oldest(&s->photos, &job, error));
     s->oldest_was_given = true;
     record->path = strbuf_text(&job->path);
-    if (job->status == KEEL_OK)
-        image_to_floats(job->pixels, s->request.schema->photo, features);
-    else
+    if (job->status != KEEL_OK) {
         record->problem = strbuf_text(&job->problem);
+        return KEEL_OK;
+    }
+    record->size = job->described.facts.size;
+    image_to_floats(job->pixels, s->request.schema->photo, features);
     return KEEL_OK;
 }
 

@@ -24,9 +24,10 @@ typedef struct input_request {
 typedef struct input_record {
     bool end; /* there was no more input */
     const char *path;
-    int64_t line;        /* from 1: a table's line, or an IDX image's position; 0 for a whole file */
+    int64_t line; /* from 1: a table's line, or an IDX image's position; 0 for a whole file */
     const char *problem; /* why this input gave no features, or NULL */
     const char *kept;    /* the cell of the `keep` column, or "" */
+    image_size size;     /* of a photo, upright */
 } input_record;
 
 /* What a stream holds, beside any one huge photo. */

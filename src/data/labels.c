@@ -261,7 +261,7 @@ static keel_status choose_classes(loader *l, scan *s, keel_error *error) {
 }
 
 keel_status labels_settle(loader *l, scan *s, keel_error *error) {
-    if (l->schema->task == DATA_TASK_DETECT && l->schema->photo) return KEEL_OK; /* by its scan */
+    if (task_marks_photos(l->schema->task) && l->schema->photo) return KEEL_OK; /* by its scan */
     if (l->learning) TRY(choose_task(l, s, error));
     s->scratch_bytes += 2 * dictionary_bytes(&s->label_names);
     if (l->schema->task == DATA_TASK_REGRESS) return KEEL_OK;

@@ -56,6 +56,7 @@ static keel_status scan_file(loader *l, byte_source *source, scan *s, keel_error
     list_verdict verdict;
     TRY(list_recognise(source, l->options->root, &verdict, error));
     if (verdict == LIST_OF_XML) return scan_boxes(l, photos_from_list, source, s, error);
+    if (verdict == LIST_OF_MASKS) return scan_masks(l, source, s, error);
     if (verdict == LIST_PLAIN || verdict == LIST_UNLABELLED)
         return scan_photos(l, photos_from_list, source, s, error);
     if (verdict == LIST_TOO_WIDE)

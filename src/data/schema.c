@@ -213,6 +213,7 @@ static bool read_photo(arena *a, const json_t *json, data_schema *s) {
         !read_colours(json_object_get(json, "mean"), -INFINITY, p.mean) ||
         !read_colours(json_object_get(json, "deviation"), 0, p.deviation))
         return false;
+    p.stretched = task_marks_photos(s->task);
     p.filter = (image_filter)filter;
     p.order = (channel_order)order;
     s->photo = arena_copy(a, &p, sizeof p);

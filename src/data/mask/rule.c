@@ -17,7 +17,7 @@ short_text show_mask_value(mask_value v) {
     return shown;
 }
 
-static mask_value value_of_colour(int32_t colour) {
+mask_value value_of_colour(int32_t colour) {
     return colour == (colour & 0xFF) * 0x010101 ? colour & 0xFF : MASK_COLOUR + colour;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/lock.h"
+#include "data/photo/marks.h"
 #include "data/samples.h"
 #include "image/prepare.h"
 #include "run/tree.h"
@@ -37,20 +38,27 @@ static size_t lane_capacity(const feed_plan *plan, feed_pass pass) {
     return (size_t)max_i64(GROUPS_AHEAD * group, JOBS_PER_THREAD * threads);
 }
 
-static size_t pixel_bytes(const feed_plan *plan) {
-    return image_bytes(plan->data->schema.photo->size);
-}
-
 static photo_order order_for(const feed_plan *plan, feed_pass pass) {
     photo_order order = {.preparation = plan->data->schema.photo, .key.seed = plan->seed};
-    if (pass == FEED_TRAIN) order.augmentation = plan->augmentation;
+    if (pass == FEED_VAL) return order;
+    order.augmentation = plan->augmentation;
+    order.priors = plan->priors;
+    if (plan->data->schema.task == DATA_TASK_SEGMENT)
+        order.marks = MARKS_LABELS;
+    else if (plan->priors)
+        order.marks = MARKS_MATCHES;
     return order;
+}
+
+static size_t room_bytes(const feed_plan *plan, feed_pass pass) {
+    photo_order order = order_for(plan, pass);
+    return photo_room_bytes(&order);
 }
 
 uint64_t lanes_bytes(const feed_plan *plan, feed_pass pass) {
     size_t capacity = lane_capacity(plan, pass);
     return (uint64_t)plan->devices *
-           (photo_queue_bytes(capacity, pixel_bytes(plan)) + capacity * sizeof(place));
+           (photo_queue_bytes(capacity, room_bytes(plan, pass)) + capacity * sizeof(place));
 }
 
 void lanes_add_needs(const feed_plan *plan, feed_pass pass, reading_needs *needs) {
@@ -72,7 +80,7 @@ keel_status lanes_create(const feed_plan *plan, feed_pass pass, const sample_ord
                     .device = plan->first_device + i,
                     .places = calloc(capacity, sizeof(place))};
         if (!l->places) return fail_memory(error);
-        TRY(photo_queue_open(&l->queue, readers, capacity, pixel_bytes(plan), error));
+        TRY(photo_queue_open(&l->queue, readers, capacity, room_bytes(plan, pass), error));
     }
     return KEEL_OK;
 }
@@ -101,12 +109,21 @@ static bool is_always_idle(const photo_lanes *all, const lane *l) {
     return share_size(run_of(all, l, order->step - order->step % order->steps_per_epoch)) == 0;
 }
 
-static void queue_next(const photo_lanes *all, lane *l) {
-    feed_batch batch = order_batch(all->order, l->next.step);
+static photo_order order_at(const photo_lanes *all, place at) {
+    feed_batch batch = order_batch(all->order, at.step);
     photo_order order = order_for(all->plan, all->pass);
-    order.key.epoch = (uint64_t)order_epoch(all->order, l->next.step);
-    order.key.sample = batch.samples[l->next.index];
+    order.key.epoch = (uint64_t)order_epoch(all->order, at.step);
+    order.key.sample = batch.samples[at.index];
     order.scanned = photo_at(batch.set->rows, batch.set->members[order.key.sample]);
+    return order;
+}
+
+photo_order lanes_order(const photo_lanes *lanes, int64_t index) {
+    return order_at(lanes, (place){lanes->order->step, index});
+}
+
+static void queue_next(const photo_lanes *all, lane *l) {
+    photo_order order = order_at(all, l->next);
     l->places[(l->queue.first + l->queue.count) % l->queue.capacity] = l->next;
     photo_queue_add(&l->queue, order.scanned->path, order);
     l->next.index++;
@@ -162,9 +179,15 @@ static lane *lane_for(photo_lanes *all, int64_t index) {
     return l;
 }
 
-/* `rest` is what the caller still wants. */
-static keel_status take_one(const photo_lanes *all, lane *l, share rest, float *features,
-                            keel_error *error) {
+static void unpack(const feed_plan *plan, const photo_job *job, size_t index, feed_arrays arrays) {
+    const data_schema *schema = &plan->data->schema;
+    image_to_floats(job->pixels, schema->photo, arrays.features + index * schema_features(schema));
+    if (job->order.marks != MARKS_NONE) marks_to_arrays(plan, job->marks, index, arrays);
+}
+
+/* `rest` is what the caller still wants, and `index` is the place of its first in the arrays. */
+static keel_status take_one(const photo_lanes *all, lane *l, share rest, size_t index,
+                            feed_arrays arrays, keel_error *error) {
     int64_t step = all->order->step;
     place oldest = oldest_place(l);
     if (l->queue.count == 0 || oldest.step != step || oldest.index != rest.first)
@@ -174,7 +197,7 @@ static keel_status take_one(const photo_lanes *all, lane *l, share rest, float *
     TRY(photo_queue_oldest(&l->queue, &job, error));
     keel_status status = job->status;
     if (status == KEEL_OK)
-        image_to_floats(job->pixels, all->plan->data->schema.photo, features);
+        unpack(all->plan, job, index, arrays);
     else
         error_set(error, status, "%s", strbuf_text(&job->problem));
     photo_queue_drop_oldest(&l->queue);
@@ -182,15 +205,14 @@ static keel_status take_one(const photo_lanes *all, lane *l, share rest, float *
     return status;
 }
 
-keel_status lanes_load(photo_lanes *lanes, int64_t first, int64_t count, float *features,
+keel_status lanes_load(photo_lanes *lanes, int64_t first, int64_t count, feed_arrays arrays,
                        keel_error *error) {
-    size_t width = schema_features(&lanes->plan->data->schema);
+
     lane *l = lane_for(lanes, first);
     keel_status status = KEEL_OK;
     lock_take(&l->lock);
-    for (share rest = {first, first + count}; status == KEEL_OK && rest.first < rest.end;
-         rest.first++, features += width)
-        status = take_one(lanes, l, rest, features, error);
+    for (int64_t i = 0; status == KEEL_OK && i < count; i++)
+        status = take_one(lanes, l, (share){first + i, first + count}, (size_t)i, arrays, error);
     lock_release(&l->lock);
     return status;
 }

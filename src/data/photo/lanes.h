@@ -20,8 +20,10 @@ void lanes_destroy(photo_lanes *lanes);
 /* After the order has turned to a step, and while nothing loads. */
 void lanes_begin(photo_lanes *lanes);
 /* As feeder_load(). */
-keel_status lanes_load(photo_lanes *lanes, int64_t first, int64_t count, float *features,
+keel_status lanes_load(photo_lanes *lanes, int64_t first, int64_t count, feed_arrays arrays,
                        keel_error *error);
+/* How a sample of the current batch is made. */
+photo_order lanes_order(const photo_lanes *lanes, int64_t index);
 double lanes_seconds_waited(const photo_lanes *lanes);
 
 #endif

@@ -69,6 +69,10 @@ static bool holds_fields(const char *label, const char *gap, size_t gap_length) 
     return starts_with_number(label) && starts_with_number(second + strspn(second, blanks));
 }
 
+static void turn_backslashes(char *path) {
+    while ((path = strchr(path, '\\')) != NULL) *path = '/';
+}
+
 /* Cuts the line up in place. False if it is blank or a comment. */
 static bool read_entry(char *line, list_entry *e) {
     e->path = line = trim(line, separators);
@@ -86,7 +90,8 @@ static bool read_entry(char *line, list_entry *e) {
     if (is_named_like_picture(e->label) && !is_named_like_picture(e->path))
         *e = (list_entry){.path = e->label, .label = e->path, .has_more = e->has_more};
     e->may_be_cells = !is_quoted && (strpbrk(e->path, ",;") || starts_with_number(e->path));
-    for (char *at = e->path; (at = strchr(at, '\\')) != NULL;) *at = '/';
+    turn_backslashes(e->path);
+    if (is_named_like_picture(e->label)) turn_backslashes(e->label);
     return true;
 }
 
@@ -112,7 +117,7 @@ static bool leads_to_picture(const char *list, const char *root, const list_entr
 /* Half the lines will do, which allows for a header and for mistakes. */
 static keel_status judge_lines(text_reader *text, const char *list, const char *root,
                                list_verdict *verdict, keel_error *error) {
-    int lines = 0, entries = 0, wide = 0, xml = 0, unlabelled = 0;
+    int lines = 0, entries = 0, wide = 0, xml = 0, masks = 0, unlabelled = 0;
     while (lines < LINES_JUDGED) {
         text_line line;
         list_entry e;
@@ -123,10 +128,12 @@ static keel_status judge_lines(text_reader *text, const char *list, const char *
         entries += !e.has_more && leads_to_picture(list, root, &e);
         wide += e.has_more && finds_picture(list, root, &e);
         xml += has_suffix(e.label, ".xml");
+        masks += is_named_like_picture(e.label);
         unlabelled += !*e.label;
     }
     if (entries > 0 && 2 * entries >= lines)
         *verdict = 2 * xml >= entries      ? LIST_OF_XML
+                   : 2 * masks >= entries  ? LIST_OF_MASKS
                    : unlabelled >= entries ? LIST_UNLABELLED
                                            : LIST_PLAIN;
     else if (wide > 0)
@@ -166,15 +173,18 @@ keel_status list_find_classes(arena *a, const char *list, const char **classes, 
 
 /* ---- Reading one ---- */
 
-static const char *fault_of(const list_entry *e) {
+static const char *fault_of(const list_entry *e, bool wants_mask) {
+    if (wants_mask && !is_named_like_picture(e->label))
+        return "the line has no mask after its photo";
     if (!*e->label) return "the line has no label after its path";
     if (e->has_more) return "the line has more than a path and a label";
-    return is_named_like_picture(e->label) ? "the label is a picture, and a class is wanted" : NULL;
+    if (wants_mask || !is_named_like_picture(e->label)) return NULL;
+    return "the label is a picture, and a class is wanted";
 }
 
 static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, keel_error *error) {
     loader *l = p->loader;
-    const char *list = p->scan->rows->path, *fault = fault_of(e);
+    const char *list = p->scan->rows->path, *fault = fault_of(e, p->scan->has_masks);
     if (fault) {
         problem_add(&l->problems, list, line, "%s", fault);
         return KEEL_OK;
@@ -185,6 +195,8 @@ static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, k
         const char *xml = path_within(scratch, root ? root : parent_of(scratch, list), e->label);
         return voc_add_listed(p, path, xml, line, error);
     }
+    if (p->scan->has_masks)
+        return photo_scan_add_masked(p, path, locate(l->memory, list, root, e->label), line, error);
     uint32_t label;
     TRY(photo_scan_label(p, e->label, &label, error));
     return photo_scan_add(p, path, label, line, error);

@@ -9,6 +9,7 @@ typedef enum list_verdict {
     LIST_NONE,
     LIST_PLAIN,
     LIST_OF_XML, /* each label is a VOC file */
+    LIST_OF_MASKS,
     LIST_UNLABELLED,
     LIST_TOO_WIDE, /* a table whose first column names photos */
 } list_verdict;

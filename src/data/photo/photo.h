@@ -13,6 +13,7 @@ typedef struct photo {
     image_facts facts;
     const truth_box *truths; /* detection: within the upright photo, and none empty */
     size_t truth_count;
+    struct photo_mask *mask; /* in segmentation */
 } photo;
 
 #endif

@@ -49,18 +49,18 @@ static keel_status check_for_stall(photo_crew *c, keel_error *error) {
                 path, seconds);
 }
 
-uint64_t photo_queue_bytes(size_t capacity, size_t pixel_bytes) {
-    return capacity * (sizeof(photo_job) + USUAL_PATH_BYTES + pixel_bytes);
+uint64_t photo_queue_bytes(size_t capacity, size_t room_bytes) {
+    return capacity * (sizeof(photo_job) + USUAL_PATH_BYTES + room_bytes);
 }
 
-keel_status photo_queue_open(photo_queue *q, photo_crew *c, size_t capacity, size_t pixel_bytes,
+keel_status photo_queue_open(photo_queue *q, photo_crew *c, size_t capacity, size_t room_bytes,
                              keel_error *error) {
     *q = (photo_queue){.crew = c,
                        .jobs = calloc(capacity, sizeof *q->jobs),
-                       .pixels = malloc(capacity * pixel_bytes + 1)};
+                       .pixels = malloc(capacity * room_bytes + 1)};
     if (!q->jobs || !q->pixels) return fail_memory(error);
     q->capacity = capacity;
-    for (size_t i = 0; i < capacity; i++) q->jobs[i].pixels = q->pixels + i * pixel_bytes;
+    for (size_t i = 0; i < capacity; i++) q->jobs[i].pixels = q->pixels + i * room_bytes;
     return KEEL_OK;
 }
 

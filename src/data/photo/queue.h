@@ -32,9 +32,9 @@ typedef struct photo_queue {
     double seconds_waited;
 } photo_queue;
 
-uint64_t photo_queue_bytes(size_t capacity, size_t pixel_bytes);
-/* `pixel_bytes` is the size of one prepared photo. Close it after a failure too. */
-keel_status photo_queue_open(photo_queue *q, photo_crew *c, size_t capacity, size_t pixel_bytes,
+uint64_t photo_queue_bytes(size_t capacity, size_t room_bytes);
+/* `room_bytes` is photo_room_bytes() of the orders to come. Close it after a failure too. */
+keel_status photo_queue_open(photo_queue *q, photo_crew *c, size_t capacity, size_t room_bytes,
                              keel_error *error);
 void photo_queue_close(photo_queue *q);
 

@@ -4,12 +4,24 @@
 
 #include "base/crew.h"
 #include "base/strbuf.h"
+#include "boxes/priors.h"
+#include "data/mask/tally.h"
 #include "data/photo/photo.h"
 #include "image/view.h"
 
 /* Photos that take more than this are read one at a time. */
 enum { HUGE_PHOTO_BYTES = 64 << 20 };
 
+/* What a job leaves beside the pixels. */
+typedef enum marks_kind {
+    MARKS_NONE,
+    MARKS_TALLIES,    /* of a mask that is checked */
+    MARKS_MATCHES,    /* of the boxes in view, with the priors */
+    MARKS_LABELS,     /* of the mask in view: a uint16_t for each pixel of the input */
+    MARKS_WHOLE_MASK, /* the same at full size; the photo is not read */
+} marks_kind;
+
+/* All that it points to must last until the job is finished or withdrawn. */
 typedef struct photo_order {
     /* With no preparation, the photo is checked and described. */
     const image_preparation *preparation;
@@ -17,6 +29,9 @@ typedef struct photo_order {
     sample_key key;
     const photo *scanned; /* what the file must still be, or NULL */
     bool may_be_stray;    /* it is no fault if this is no picture at all */
+    marks_kind marks;
+    const char *mask_path;   /* for tallies */
+    const prior_set *priors; /* for matches */
 } photo_order;
 
 typedef struct photo_job {
@@ -27,9 +42,16 @@ typedef struct photo_job {
     keel_status status;
     strbuf problem; /* names the file */
     bool is_stray;
-    uint8_t *pixels; /* prepared; the room is the caller's */
-    photo described; /* by a check, less the path */
+    uint8_t *pixels; /* prepared; the room is the caller's, and holds the marks too */
+    void *marks;
+    photo described;           /* less the path; only a check finds the likeness */
+    photo_mask described_mask; /* by a check */
 } photo_job;
+
+/* The room that a job needs. For a whole mask, `scanned` is the largest photo. */
+size_t photo_room_bytes(const photo_order *order);
+/* What the network sees of a photo. */
+image_view photo_view(const photo_order *order, const photo *p);
 
 /* A crew_task. */
 void photo_read(crew_job *link, crew_worker *worker);
@@ -41,6 +63,7 @@ typedef struct reading_needs {
     uint64_t kept; /* by each thread's allocator, from the photos before */
 } reading_needs;
 
+/* Counts the photo's mask too. */
 void reading_needs_add(reading_needs *needs, const photo *p, const photo_order *order);
 uint64_t photo_crew_bytes(int threads, reading_needs needs);
 

@@ -40,6 +40,17 @@ keel_status photo_scan_add(photo_scan *p, const char *path, uint32_t label, int6
     return scan_progress(p->loader, p->scan, error);
 }
 
+keel_status photo_scan_add_masked(photo_scan *p, const char *path, const char *mask, int64_t line,
+                                  keel_error *error) {
+    const sample_rows *rows = p->scan->rows;
+    photo_mask *held = mask ? ARENA_NEW(p->loader->memory, photo_mask, 1) : NULL;
+    if (!held) return fail_memory(error);
+    held->file.path = mask;
+    TRY(photo_scan_add(p, path, 0, line, error));
+    photo_at(rows, rows->count - 1)->mask = held;
+    return KEEL_OK;
+}
+
 void photo_scan_note_stray(photo_scan *p, const char *path) {
     if (p->strays++ == 0) p->first_stray = arena_text(p->loader->memory, path);
 }
@@ -59,7 +70,7 @@ static keel_status keep(checker *c, photo described, keel_error *error) {
     scan *s = c->photos->scan;
     sample_rows *rows = s->rows;
     uint32_t label = (uint32_t)rows->targets[c->checked].class_index;
-    if (!s->annotations)
+    if (!task_marks_photos(rows->schema->task))
         label = dictionary_add(&s->label_names, dictionary_text(&c->photos->labels, label));
     if (label == NO_ENTRY) return fail_memory(error);
     described.path = photo_at(rows, c->checked)->path;
@@ -82,14 +93,26 @@ static keel_status take_bad(checker *c, const char *problem, keel_error *error) 
     return keep(c, (photo){0}, error); /* so that its label is checked, and its class not missed */
 }
 
+static keel_status take_good(checker *c, const photo_job *job, keel_error *error) {
+    photo described = job->described;
+    photo_mask *mask = described.mask = photo_at(c->photos->scan->rows, c->checked)->mask;
+    if (mask) {
+        *mask = job->described_mask;
+        mask->tallies = arena_copy(c->photos->loader->memory, mask->tallies,
+                                   mask->tally_count * sizeof *mask->tallies);
+        if (!mask->tallies) return fail_memory(error);
+    }
+    reading_needs_add(&c->needs, &described, &job->order);
+    return keep(c, described, error);
+}
+
 static keel_status take_outcome(checker *c, const photo_job *job, keel_error *error) {
     if (job->is_stray) {
         photo_scan_note_stray(c->photos, strbuf_text(&job->path));
         return KEEL_OK;
     }
     if (job->status != KEEL_OK) return take_bad(c, strbuf_text(&job->problem), error);
-    reading_needs_add(&c->needs, &job->described, &job->order);
-    return keep(c, job->described, error);
+    return take_good(c, job, error);
 }
 
 static keel_status report_progress(const checker *c, keel_error *error) {
@@ -108,16 +131,19 @@ static keel_status report_progress(const checker *c, keel_error *error) {
     return fail(error, KEEL_ESTOPPED, "stopped while checking %s", rows->path);
 }
 
+static void queue_next(checker *c) {
+    const photo *p = photo_at(c->photos->scan->rows, c->queued++);
+    photo_order order = {.may_be_stray = !c->photos->is_list && !c->photos->scan->annotations &&
+                                         !is_named_like_picture(p->path)};
+    if (p->mask) order = (photo_order){.marks = MARKS_TALLIES, .mask_path = p->mask->file.path};
+    photo_queue_add(&c->queue, p->path, order);
+}
+
 static keel_status check_in_order(checker *c, keel_error *error) {
     const sample_rows *rows = c->photos->scan->rows;
     TRY(report_progress(c, error));
     while (c->checked < rows->count) {
-        while (c->queued < rows->count && !photo_queue_is_full(&c->queue)) {
-            const char *path = photo_at(rows, c->queued++)->path;
-            bool may_be_stray = !c->photos->is_list && !c->photos->scan->annotations &&
-                                !is_named_like_picture(path);
-            photo_queue_add(&c->queue, path, (photo_order){.may_be_stray = may_be_stray});
-        }
+        while (c->queued < rows->count && !photo_queue_is_full(&c->queue)) queue_next(c);
         const photo_job *job;
         TRY(photo_queue_oldest(&c->queue, &job, error));
         TRY(take_outcome(c, job, error));
@@ -132,13 +158,15 @@ static keel_status check_candidates(checker *c, keel_error *error) {
     loader *l = c->photos->loader;
     int threads = photo_threads(l->options->threads);
     size_t capacity = (size_t)threads * JOBS_PER_THREAD;
+    size_t room = photo_room_bytes(
+        &(photo_order){.marks = c->photos->scan->has_masks ? MARKS_TALLIES : MARKS_NONE});
     photo_crew readers;
     keel_status status = photo_crew_open(&readers, threads, l->reporter, error);
-    if (status == KEEL_OK) status = photo_queue_open(&c->queue, &readers, capacity, 0, error);
+    if (status == KEEL_OK) status = photo_queue_open(&c->queue, &readers, capacity, room, error);
     if (status == KEEL_OK) status = check_in_order(c, error);
     photo_queue_close(&c->queue);
     photo_crew_close(&readers);
-    uint64_t bytes = photo_crew_bytes(threads, c->needs) + photo_queue_bytes(capacity, 0);
+    uint64_t bytes = photo_crew_bytes(threads, c->needs) + photo_queue_bytes(capacity, room);
     if (bytes > l->checking_bytes) l->checking_bytes = bytes;
     return status;
 }
@@ -182,7 +210,9 @@ static keel_status choose_preparation(loader *l, keel_error *error) {
         return fail(error, KEEL_EINPUT, "--size %dx%d gives a photo more than %d values",
                     chosen->size.width, chosen->size.height, DATA_MAX_FEATURES);
     l->schema->shape = KEEL_SHAPE(chosen->size.height, chosen->size.width, IMAGE_CHANNELS);
-    l->schema->photo = arena_copy(l->memory, chosen, sizeof *chosen);
+    image_preparation own = *chosen;
+    own.stretched = task_marks_photos(l->schema->task);
+    l->schema->photo = arena_copy(l->memory, &own, sizeof own);
     return l->schema->photo ? KEEL_OK : fail_memory(error);
 }
 
@@ -215,6 +245,11 @@ keel_status scan_photos(loader *l, photo_finder find, byte_source *list, scan *s
         return fail(error, KEEL_EINPUT,
                     "%s has no boxes, and the model detects objects; give an `image xml` list, a "
                     "VOC folder, COCO JSON or YOLO's data.yaml",
+                    s->rows->path);
+    if (l->schema->task == DATA_TASK_SEGMENT && !s->has_masks)
+        return fail(error, KEEL_EINPUT,
+                    "%s has no masks, and the model segments photos; give a list with a photo and "
+                    "its mask on each line",
                     s->rows->path);
     s->rows->row_bytes = sizeof(photo);
     photo_scan p = {.loader = l, .scan = s, .is_list = list != NULL};

@@ -23,6 +23,8 @@ keel_status photo_scan_label(photo_scan *p, const char *label, uint32_t *number,
 /* `path` must last as long as the data set; NULL stands for a lack of memory. */
 keel_status photo_scan_add(photo_scan *p, const char *path, uint32_t label, int64_t line,
                            keel_error *error);
+keel_status photo_scan_add_masked(photo_scan *p, const char *path, const char *mask, int64_t line,
+                                  keel_error *error);
 void photo_scan_note_stray(photo_scan *p, const char *path);
 
 #endif

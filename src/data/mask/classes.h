@@ -1,0 +1,14 @@
+/* Choosing the classes of masks, and the value that stands for each. */
+#ifndef KEEL_DATA_MASK_CLASSES_H
+#define KEEL_DATA_MASK_CLASSES_H
+
+#include "data/loading.h"
+#include "data/mask/census.h"
+
+/* Fills the schema's classes and its rule, and reports them. */
+keel_status mask_classes_learn(loader *l, const scan *s, const mask_census *census,
+                               keel_error *error);
+/* For masks that are black and white, when the white is ignored. */
+keel_status fail_foreground_ignored(const loader *l, const char *list, keel_error *error);
+
+#endif
