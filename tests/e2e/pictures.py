@@ -19,10 +19,16 @@ class PictureTool(Keel):
         assert done.stderr == b""
         return np.asarray(Image.open(io.BytesIO(done.stdout)))
 
-    def refusal(self, source):
+    def mask(self, source, size, region=None, flipped=False):
+        """A mask's values through a view, which by default is all of a mask of that size."""
+        view = [*size, *(region or (0, 0, *size)), int(flipped)]
+        done = self.run(self._path(source), "mask", *view, encoding=None)
+        return np.frombuffer(done.stdout, np.int32).reshape(size[::-1])
+
+    def refusal(self, source, *arguments):
         """The message about a bad file, which must start with its path."""
         path = self._path(source)
-        start, _, cause = self.run(path, "decode", 1, code=2).stderr.partition(": ")
+        start, _, cause = self.run(path, *arguments or ("decode", 1), code=2).stderr.partition(": ")
         assert start == str(path)
         return cause
 

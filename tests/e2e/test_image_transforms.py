@@ -32,6 +32,30 @@ def test_resize_gives_pillows_bytes(tool, seed):
     assert_array_equal(got[:, ::-1] if flipped else got, wanted)
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_a_view_past_the_edges_shows_the_backdrop(tool, seed):
+    random, output = np.random.RandomState(seed), np.array([40, 32])
+    step = random.choice([0.5, 1, 2, 4], 2)
+    start = -random.randint(-5, 24, 2) * step  # so the edges lie between outputs
+    kind, flipped = seed % 2, seed % 3 == 0
+    picture = Image.fromarray(scene(36, 28))
+    source = np.array(picture.size)
+
+    low, high = np.maximum(start, 0), np.minimum(start + step * output, source)
+    inner = picture.resize(tuple(((high - low) / step).astype(int)), FILTERS[kind], (*low, *high))
+    wanted = Image.new("RGB", tuple(output), (153, 102, 51))
+    darker = Image.fromarray(((np.asarray(inner, int) + 1) // 2).astype(np.uint8))
+    wanted.paste(darker, tuple(((low - start) / step).astype(int)))
+    view = [*output, *start, *step * output, int(flipped)]
+    got = tool.pixels(encode(np.asarray(picture)), "render", kind, *view)
+    assert_array_equal(got[:, ::-1] if flipped else got, wanted)
+
+
+def test_a_view_that_misses_the_photo_is_all_backdrop(tool):
+    got = tool.pixels(encode(scene()), "render", 0, 5, 4, -50, 3, 40, 20, 0)
+    assert_array_equal(got, np.full((4, 5, 3), (153, 102, 51)))
+
+
 def resize_and_crop(pixels, kind, side, share):
     """What timm's evaluation does, through torchvision."""
     picture, short = Image.fromarray(pixels), int(side / share)

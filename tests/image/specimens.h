@@ -2,6 +2,7 @@
 #ifndef KEEL_TESTS_SPECIMENS_H
 #define KEEL_TESTS_SPECIMENS_H
 
+#include <math.h>
 #include <png.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,10 @@ typedef enum specimen_kind {
     PLAIN_BMP,
     SPECIMEN_KINDS
 } specimen_kind;
+
+static inline void assert_near(double got, double wanted, double tolerance) {
+    if (!(fabs(got - wanted) <= tolerance)) FAIL_TEST("%g is not near %g", got, wanted);
+}
 
 /* Gradients under a little noise. */
 static inline image make_scene(image_size size) {

@@ -18,10 +18,6 @@ static const image_augmentation usual = {
     .hue = 0.1,
     .chance = {.crop = 1, .flip = 0.5, .brightness = 1, .contrast = 1, .saturation = 1, .hue = 1}};
 
-static void assert_near(double got, double wanted, double tolerance) {
-    if (!(fabs(got - wanted) <= tolerance)) FAIL_TEST("%g is not near %g", got, wanted);
-}
-
 static void views_lie_between_the_least_region_and_the_photo(void **state) {
     (void)state;
     static const int sides[] = {1, 2, 5, 224, 375, 500, 9000, IMAGE_MAX_SIDE};
@@ -92,6 +88,25 @@ static void colour_shifts_fill_their_ranges(void **state) {
     }
 }
 
+static void each_colour_shift_has_its_own_chance(void **state) {
+    (void)state;
+    image_augmentation a = usual;
+    a.chance.brightness = 0.2, a.chance.contrast = 0.5, a.chance.saturation = 0.8, a.chance.hue = 0;
+    double brightness = 0, contrast = 0, saturation = 0, both = 0;
+    for (uint32_t i = 0; i < DRAWS; i++) {
+        colour_shift s = colour_draw(&a, (sample_key){.sample = i});
+        brightness += s.brightness != 0;
+        contrast += s.contrast != 0;
+        saturation += s.saturation != 0;
+        both += s.contrast != 0 && s.saturation != 0;
+        assert_true(s.hue == 0);
+    }
+    assert_near(brightness / DRAWS, 0.2, 0.025);
+    assert_near(contrast / DRAWS, 0.5, 0.025);
+    assert_near(saturation / DRAWS, 0.8, 0.025);
+    assert_near(both / DRAWS, 0.4, 0.025);
+}
+
 static bool same_sample(const image_augmentation *a, sample_key one, sample_key other) {
     image_file file = make_specimen(BASELINE_JPEG, (image_size){200, 150});
     image_facts facts;
@@ -134,6 +149,7 @@ int main(void) {
         cmocka_unit_test(crops_and_flips_have_the_stated_distributions),
         cmocka_unit_test(a_panorama_falls_back_on_its_middle),
         cmocka_unit_test(colour_shifts_fill_their_ranges),
+        cmocka_unit_test(each_colour_shift_has_its_own_chance),
         cmocka_unit_test(the_key_alone_decides_a_sample),
         cmocka_unit_test(floats_follow_the_networks_channel_order),
     };
