@@ -1,11 +1,16 @@
 """What the tests of src/image share: tests/image/picture_tool.c, and seeded pictures."""
 
 import io
+import struct
+import zlib
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from helpers import Keel
+
+ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2)]
+ADAM7 += [(0, 1, 1, 2)]
 
 
 class PictureTool(Keel):
@@ -52,6 +57,23 @@ def encode(pixels, kind="PNG", mode=None, **options):
     picture, file = Image.fromarray(pixels), io.BytesIO()
     picture.convert(mode or picture.mode).save(file, kind, **options)
     return file.getvalue()
+
+
+def chunk(name, data=b""):
+    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+
+
+def png(values, interlaced=False, before=b"", after=b"", size=None):
+    """Of 8 or 16 bits, as `values` are. `before` and `after` are chunks around the pixels."""
+    height, width, channels = values.shape
+    kind = {1: 0, 2: 4, 3: 2, 4: 6}[channels]
+    header = struct.pack(
+        ">II5B", *size or (width, height), 8 * values.itemsize, kind, 0, 0, interlaced
+    )
+    passes = [values[y::dy, x::dx] for x, y, dx, dy in ADAM7] if interlaced else [values]
+    rows = b"".join(b"\0" + row.tobytes() for part in passes if part.size for row in part)
+    body = before + chunk(b"IDAT", zlib.compress(rows)) + after
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + body + chunk(b"IEND")
 
 
 def turned(orientation):

@@ -2,17 +2,14 @@
 
 import io
 import struct
-import zlib
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from pictures import PictureTool, as_pillow_shows, distance, encode, over_white, scene
+from pictures import PictureTool, as_pillow_shows, chunk, distance, encode, over_white, png, scene
 
-ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2)]
-ADAM7 += [(0, 1, 1, 2)]
 PALETTE = scene(16, 1)[0]
 
 
@@ -25,23 +22,6 @@ def exif(orientation, order=">"):
     start = (b"MM" if order == ">" else b"II") + struct.pack(order + "HIH", 42, 8, 2)
     width, turn = (0x100, 3, 1, 5, 0), (0x112, 3, 1, orientation, 0)
     return start + struct.pack(order + "HHIHH" * 2 + "I", *width, *turn, 0)
-
-
-def chunk(name, data=b""):
-    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
-
-
-def png(values, interlaced=False, before=b"", after=b"", size=None):
-    """Of 8 or 16 bits, as `values` are. `before` and `after` are chunks around the pixels."""
-    height, width, channels = values.shape
-    kind = {1: 0, 2: 4, 3: 2, 4: 6}[channels]
-    header = struct.pack(
-        ">II5B", *size or (width, height), 8 * values.itemsize, kind, 0, 0, interlaced
-    )
-    passes = [values[y::dy, x::dx] for x, y, dx, dy in ADAM7] if interlaced else [values]
-    rows = b"".join(b"\0" + row.tobytes() for part in passes if part.size for row in part)
-    body = before + chunk(b"IDAT", zlib.compress(rows)) + after
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + body + chunk(b"IEND")
 
 
 def bmp(width, height, bits, data, coding=0, masks=(), header_bytes=40):
