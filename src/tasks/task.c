@@ -7,6 +7,7 @@ const task *task_for(const data_schema *schema) {
         [DATA_TASK_CLASSIFY] = &task_classify,
         [DATA_TASK_REGRESS] = &task_regress,
         [DATA_TASK_DETECT] = &task_detect,
+        [DATA_TASK_SEGMENT] = &task_segment,
     };
     return schema->task < COUNT(tasks) ? tasks[schema->task] : &task_classify;
 }

@@ -132,7 +132,7 @@ typedef struct task {
                           reporter *report);
 } task;
 
-extern const task task_classify, task_regress, task_detect;
+extern const task task_classify, task_regress, task_detect, task_segment;
 
 const task *task_for(const data_schema *schema);
 

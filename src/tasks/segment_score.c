@@ -1,0 +1,169 @@
+#include "tasks/segment_score.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "kernels/portable_math.h"
+#include "tasks/class_map.h"
+
+/* Counts of labelled pixels. */
+typedef struct class_pixels {
+    int64_t labels, answers, correct;
+} class_pixels;
+
+typedef struct pixel_scorer {
+    const data_schema *schema;
+    class_map map;
+    class_pixels *classes;
+    int64_t samples;
+    totals sums; /* of the loss */
+} pixel_scorer;
+
+size_t pixel_scorer_bytes(const task_setup *setup, const sample_set *set) {
+    (void)set;
+    return class_map_bytes(setup->schema) + setup->schema->class_count * sizeof(class_pixels);
+}
+
+void *pixel_scorer_create(arena *a, const task_setup *setup, const sample_set *set) {
+    (void)set;
+    pixel_scorer *s = ARENA_NEW(a, pixel_scorer, 1);
+    class_pixels *classes = ARENA_NEW(a, class_pixels, setup->schema->class_count);
+    class_map map = class_map_create(a, setup->schema);
+    if (a->failed) return NULL;
+    *s = (pixel_scorer){.schema = setup->schema, .map = map, .classes = classes};
+    return s;
+}
+
+/* ---- Adding a photo ---- */
+
+/* For x <= 0, to about seven digits. portable_exp() takes twenty times as long, which would add
+ * seconds to each epoch. */
+static inline double rough_exp(double x) {
+    static const double ln2 = 0.6931471805599453, log2_e = 1.4426950408889634;
+    if (x < -40) return 0;
+    int halvings = (int)(0.5 - x * log2_e);
+    double r = x + halvings * ln2, r2 = r * r;
+    double even = 1 + r2 * (1.0 / 2 + r2 * (1.0 / 24 + r2 * (1.0 / 720)));
+    double odd = 1 + r2 * (1.0 / 6 + r2 * (1.0 / 120 + r2 * (1.0 / 5040)));
+    return (even + r * odd) / (double)(INT64_C(1) << halvings);
+}
+
+static double cross_entropy(const class_map *map, size_t pixel, size_t label) {
+    const float *logits = map->logits + pixel * map->classes;
+    double highest = logits[map->winners[pixel]], sum = 0;
+    for (size_t c = 0; c < map->classes; c++) sum += rough_exp(logits[c] - highest);
+    return portable_log(sum) + (highest - logits[label]);
+}
+
+/* The loss is that of training: at the network's size, against the label under each centre. */
+static void add_loss(pixel_scorer *s, const sample_truth *truth) {
+    image_size size = s->map.size;
+    image_view whole = view_centre(truth->size, s->schema->photo);
+    view_axis across = view_across(whole, truth->size, size);
+    view_axis down = view_down(whole, truth->size, size);
+    size_t pixel = 0;
+    for (int y = 0; y < size.height; y++) {
+        const uint16_t *row =
+            truth->labels + (size_t)axis_centre(down, y) * (size_t)truth->size.width;
+        for (int x = 0; x < size.width; x++, pixel++) {
+            uint16_t label = row[(size_t)axis_centre(across, x)];
+            if (label == NO_LABEL) continue;
+            s->sums.loss += cross_entropy(&s->map, pixel, label);
+            s->sums.count++;
+        }
+    }
+}
+
+static void count_pixels(pixel_scorer *s, const sample_truth *truth) {
+    const uint16_t *label = truth->labels;
+    for (int y = 0; y < truth->size.height; y++)
+        for (int x = 0; x < truth->size.width; x++, label++) {
+            if (*label == NO_LABEL) continue;
+            int32_t answer = class_map_at(&s->map, x, y);
+            s->classes[*label].labels++;
+            s->classes[answer].answers++;
+            s->classes[answer].correct += answer == *label;
+        }
+}
+
+bool pixel_scorer_add(void *scorer, const float *logits, const sample_truth *truth) {
+    pixel_scorer *s = scorer;
+    class_map_read(&s->map, logits, truth->size);
+    add_loss(s, truth);
+    count_pixels(s, truth);
+    s->samples++;
+    return true;
+}
+
+/* ---- Results ---- */
+
+static double share(int64_t part, int64_t whole) {
+    return whole > 0 ? (double)part / (double)whole : 0;
+}
+
+static int64_t in_either(class_pixels c) {
+    return c.labels + c.answers - c.correct;
+}
+
+static double iou(class_pixels c) {
+    return share(c.correct, in_either(c));
+}
+
+score pixel_scorer_finish(void *scorer) {
+    const pixel_scorer *s = scorer;
+    double sum = 0;
+    int64_t present = 0;
+    for (size_t c = 0; c < s->schema->class_count; c++) {
+        sum += iou(s->classes[c]);
+        present += in_either(s->classes[c]) > 0;
+    }
+    return (score){.samples = s->samples,
+                   .loss = s->sums.count > 0 ? mean_loss(s->sums) : 0,
+                   .metric = present > 0 ? sum / (double)present : 0};
+}
+
+static double pixel_accuracy(const pixel_scorer *s) {
+    int64_t labels = 0, correct = 0;
+    for (size_t c = 0; c < s->schema->class_count; c++) {
+        labels += s->classes[c].labels;
+        correct += s->classes[c].correct;
+    }
+    return share(correct, labels);
+}
+
+/* Names come last, so that no script or length of theirs can upset the columns. */
+static void format_classes(const pixel_scorer *s, strbuf *text) {
+    strbuf_format(text, "%-9s %#.6g\n\n", "accuracy", pixel_accuracy(s));
+    strbuf_format(text, "%12s %9s %7s %7s  class\n", "pixels", "precision", "recall", "IoU");
+    for (size_t i = 0; i < s->schema->class_count; i++) {
+        class_pixels c = s->classes[i];
+        if (in_either(c) == 0) continue;
+        strbuf_format(text, "%12" PRId64 " %9.4f %7.4f %7.4f  %s\n", c.labels,
+                      share(c.correct, c.answers), share(c.correct, c.labels), iou(c),
+                      show_text(s->schema->classes[i]).text);
+    }
+}
+
+static json_t *class_to_json(const char *name, class_pixels c) {
+    // clang-format off
+    return json_pack("{s:s, s:I, s:f, s:f, s:f}",
+                     "name", name,
+                     "pixels", (json_int_t)c.labels,
+                     "precision", share(c.correct, c.answers),
+                     "recall", share(c.correct, c.labels),
+                     "iou", iou(c));
+    // clang-format on
+}
+
+bool pixel_scorer_describe(void *scorer, json_t *result, strbuf *text) {
+    const pixel_scorer *s = scorer;
+    if (text) format_classes(s, text);
+    json_t *list = json_array();
+    if (json_object_set_new(result, "classes", list) != 0) return false;
+    for (size_t i = 0; i < s->schema->class_count; i++)
+        if (in_either(s->classes[i]) > 0 &&
+            json_array_append_new(list, class_to_json(s->schema->classes[i], s->classes[i])) != 0)
+            return false;
+    json_t *metrics = json_object_get(result, "metrics");
+    return json_object_set_new(metrics, "accuracy", json_real(pixel_accuracy(s))) == 0;
+}
