@@ -14,6 +14,9 @@ typedef struct nms_options {
         eta; /* if in (0, 1), each box kept multiplies an `overlap` above 0.5 by it, as in Fluid */
 } nms_options;
 
+/* The most that a user may give for `top_k` or `keep`. */
+enum { NMS_MOST_BOXES = 100000 };
+
 #define USUAL_NMS ((nms_options){.threshold = 0.01f, .overlap = 0.45f, .top_k = 400, .keep = 200})
 
 /* In one picture. */

@@ -9,7 +9,8 @@
 #define SETTINGS_KEY "keel.settings"
 
 /* Jansson writes 17 digits, so each double comes back exactly. */
-#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:[Iff], s:[Iff], s:I, s:f, s:I, s:s, s:s}"
+#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:o, s:o, s:I, s:f, s:I, s:s, s:s"
+#define SCORE_FORMAT "{s:I, s:f, s:f}"
 
 /* The recipe, less the paths, which a resume may change, and the history of its length. */
 static keel_status settings_of(const recipe *r, json_t **settings, keel_error *error) {
@@ -18,49 +19,75 @@ static keel_status settings_of(const recipe *r, json_t **settings, keel_error *e
     return KEEL_OK;
 }
 
+static json_t *score_to_json(score s) {
+    return json_pack(SCORE_FORMAT, "samples", (json_int_t)s.samples, "loss", s.loss, "metric",
+                     s.metric);
+}
+
+/* Older checkpoints have a score as the totals that it follows from. */
+static bool score_from_json(json_t *json, const data_schema *schema, score *s) {
+    const task_training *t = &task_for(schema)->training;
+    totals sums;
+    json_int_t samples;
+    if (t->metric && json_unpack(json, "[fff]", &sums.loss, &sums.tally, &sums.count) == 0) {
+        if (sums.count >= 1 && sums.count <= UINT32_MAX)
+            *s = (score){(int64_t)sums.count, mean_loss(sums), t->metric(schema, sums)};
+        return true;
+    }
+    if (json_unpack(json, SCORE_FORMAT, "samples", &samples, "loss", &s->loss, "metric",
+                    &s->metric))
+        return false;
+    s->samples = samples;
+    return true;
+}
+
 static json_t *progress_to_json(const job *j, const progress *p) {
     // clang-format off
-    return json_pack(PROGRESS_FORMAT,
+    return json_pack(PROGRESS_FORMAT ", s:I}",
                      "steps", (json_int_t)p->steps,
                      "epochs", (json_int_t)p->epochs,
                      "train", p->train.loss, p->train.tally, p->train.count,
-                     "val", (json_int_t)p->val.samples, p->val.loss, p->val.metric,
-                     "best", (json_int_t)p->best.samples, p->best.loss, p->best.metric,
+                     "val", score_to_json(p->val),
+                     "best", score_to_json(p->best),
                      "best_epoch", (json_int_t)p->best_epoch,
                      "first_loss", p->first_loss,
                      "good_step", (json_int_t)p->good_step,
                      "batches_hash", show_hash(p->batches_hash).text,
-                     "data_hash", show_hash(j->data->hash).text);
+                     "data_hash", show_hash(j->data->hash).text,
+                     "goals_met", (json_int_t)p->goals_met);
     // clang-format on
 }
 
 static bool progress_from_json(json_t *json, checkpoint *saved) {
     progress *p = &saved->done;
-    json_int_t steps, epochs, val_samples, best_samples, best_epoch, good_step;
+    json_int_t steps, epochs, best_epoch, good_step, goals_met = 0;
+    json_t *val, *best;
     const char *batches_hash, *data_hash;
     // clang-format off
-    int failed = json_unpack(json, PROGRESS_FORMAT,
+    int failed = json_unpack(json, PROGRESS_FORMAT ", s?I}",
                              "steps", &steps,
                              "epochs", &epochs,
                              "train", &p->train.loss, &p->train.tally, &p->train.count,
-                             "val", &val_samples, &p->val.loss, &p->val.metric,
-                             "best", &best_samples, &p->best.loss, &p->best.metric,
+                             "val", &val,
+                             "best", &best,
                              "best_epoch", &best_epoch,
                              "first_loss", &p->first_loss,
                              "good_step", &good_step,
                              "batches_hash", &batches_hash,
-                             "data_hash", &data_hash);
+                             "data_hash", &data_hash,
+                             "goals_met", &goals_met);
     // clang-format on
     if (failed) return false;
     p->steps = steps;
     p->epochs = epochs;
-    p->val.samples = val_samples;
-    p->best.samples = best_samples;
+    p->goals_met = goals_met;
     p->best_epoch = best_epoch;
     p->good_step = good_step;
     p->batches_hash = strtoull(batches_hash, NULL, 16);
     saved->data_hash = strtoull(data_hash, NULL, 16);
-    return epochs >= 0 && steps >= epochs;
+    const data_schema *schema = &saved->file.schema;
+    return epochs >= 0 && steps >= epochs && score_from_json(val, schema, &p->val) &&
+           score_from_json(best, schema, &p->best);
 }
 
 keel_status checkpoint_write(const job *j, const progress *done, const char *path,
@@ -68,14 +95,14 @@ keel_status checkpoint_write(const job *j, const progress *done, const char *pat
     json_t *settings = NULL;
     TRY(settings_of(&j->recipe, &settings, error));
     arena scratch = {0};
-    metadata_entry notes[2 + DESCRIPTION_NOTES] = {
+    metadata_entry notes[2 + MOST_DESCRIPTION_NOTES] = {
         {SETTINGS_KEY, note_from_json(&scratch, settings)},
         {PROGRESS_KEY, note_from_json(&scratch, progress_to_json(j, done))}};
-    memcpy(notes + 2, j->description, sizeof j->description);
-    keel_status status =
-        notes[0].value && notes[1].value
-            ? state_file_save(j->net.store, SCOPE_TRAINING, path, notes, COUNT(notes), error)
-            : fail_memory(error);
+    memcpy(notes + 2, j->description.notes, sizeof j->description.notes);
+    keel_status status = notes[0].value && notes[1].value
+                             ? state_file_save(j->net.store, SCOPE_TRAINING, path, notes,
+                                               2 + j->description.count, error)
+                             : fail_memory(error);
     arena_free(&scratch);
     return status;
 }

@@ -9,11 +9,12 @@
 /* {0} is a run that has not begun. */
 typedef struct progress {
     int64_t steps;
-    int64_t epochs; /* those that have also been validated and reported */
+    int64_t epochs; /* those that have also been checked, if due, and reported */
     totals train;   /* of the epoch that the last step was in */
-    score val;      /* at the end of the last epoch */
+    score val;      /* at the last check */
     score best;
     int64_t best_epoch;
+    int64_t goals_met; /* checks in a row, up to the last, that met a goal of the recipe */
     double first_loss;
     uint64_t batches_hash; /* of all that was fed in these steps: see batches.h */
     int64_t good_step;     /* the newest checkpoint from which training was seen to go on well */

@@ -35,19 +35,43 @@ keel_status job_resolve(job *j, unsigned needs, keel_error *error) {
     return recipe_resolve(&j->recipe, inherited, needs, j->report, error);
 }
 
+static keel_status check_model_against_data(const job *j, keel_error *error) {
+    const recipe *r = &j->recipe;
+    data_task told = j->data->schema.task;
+    if (!recipe_names_model(r)) return KEEL_OK;
+    if (model_task(&r->model) == (task_marks_photos(told) ? told : DATA_TASK_AUTO)) return KEEL_OK;
+    const char *fitting = told == DATA_TASK_DETECT    ? "resnet18-ssd or mobilenet-ssd"
+                          : told == DATA_TASK_SEGMENT ? "resnet18-unet or unet"
+                          : j->data->schema.photo     ? "resnet18"
+                                                      : "mlp";
+    return fail(error, KEEL_EINPUT,
+                "%s is data for %s, and the %s model is not for that; try --model %s",
+                j->data->train.path, task_for(&j->data->schema)->name, r->model.name, fitting);
+}
+
 static keel_status check_recipe_against_data(const job *j, keel_error *error) {
     const recipe *r = &j->recipe;
     const dataset *data = j->data;
+    const task *t = task_for(&data->schema);
     if (r->balance && data->schema.class_count == 0)
         return fail(error, KEEL_EINPUT, "--balance weighs classes, and a regression has none");
-    if (r->patience > 0 && data->val.count == 0)
+    if (r->balance && t->training.weights == WEIGHTS_NEVER)
+        return fail(error, KEEL_EINPUT, "--balance cannot weigh the classes in %s", t->name);
+    if ((r->patience > 0 || r->stop.metric > 0) && data->val.count == 0)
         return fail(error, KEEL_EINPUT,
-                    "--patience watches the validation scores, and there are none; give --val");
+                    "%s watches the validation scores, and there are none; give --val",
+                    r->patience > 0 ? "--patience" : "stop_metric");
+    if (r->stop.metric > 1 && t->scoring.higher_is_better)
+        return fail(error, KEEL_EINPUT, "stop_metric is %g, and %s is a share from 0 to 1",
+                    r->stop.metric, t->scoring.metric_name);
     if (r->label_smoothing > 0 && data->schema.class_count == 0)
         report_warning(j->report, "label_smoothing has no effect in a regression");
     if (r->photo_key && !data->schema.photo)
         report_warning(j->report, "%s has no effect, since %s does not hold photos", r->photo_key,
                        data->train.path);
+    else if (r->idle_keys[data->schema.task])
+        report_warning(j->report, "%s has no effect in %s", r->idle_keys[data->schema.task],
+                       t->name);
     return KEEL_OK;
 }
 
@@ -58,6 +82,8 @@ static network_place network_place_of(const job *j) {
 keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) {
     data_options source = j->recipe.data;
     source.photo = &j->recipe.photo;
+    if (source.task == DATA_TASK_AUTO && recipe_names_model(&j->recipe))
+        source.task = model_task(&j->recipe.model);
     source.threads = min_int(decoding_threads(network_place_of(j)), MOST_SCANNING_THREADS);
     if (schema) {
         TRY(dataset_load(&source, schema, j->report, &j->data, error));
@@ -65,6 +91,7 @@ keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) 
         TRY(open_start(j, error));
         TRY(warm_start_load_data(&j->start, &source, j->report, &j->data, error));
     }
+    TRY(check_model_against_data(j, error));
     return check_recipe_against_data(j, error);
 }
 
@@ -114,7 +141,8 @@ static keel_status plan_network(job *j, int threads, keel_error *error) {
     TRY(network_plan_training(&j->net, j->data, r, error));
     TRY(network_plan_scoring(&j->net, j->data, error));
     uint64_t header_bytes = (uint64_t)j->start.tensors.data_start;
-    for (size_t i = 0; i < DESCRIPTION_NOTES; i++) header_bytes += strlen(j->description[i].value);
+    for (size_t i = 0; i < j->description.count; i++)
+        header_bytes += strlen(j->description.notes[i].value);
     j->plan = plan_memory(&j->net, j->data, header_bytes);
     return memory_plan_fit(&j->plan, j->options->memory, error);
 }
@@ -142,7 +170,7 @@ keel_status job_plan(job *j, keel_error *error) {
     const data_schema *schema = &j->data->schema;
     TRY(ranks_compare_recipes(j, error));
     TRY(ranks_compare_data(j, error));
-    TRY(describe_weights(&j->memory, m, schema, j->description, error));
+    TRY(describe_weights(&j->memory, m, schema, j->recipe.nms, &j->description, error));
     TRY(plan_with_threads_that_fit(j, error));
     TRY(graph_summarize(&j->memory, j->net.graph, &j->layers, error));
     if (j->start.tensors.path)
@@ -151,6 +179,12 @@ keel_status job_plan(job *j, keel_error *error) {
     warn_of_small_groups(j);
     warn_of_idleness(j);
     return KEEL_OK;
+}
+
+keel_status job_review_data(const job *j, json_t *result, strbuf *text, keel_error *error) {
+    const network *n = &j->net;
+    if (!n->task->review_data) return KEEL_OK;
+    return n->task->review_data(&n->setup, j->data, j->report, result, text, error);
 }
 
 keel_status job_check_budget(const job *j, keel_error *error) {

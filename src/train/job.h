@@ -27,7 +27,7 @@ typedef struct job {
     spec_list start_tensors; /* what it supplies */
     network net;
     layer_summaries layers;
-    metadata_entry description[DESCRIPTION_NOTES];
+    description description;
     memory_plan plan;
 } job;
 
@@ -39,6 +39,8 @@ keel_status job_load_data(job *j, const data_schema *schema, keel_error *error);
 /* Builds the network and plans its memory, allocating none of it. Ranks first compare their recipes
  * and their data. */
 keel_status job_plan(job *j, keel_error *error);
+/* Has the task warn of what the planned network cannot learn: see review_data. */
+keel_status job_review_data(const job *j, json_t *result, strbuf *text, keel_error *error);
 keel_status job_check_budget(const job *j, keel_error *error);
 /* Allocates the plan and loads the starting weights. */
 keel_status job_reserve(job *j, keel_error *error);

@@ -8,6 +8,7 @@
 #include "train/batches.h"
 #include "train/scoring.h"
 #include "train/speedometer.h"
+#include "train/stopping.h"
 
 enum {
     SECONDS_BETWEEN_CHECKPOINTS = 180,
@@ -74,7 +75,7 @@ static void report_step(loop *l, double rate) {
 static void report_epoch(const loop *l) {
     const data_schema *schema = &l->job->data->schema;
     const progress *done = l->done;
-    bool validated = done->val.samples > 0;
+    bool validated = done->val.samples > 0 && is_check(&l->job->recipe, done->epochs);
     report_notice(l->job->report, "%s: train %s%s%s%s", l->epoch_name.text,
                   show_totals(schema, done->train).text, validated ? "; val " : "",
                   validated ? show_score(l->job->net.task, done->val).text : "",
@@ -94,8 +95,8 @@ static keel_status save_weights(loop *l, const char *name, keel_error *error) {
     if (!job_leads(l->job)) return KEEL_OK;
     const char *path;
     TRY(run_folder_file(l->folder, name, &path, error));
-    return state_file_save(l->job->net.store, SCOPE_MODEL, path, l->job->description,
-                           DESCRIPTION_NOTES, error);
+    return state_file_save(l->job->net.store, SCOPE_MODEL, path, l->job->description.notes,
+                           l->job->description.count, error);
 }
 
 static keel_status save_checkpoint(loop *l, keel_error *error) {
@@ -129,7 +130,7 @@ static keel_status save(loop *l, keel_error *error) {
     return job_leads(l->job) ? run_folder_check_log(l->folder, error) : KEEL_OK;
 }
 
-static keel_status save_within_epoch(loop *l, keel_error *error) {
+static keel_status save_between_checks(loop *l, keel_error *error) {
     if (l->saved_step == l->done->steps) return KEEL_OK;
     TRY(check_replicas(l, error));
     return save(l, error);
@@ -195,7 +196,7 @@ static keel_status stop_or_save_if_due(loop *l, keel_error *error) {
     unsigned wishes = (j->report->stop_wanted ? STOP : 0U) | (is_due ? SAVE : 0U);
     TRY(cluster_any(j->cluster, &wishes, error));
     if (wishes & STOP) return KEEL_ESTOPPED;
-    return wishes & SAVE ? save_within_epoch(l, error) : KEEL_OK;
+    return wishes & SAVE ? save_between_checks(l, error) : KEEL_OK;
 }
 
 static keel_status validate(loop *l, score *overall, keel_error *error) {
@@ -213,53 +214,56 @@ static keel_status validate(loop *l, score *overall, keel_error *error) {
     return status;
 }
 
-static keel_status close_epoch(loop *l, keel_error *error) {
+static keel_status check(loop *l, keel_error *error) {
+    const task *t = l->job->net.task;
     progress *done = l->done;
-    TRY(check_replicas(l, error));
     TRY(validate(l, &done->val, error));
-    done->epochs++;
-    if (done->val.samples > 0 &&
-        (done->best_epoch == 0 || task_prefers(l->job->net.task, done->val, done->best))) {
-        done->best = done->val;
-        done->best_epoch = done->epochs;
-        TRY(save_weights(l, BEST_WEIGHTS, error));
-    }
-    int64_t every = l->job->options->save_every;
-    if (every > 0 && done->epochs % every == 0) {
+    done->goals_met = meets_goal(&l->job->recipe, t, done) ? done->goals_met + 1 : 0;
+    if (done->val.samples == 0) return KEEL_OK;
+    if (done->best_epoch > 0 && !task_prefers(t, done->val, done->best)) return KEEL_OK;
+    done->best = done->val;
+    done->best_epoch = done->epochs + 1;
+    return save_weights(l, BEST_WEIGHTS, error);
+}
+
+static keel_status close_epoch(loop *l, keel_error *error) {
+    int64_t epoch = l->done->epochs + 1, every = l->job->options->save_every;
+    bool is_checked = is_check(&l->job->recipe, epoch);
+    TRY(check_replicas(l, error));
+    if (is_checked) TRY(check(l, error));
+    l->done->epochs = epoch;
+    if (every > 0 && epoch % every == 0) {
         short_text name;
-        (void)snprintf(name.text, sizeof name.text, "epoch-%" PRId64 ".safetensors", done->epochs);
+        (void)snprintf(name.text, sizeof name.text, "epoch-%" PRId64 ".safetensors", epoch);
         TRY(save_weights(l, name.text, error));
     }
-    TRY(save(l, error));
+    if (is_checked) TRY(save(l, error));
     report_epoch(l);
     name_epoch(l);
     return KEEL_OK;
 }
 
-bool has_lost_patience(const recipe *r, const progress *done) {
-    return r->patience > 0 && done->epochs < r->schedule.epochs &&
-           done->epochs - done->best_epoch >= r->patience;
-}
-
 static keel_status run_steps(loop *l, outcome *result, keel_error *error) {
+    const recipe *r = &l->job->recipe;
     name_epoch(l);
     for (;;) {
         if (epoch_is_complete(l)) TRY(close_epoch(l, error));
-        if (l->done->steps >= last_step(l) || has_lost_patience(&l->job->recipe, l->done)) break;
+        if (l->done->steps >= last_step(l) || ending_of(r, l->done) != NOT_ENDED) break;
         TRY(stop_or_save_if_due(l, error));
         TRY(take_step(l, error));
     }
     result->samples_per_second = speedometer_rate(&l->speed);
     result->most_bytes_sent = l->most_bytes_sent;
     result->val = l->done->val;
-    if (l->done->steps == l->done->epochs * l->steps_per_epoch) return KEEL_OK;
-    /* Scores from inside an epoch never count for the best, or --steps would change the result. */
-    TRY(save_within_epoch(l, error));
+    int64_t epochs = l->done->epochs;
+    if (l->done->steps == epochs * l->steps_per_epoch && is_check(r, epochs)) return KEEL_OK;
+    /* Scores from between checks never count for the best, or --steps would change the result. */
+    TRY(save_between_checks(l, error));
     return validate(l, &result->val, error);
 }
 
 static keel_status stop(loop *l, keel_error *error) {
-    TRY(save_within_epoch(l, error));
+    TRY(save_between_checks(l, error));
     error_set(error, KEEL_ESTOPPED, "stopped and saved after step %" PRId64, l->done->steps);
     if (job_leads(l->job)) advise_resuming(l->folder, error);
     return KEEL_ESTOPPED;

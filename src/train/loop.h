@@ -10,10 +10,6 @@ typedef struct outcome {
     uint64_t most_bytes_sent;  /* to other ranks, in one step */
 } outcome;
 
-/* Whether the run ends early. Every rank has all validation scores, and a checkpoint has the best,
- * so all agree on this, after a resume too. */
-bool has_lost_patience(const recipe *r, const progress *done);
-
 /* Trains on from `done`, which it advances, to the run's end or to --steps. The store must be
  * in the state that `done` describes. A run that the listener stops is saved first. Only
  * rank 0 uses `folder`. */

@@ -64,7 +64,7 @@ int decoding_threads(network_place place) {
 keel_status network_create(network *n, const model *m, const data_schema *schema,
                            const recipe *training, network_place place, keel_error *error) {
     *n = (network){.task = task_for(schema),
-                   .setup = {.schema = schema, .nms = USUAL_NMS},
+                   .setup = {.schema = schema, .nms = training ? training->nms : (nms_options){0}},
                    .graph = keel_graph_create(),
                    .report = place.report};
     n->chunk = training ? min_i64(training->group, training->batch)

@@ -36,6 +36,8 @@ typedef struct options {
     word_list inputs; /* predict; at least one */
     int64_t top;      /* predict: how many classes to list */
     const char *keep; /* predict: a column to copy to the output */
+    double threshold; /* predict: the score that a box must beat */
+    const char *draw; /* predict: a folder for pictures */
     table_spelling spelling;
     const char *root; /* eval: as in a recipe, like the next */
     bool skip_bad;
@@ -45,7 +47,8 @@ typedef struct options {
     int64_t threads;
     memory_budget memory;
     int64_t steps;   /* stop once this many updates are done in all; at least 1 if given */
-    const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file */
+    const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file, or the
+                        masks' folder */
     bool resume;
     int64_t save_every;  /* epochs */
     int64_t log_every;   /* steps */

@@ -9,7 +9,8 @@
 enum { MOST_TILES = 32, MOST_PIXELS = 4 << 20 };
 
 typedef struct preview {
-    const data_schema *schema;
+    const task *task;
+    task_setup setup;
     image_size tile;
     arena memory;
     feeder *feeder;
@@ -28,24 +29,38 @@ static double shade_of(const data_schema *schema, const float *pixel, int colour
 }
 
 static void paint(const preview *p, const float *features, uint8_t *pixels) {
-    for (size_t i = 0; i < image_area(p->tile); i++, features += p->schema->shape.dim[2])
+    for (size_t i = 0; i < image_area(p->tile); i++, features += p->setup.schema->shape.dim[2])
         for (int colour = 0; colour < IMAGE_CHANNELS; colour++)
-            *pixels++ = (uint8_t)(shade_of(p->schema, features, colour) + 0.5);
+            *pixels++ = (uint8_t)(shade_of(p->setup.schema, features, colour) + 0.5);
+}
+
+/* Offsets mean nothing without priors, so a task that takes them shows the truth itself. */
+static feed_arrays room_for_sample(preview *p) {
+    const task_training *t = &p->task->training;
+    feed_arrays fed = {.features = ARENA_NEW(&p->memory, float, schema_features(p->setup.schema))};
+    if (t->takes_offsets) return fed;
+    keel_shape shape = t->target_shape ? t->target_shape(&p->setup) : (keel_shape){0};
+    size_t count = 1;
+    for (int axis = 0; axis < shape.rank; axis++) count *= (size_t)shape.dim[axis];
+    fed.targets = arena_array(&p->memory, count, sizeof(int32_t));
+    if (t->weights != WEIGHTS_NEVER) fed.weights = ARENA_NEW(&p->memory, float, count);
+    return fed;
 }
 
 static keel_status fill_sheet(preview *p, keel_error *error) {
     feed_batch batch = feeder_begin(p->feeder, FEED_TRAIN, 0);
-    float *features = ARENA_NEW(&p->memory, float, schema_features(p->schema));
-    uint8_t *pixels = ARENA_NEW(&p->memory, uint8_t, image_bytes(p->tile));
+    feed_arrays fed = room_for_sample(p);
+    image picture = {p->tile, ARENA_NEW(&p->memory, uint8_t, image_bytes(p->tile))};
     if (p->memory.failed) return fail_memory(error);
     TRY(sheet_create((int)batch.count, p->tile, &p->sheet, error));
     for (int i = 0; i < batch.count; i++) {
-        TRY(feeder_load(p->feeder, i, 1, (feed_arrays){.features = features}, error));
-        paint(p, features, pixels);
-        int32_t label = 0;
-        bool has_classes = p->schema->class_count > 0;
-        if (has_classes) samples_targets(batch.set, &batch.samples[i], 1, &label);
-        sheet_place(&p->sheet, i, pixels, has_classes ? p->schema->classes[label] : "");
+        sample_truth truth;
+        TRY(feeder_load(p->feeder, i, 1, fed, error));
+        TRY(feeder_truth(p->feeder, i, &truth, error));
+        paint(p, fed.features, picture.pixels);
+        const char *caption =
+            p->task->show_truth ? p->task->show_truth(&p->setup, &truth, fed, &picture) : NULL;
+        sheet_place(&p->sheet, i, picture.pixels, caption ? caption : "");
     }
     return KEEL_OK;
 }
@@ -62,7 +77,9 @@ keel_status draw_preview(const job *j, const char *path, keel_error *error) {
     if (!schema->photo && !schema->channels)
         return fail(error, KEEL_EINPUT, "--preview draws images, and %s is a table",
                     j->data->train.path);
-    preview p = {.schema = schema, .tile = {(int)schema->shape.dim[1], (int)schema->shape.dim[0]}};
+    preview p = {.task = task_for(schema),
+                 .setup = {.schema = schema},
+                 .tile = {(int)schema->shape.dim[1], (int)schema->shape.dim[0]}};
     int64_t tiles = min_i64(MOST_TILES, ceil_div(MOST_PIXELS, (int64_t)image_area(p.tile)));
     feed_plan plan = {.data = j->data,
                       .sizes[FEED_TRAIN] = {.batch = tiles, .group = 1},

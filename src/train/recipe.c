@@ -28,8 +28,7 @@ static const recipe_key *find_key(setting_reader *reader, const setting *s) {
 static void set_key(setting_reader *reader, recipe *r, const setting *s, const char *file) {
     const recipe_key *key = find_key(reader, s);
     if (!key || !field_read(reader, &key->field, s, r)) return;
-    r->given &= ~recipe_key_bit(key);
-    if (s->kind != SETTING_NULL) r->given |= recipe_key_bit(key);
+    r->given[recipe_key_index(key)] = s->kind != SETTING_NULL;
     const char *path = recipe_key_path(key, r);
     if (path) recipe_key_set_path(key, r, path_as_meant(&r->memory, path, file));
 }
@@ -98,7 +97,7 @@ keel_status recipe_read_text(recipe *r, const char *yaml, keel_error *error) {
 
 bool recipe_gave(const recipe *r, const char *key) {
     const recipe_key *found = recipe_key_find(key);
-    return found && (r->given & recipe_key_bit(found)) != 0;
+    return found && r->given[recipe_key_index(found)];
 }
 
 bool recipe_names_model(const recipe *r) {

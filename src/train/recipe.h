@@ -10,6 +10,7 @@
 
 #include "base/report.h"
 #include "base/strbuf.h"
+#include "boxes/nms.h"
 #include "data/options.h"
 #include "keel/run.h"
 #include "models/builtin.h"
@@ -37,11 +38,21 @@ typedef struct recipe_wording {
     double momentum, beta1, beta2, rho;
     bool augment;
     image_augmentation varied;
+    double score_threshold, nms_overlap;
+    int64_t nms_top_k, nms_keep;
 } recipe_wording;
+
+/* Scores that end a run, once one is reached at so many checks in a row. 0 is no goal. */
+typedef struct goals {
+    double loss, metric;
+    int64_t checks;
+} goals;
+
+enum { MOST_RECIPE_KEYS = 128 };
 
 typedef struct recipe {
     arena memory;
-    uint64_t given; /* a bit for each key that the user set: see recipe_gave() */
+    bool given[MOST_RECIPE_KEYS]; /* whether the user set each key: see recipe_gave() */
     recipe_wording said;
 
     /* Valid after recipe_read(). Paths can be opened as they are. */
@@ -53,11 +64,15 @@ typedef struct recipe {
     /* Valid after recipe_resolve(). */
     model model;
     int64_t batch, group;
-    int64_t patience; /* epochs with no new best that end the run; 0 for never */
+    int64_t patience;  /* epochs with no new best that end the run; 0 for never */
+    int64_t val_every; /* epochs */
+    goals stop;
+    nms_options nms;
     double label_smoothing;
     image_preparation photo;
     image_augmentation augmentation;
     const char *photo_key; /* the first that is for photos alone and not at its default, or NULL */
+    const char *idle_keys[DATA_TASK_SEGMENT + 1]; /* likewise for those that a task does not read */
     keel_optimizer optimizer;
     schedule schedule;                    /* with the rate and the number of epochs */
     const keel_rate_factor *rate_factors; /* frozen layers included, at 0 */

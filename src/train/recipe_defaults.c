@@ -11,6 +11,9 @@ static const double default_rates[] = {
     [KEEL_ADAMW] = 0.001, [KEEL_ADAMAX] = 0.005,  [KEEL_RMSPROP] = 0.001,
 };
 
+/* Boxes and masks are dear to mark, so their runs have many short epochs, and dear to score. */
+enum { ENOUGH_CHECKS = 15 };
+
 static const training_defaults for_layers = {.method = KEEL_ADAM};
 
 static void default_optimizer(keel_method method, recipe *d) {
@@ -43,12 +46,15 @@ static void default_head_rate(arena *a, const recipe *r, double factor, recipe *
     if (head) d->said.lr_factors = (factor_list){head, 1};
 }
 
+static int64_t planned_epochs(const recipe *r, const recipe *d) {
+    return recipe_gave(r, "epochs") ? r->schedule.epochs : d->schedule.epochs;
+}
+
 static void default_training(arena *a, const recipe *r, const training_defaults *t, recipe *d) {
     if (t->epochs > 0) d->schedule.epochs = t->epochs;
     if (t->batch > 0) d->batch = t->batch;
     if (t->group > 0) d->group = t->group;
-    int64_t epochs = recipe_gave(r, "epochs") ? r->schedule.epochs : d->schedule.epochs;
-    d->schedule.warmup = fmin(t->warmup, (double)epochs / 10);
+    d->schedule.warmup = fmin(t->warmup, (double)planned_epochs(r, d) / 10);
     d->label_smoothing = t->label_smoothing;
     d->said.augment = t->augments;
     if (t->augmentation) d->said.varied = *t->augmentation;
@@ -103,5 +109,7 @@ void recipe_find_defaults(setting_reader *reader, const recipe *r, inheritance i
     default_training(reader->memory, r, training, d);
     const layer *head = find_head(reader, r);
     if (b && head) d->said.priors = head->priors;
-    d->photo = default_preparation(r, inherited.photo, head ? head->kind->task : DATA_TASK_AUTO);
+    data_task task = head ? head->kind->task : DATA_TASK_AUTO;
+    d->photo = default_preparation(r, inherited.photo, task);
+    if (task_marks_photos(task)) d->val_every = max_i64(planned_epochs(r, d) / ENOUGH_CHECKS, 1);
 }

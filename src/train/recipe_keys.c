@@ -10,7 +10,7 @@
 enum { MAX_BATCH = 1 << 24 };
 
 /* In the order of their enums. */
-static const char *const task_names[] = {"auto", "classify", "regress", NULL};
+static const char *const task_names[] = {"auto", "classify", "regress", "detect", "segment", NULL};
 const char *const header_names[] = {"auto", "yes", "no", NULL};
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
 static const char *const filter_names[] = {"bilinear", "bicubic", NULL};
@@ -31,6 +31,9 @@ enum {
     PIECEWISE = 1U << SCHEDULE_PIECEWISE,
     EXPONENTIAL = 1U << SCHEDULE_EXPONENTIAL,
     COSINE = 1U << SCHEDULE_COSINE,
+    DETECT = 1U << DATA_TASK_DETECT,
+    SEGMENT = 1U << DATA_TASK_SEGMENT,
+    ONE_ANSWER = 1U << DATA_TASK_CLASSIFY | 1U << DATA_TASK_REGRESS,
 };
 
 /* Defaults that depend on the model, the weights or the optimizer are in recipe_defaults.c. */
@@ -55,7 +58,7 @@ const recipe_key recipe_keys[] = {
      .accumulates = true},
 
     {{KEY("data", field_text, data.data), .also_known_as = "train"},
-     "photos (class folders or a list), a table, or IDX images",
+     "photos with classes, boxes or masks; a table; or IDX images",
      .section = "Data",
      .argument = "PATH",
      .is_path = true},
@@ -74,7 +77,7 @@ const recipe_key recipe_keys[] = {
      "the column to learn, by name or from 1 (default: the last)",
      .argument = "COLUMN"},
     {{KEY("task", field_choice, data.task), .choices = task_names},
-     "auto, classify or regress",
+     "auto, classify, regress, detect or segment",
      .argument = "TASK"},
     {{KEY("drop", field_columns, data.drop)},
      "columns to leave out",
@@ -88,6 +91,10 @@ const recipe_key recipe_keys[] = {
      "a file with one class name a line",
      .argument = "FILE",
      .is_path = true},
+    {{KEY("ignore", field_text, data.ignore), .also_known_as = "ignore_index"},
+     "the value or class that masks leave out, or none (default: 255)",
+     .argument = "VALUE",
+     .tasks = SEGMENT},
     {{KEY("header", field_choice, data.spelling.header), .choices = header_names},
      "whether a table names its columns: auto, yes or no",
      .argument = "CHOICE"},
@@ -104,6 +111,7 @@ const recipe_key recipe_keys[] = {
     {{KEY("crop_share", field_real, photo.crop_share), FROM_TO(0.1, 1),
       .also_known_as = "crop_pct"},
      "the middle share of the shorter side that is kept",
+     .tasks = ONE_ANSWER,
      .scope = FOR_PHOTOS},
     {{KEY("filter", field_choice, photo.filter), .choices = filter_names,
       .also_known_as = "interpolation"},
@@ -121,6 +129,12 @@ const recipe_key recipe_keys[] = {
     {{KEY("augment", field_bool, said.augment)},
      "vary the training photos at random, by the keys below",
      .scope = FOR_PHOTOS},
+    {{KEY("expand_chance", field_real, said.varied.chance.expand), FROM_TO(0, 1)},
+     "how often the photo is first laid on a larger backdrop",
+     .scope = FOR_AUGMENTING},
+    {{KEY("expand", field_real, said.varied.expand), .preset = "2", FROM_TO(1, MOST_EXPANSION)},
+     "its sides are up to so many times the photo's",
+     .scope = FOR_AUGMENTING},
     {{KEY("crop_chance", field_real, said.varied.chance.crop), .preset = "1", FROM_TO(0, 1)},
      "how often a random crop is taken",
      .scope = FOR_AUGMENTING},
@@ -130,6 +144,10 @@ const recipe_key recipe_keys[] = {
     {{KEY("crop_aspect", field_span, said.varied.aspect), .preset = "0.75, 1.33",
       FROM_TO(0.01, 100)},
      "its width over its height, relative to that of size",
+     .scope = FOR_AUGMENTING},
+    {{KEY("crop_overlap", field_span, said.varied.overlap), .preset = "0.1, 0.9", FROM_TO(0, 1)},
+     "detection: the IoU that a crop is asked to have with some box",
+     .tasks = DETECT,
      .scope = FOR_AUGMENTING},
     {{KEY("flip", field_real, said.varied.chance.flip), .preset = "0.5", FROM_TO(0, 1)},
      "the chance of swapping left and right",
@@ -162,6 +180,22 @@ const recipe_key recipe_keys[] = {
      "likewise",
      .scope = FOR_AUGMENTING},
 
+    {{KEY("score_threshold", field_real, said.score_threshold), .preset = "0.01", BELOW_ONE},
+     "the boxes that count for mAP score above this",
+     .section = "Detection",
+     .tasks = DETECT},
+    {{KEY("nms_overlap", field_real, said.nms_overlap), .preset = "0.45", FROM_TO(0, 1),
+      .also_known_as = "nms_threshold"},
+     "a box is dropped if its IoU with a better one is above this",
+     .tasks = DETECT},
+    {{KEY("nms_top_k", field_integer, said.nms_top_k), .preset = "400", FROM_TO(1, NMS_MOST_BOXES)},
+     "the most boxes of a class that are compared",
+     .tasks = DETECT},
+    {{KEY("nms_keep", field_integer, said.nms_keep), .preset = "200", FROM_TO(1, NMS_MOST_BOXES),
+      .also_known_as = "keep_top_k"},
+     "the most boxes that a photo gets",
+     .tasks = DETECT},
+
     {{KEY("epochs", field_integer, schedule.epochs), .preset = "20", FROM_TO(1, MAX_EPOCHS)},
      "passes over the data",
      .section = "Training",
@@ -172,10 +206,18 @@ const recipe_key recipe_keys[] = {
     {{KEY("group", field_integer, group), .preset = "128", FROM_TO(1, MAX_BATCH)},
      "the most samples that share memory and batch-norm statistics",
      .argument = "N"},
+    {{KEY("val_every", field_integer, val_every), .preset = "1", FROM_TO(1, MAX_EPOCHS)},
+     .comment = "the epochs between checks, which validate and save"},
     {{KEY("patience", field_integer, patience), FROM_TO(0, MAX_EPOCHS),
       .also_known_as = "early_stopping"},
      "stop after so many epochs with no new best; 0 for never",
      .argument = "N"},
+    {{KEY("stop_loss", field_real, stop.loss), FROM_TO(0, FLT_MAX)},
+     .comment = "stop once the training loss is this low; 0 for never"},
+    {{KEY("stop_metric", field_real, stop.metric), FROM_TO(0, FLT_MAX)},
+     .comment = "or once the validation metric is this good; 0 for never"},
+    {{KEY("stop_checks", field_integer, stop.checks), .preset = "1", FROM_TO(1, MAX_EPOCHS)},
+     .comment = "at so many checks in a row"},
     {{KEY("seed", field_integer, seed)},
      "decides the first weights, shuffling, augmentation and dropout",
      .argument = "N"},
@@ -245,7 +287,7 @@ const recipe_key recipe_keys[] = {
     {{0}, .comment = NULL},
 };
 
-_Static_assert(COUNT(recipe_keys) <= 64, "each key needs a bit in recipe.given");
+_Static_assert(COUNT(recipe_keys) <= MOST_RECIPE_KEYS, "each key needs a place in recipe.given");
 
 const recipe_key *recipe_key_find(const char *name) {
     for (const recipe_key *key = recipe_keys; key->field.name; key++)
@@ -260,8 +302,8 @@ short_text recipe_key_option(const recipe_key *key) {
     return name;
 }
 
-uint64_t recipe_key_bit(const recipe_key *key) {
-    return UINT64_C(1) << (key - recipe_keys);
+size_t recipe_key_index(const recipe_key *key) {
+    return (size_t)(key - recipe_keys);
 }
 
 const char *recipe_key_path(const recipe_key *key, const recipe *r) {

@@ -14,8 +14,8 @@ typedef struct recipe_key {
     const char *argument;
     bool accumulates; /* repeating the option adds to its list */
     bool is_path;     /* a text that may name a file: see recipe_key_path() */
-    /* Unless 0, a bit for each keel_method, or each schedule_kind, that reads the key. */
-    unsigned methods, schedules;
+    /* Unless 0, a bit for each keel_method, schedule_kind or data_task that reads the key. */
+    unsigned methods, schedules, tasks;
     key_scope scope;
 } recipe_key;
 
@@ -28,8 +28,8 @@ extern const char *const method_names[], *const schedule_names[];
 const recipe_key *recipe_key_find(const char *name);
 /* Its name as an option, with dashes for underscores. */
 short_text recipe_key_option(const recipe_key *key);
-/* Its bit in `given`. */
-uint64_t recipe_key_bit(const recipe_key *key);
+/* Its place in `given`. */
+size_t recipe_key_index(const recipe_key *key);
 /* The key's value if that is a path, else NULL. */
 const char *recipe_key_path(const recipe_key *key, const recipe *r);
 void recipe_key_set_path(const recipe_key *key, recipe *r, const char *path);

@@ -7,7 +7,7 @@
 
 static bool takes_over(recipe *r, const char *key) {
     bool is_open = !recipe_gave(r, key);
-    r->given |= recipe_key_bit(recipe_key_find(key));
+    r->given[recipe_key_index(recipe_key_find(key))] = true;
     return is_open;
 }
 
@@ -23,7 +23,7 @@ static keel_status inherit_model(recipe *r, const model *inherited, keel_error *
     r->said.model = builtin_find(copy.name);
     if (!r->said.model) {
         r->said.layers = copy.layers;
-        r->given |= recipe_key_bit(recipe_key_find("layers"));
+        r->given[recipe_key_index(recipe_key_find("layers"))] = true;
         return KEEL_OK;
     }
     if (takes_over(r, "priors")) r->said.priors = model_head(&copy)->priors;
@@ -35,7 +35,7 @@ static keel_status inherit_model(recipe *r, const model *inherited, keel_error *
 static void take_defaults(recipe *r, const recipe *defaults) {
     for (const recipe_key *key = recipe_keys; key->field.name; key++) {
         const field *f = &key->field;
-        if (r->given & recipe_key_bit(key)) continue;
+        if (r->given[recipe_key_index(key)]) continue;
         memcpy((char *)r + f->offset, (const char *)defaults + f->offset, f->type->size);
     }
 }
@@ -62,6 +62,13 @@ static bool settle_builtin(setting_reader *reader, recipe *r) {
     model_head(&r->model)->priors = r->said.priors;
     return r->said.priors.count > 0 ||
            setting_reject(reader, NULL, "priors is empty, and %s needs some", r->model.name);
+}
+
+static void settle_nms(recipe *r) {
+    r->nms = (nms_options){.threshold = (float)r->said.score_threshold,
+                           .overlap = (float)r->said.nms_overlap,
+                           .top_k = (size_t)r->said.nms_top_k,
+                           .keep = (size_t)r->said.nms_keep};
 }
 
 static bool settle_model(setting_reader *reader, recipe *r) {
@@ -100,12 +107,12 @@ static void check_schedule(setting_reader *reader, const schedule *s) {
     }
 }
 
-/* A key that was changed from its default and is never read is most likely a mistake. Whether the
- * data is photos is known only later. */
+/* A key that was changed from its default and is never read is most likely a mistake. What the
+ * data is, is known only later. */
 static keel_status warn_of_idle_keys(recipe *r, const recipe *defaults, reporter *report,
                                      keel_error *error) {
     for (const recipe_key *key = recipe_keys; key->field.name; key++) {
-        if (key->methods == 0 && key->schedules == 0 && key->scope == FOR_ANY_DATA) continue;
+        if (!(key->methods | key->schedules | key->tasks) && key->scope == FOR_ANY_DATA) continue;
         bool is_default = false;
         TRY(recipe_key_equal(key, r, defaults, &is_default, error));
         if (is_default) continue;
@@ -120,6 +127,8 @@ static keel_status warn_of_idle_keys(recipe *r, const recipe *defaults, reporter
             report_warning(report, "%s has no effect without `augment: true`", name);
         else if (key->scope != FOR_ANY_DATA && !r->photo_key)
             r->photo_key = name;
+        for (unsigned t = 0; t < COUNT(r->idle_keys); t++)
+            if (!is_among(key->tasks, t) && !r->idle_keys[t]) r->idle_keys[t] = name;
     }
     return KEEL_OK;
 }
@@ -149,6 +158,7 @@ keel_status recipe_resolve(recipe *r, inheritance inherited, unsigned needs, rep
     take_defaults(r, &defaults);
     r->photo.stretched = defaults.photo.stretched;
     settle_optimizer(r);
+    settle_nms(r);
     if (r->said.augment) r->augmentation = r->said.varied;
     if (((needs & NEEDS_MODEL) || recipe_names_model(r)) && settle_model(&reader, r))
         recipe_settle_factors(&reader, r);

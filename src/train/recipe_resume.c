@@ -22,7 +22,7 @@ bool patience_outlasts(int64_t patience, int64_t other) {
 static keel_status check_key(const recipe_key *key, const recipe *run, const recipe *asked,
                              keel_error *error) {
     const char *name = key->field.name;
-    if (!(asked->given & recipe_key_bit(key)) || strcmp(name, "extensions") == 0) return KEEL_OK;
+    if (!asked->given[recipe_key_index(key)] || strcmp(name, "extensions") == 0) return KEEL_OK;
     if (strcmp(name, "epochs") == 0 && asked->schedule.epochs > run->schedule.epochs)
         return KEEL_OK;
     if (strcmp(name, "patience") == 0 && patience_outlasts(asked->patience, run->patience))

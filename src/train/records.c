@@ -9,6 +9,8 @@
 #include "base/text_number.h"
 #include "train/output.h"
 
+static const char *const picture_names[PICTURE_KINDS] = {"mask", "drawing"};
+
 static void append(strbuf *s, const char *text) {
     strbuf_append(s, text, strlen(text));
 }
@@ -56,6 +58,8 @@ static void csv_header(record_writer *w) {
     }
     for (size_t i = 0; i < w->field_count; i++)
         strbuf_format(s, "%s,", w->task->field_name(i).text);
+    for (size_t i = 0; i < PICTURE_KINDS; i++)
+        if (w->has_pictures[i]) strbuf_format(s, "%s,", picture_names[i]);
     append(s, "error\n");
 }
 
@@ -74,11 +78,43 @@ static void csv_record(record_writer *w, const record *r) {
             append_number(s, &r->answer.fields[i]);
         append(s, ",");
     }
+    for (size_t i = 0; i < PICTURE_KINDS; i++) {
+        if (r->pictures[i]) csv_text(s, r->pictures[i]);
+        if (w->has_pictures[i]) append(s, ",");
+    }
     if (r->problem) csv_text(s, r->problem);
     append(s, "\n");
 }
 
 /* ---- JSON Lines ---- */
+
+static void json_text_member(strbuf *s, const char *name, const char *text) {
+    strbuf_format(s, ", \"%s\": ", name);
+    append_json_string(s, text);
+}
+
+static void json_row(record_writer *w, const prediction_field *fields, const char *separator) {
+    strbuf *s = &w->pending;
+    for (size_t i = 0; i < w->field_count; i++, separator = ", ") {
+        strbuf_format(s, "%s\"%s\": ", separator, w->task->field_name(i).text);
+        if (fields[i].text)
+            append_json_string(s, fields[i].text);
+        else
+            append_number(s, &fields[i]);
+    }
+}
+
+static void json_list(record_writer *w, const record *r) {
+    strbuf *s = &w->pending;
+    strbuf_format(s, ", \"width\": %d, \"height\": %d, \"%s\": [", r->size.width, r->size.height,
+                  w->task->list_name);
+    for (size_t row = 0; row < r->answer.rows; row++) {
+        append(s, row > 0 ? ", {" : "{");
+        json_row(w, r->answer.fields + row * w->field_count, "");
+        append(s, "}");
+    }
+    append(s, "]");
+}
 
 static void json_record(record_writer *w, const record *r) {
     strbuf *s = &w->pending;
@@ -92,17 +128,14 @@ static void json_record(record_writer *w, const record *r) {
         append_json_string(s, r->kept);
         append(s, "}");
     }
-    for (size_t i = 0; r->answer.fields && i < w->field_count; i++) {
-        strbuf_format(s, ", \"%s\": ", w->task->field_name(i).text);
-        if (r->answer.fields[i].text)
-            append_json_string(s, r->answer.fields[i].text);
-        else
-            append_number(s, &r->answer.fields[i]);
-    }
-    if (r->problem) {
-        append(s, ", \"error\": ");
-        append_json_string(s, r->problem);
-    }
+    if (r->problem)
+        json_text_member(s, "error", r->problem);
+    else if (w->task->list_name)
+        json_list(w, r);
+    else
+        json_row(w, r->answer.fields, ", ");
+    for (size_t i = 0; i < PICTURE_KINDS; i++)
+        if (r->pictures[i]) json_text_member(s, picture_names[i], r->pictures[i]);
     append(s, "}\n");
 }
 
@@ -115,8 +148,9 @@ keel_status records_open(record_writer *w, const data_schema *schema, const opti
         .task = t,
         .field_count = t->field_count ? t->field_count(schema, (size_t)max_i64(o->top, 1)) : 0,
         .keep = o->keep,
-        .path = o->out,
-        .json = o->json,
+        .path = t->save_mask ? NULL : o->out,
+        .json = o->json || t->list_name,
+        .has_pictures = {t->save_mask && o->out, o->draw != NULL},
         .report = report};
     if (!w->json) csv_header(w);
     if (!w->path) return KEEL_OK;

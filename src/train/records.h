@@ -7,12 +7,16 @@
 #include "tasks/task.h"
 #include "train/options.h"
 
+typedef enum picture_kind { PICTURE_MASK, PICTURE_DRAWING, PICTURE_KINDS } picture_kind;
+
 typedef struct record {
     const char *input;
     int64_t line;     /* 0 if the record is about the whole file */
     const char *kept; /* the cell of the --keep column, or NULL */
+    image_size size;  /* a photo's */
     prediction answer;
-    const char *problem; /* in place of the answer, or NULL */
+    const char *pictures[PICTURE_KINDS]; /* the files that were written for it */
+    const char *problem;                 /* in place of the answer, or NULL */
 } record;
 
 /* {0} is a closed one. */
@@ -20,14 +24,15 @@ typedef struct record_writer {
     const task_prediction *task;
     size_t field_count;
     const char *keep, *path;
-    bool json;
+    bool json, has_pictures[PICTURE_KINDS];
     reporter *report;
     strbuf pending;
     atomic_file file;
     FILE *in_place; /* instead of `file`, when --out is a link, a pipe or a device */
 } record_writer;
 
-/* Close the writer after a failure too. */
+/* Answers that are lists always go as JSON. Where they are masks, --out is the masks' folder, and
+ * the records go to the listener. Close the writer after a failure too. */
 keel_status records_open(record_writer *w, const data_schema *schema, const options *o,
                          reporter *report, keel_error *error);
 /* Holds the record until the next flush. */

@@ -14,7 +14,9 @@ keel_status trained_open(trained *t, const options *o, reporter *report, keel_er
 
 keel_status trained_build(trained *t, const options *o, reporter *report, keel_error *error) {
     network_place place = {.options = o, .report = report};
-    return network_create(&t->net, &t->file.model, &t->file.schema, NULL, place, error);
+    TRY(network_create(&t->net, &t->file.model, &t->file.schema, NULL, place, error));
+    t->net.setup.nms = t->file.nms;
+    return KEEL_OK;
 }
 
 keel_status trained_load(trained *t, const options *o, keel_error *error) {

@@ -14,8 +14,12 @@ static void format_counts(const dataset *data, strbuf *text) {
                       data->val.count > 0 ? data->val.class_counts[c] : 0,
                       show_text(schema->classes[c]).text);
     strbuf_format(text, "%10zu %10zu", data->train.count, data->val.count);
-    if (schema->class_count > 0) strbuf_format(text, "  (all %zu)", schema->class_count);
-    strbuf_format(text, "\n\nready to train on; data fingerprint %s\n", show_hash(data->hash).text);
+    if (task_marks_photos(schema->task))
+        strbuf_format(text, "  (photos; the rows above count %s)",
+                      schema->task == DATA_TASK_DETECT ? "boxes" : "pixels");
+    else if (schema->class_count > 0)
+        strbuf_format(text, "  (all %zu)", schema->class_count);
+    strbuf_format(text, "\n");
 }
 
 /* NULL when memory runs out. */
@@ -43,9 +47,15 @@ static keel_status conclude(const job *j, json_t **result, keel_error *error) {
                         "data_fingerprint", show_hash(data->hash).text);
     // clang-format on
     if (!*result) return fail_memory(error);
-    strbuf text = {0};
-    if (!j->options->json) format_counts(data, &text);
-    return output_text(j->report, &text, error);
+    strbuf text = {0}, *shown = j->options->json ? NULL : &text;
+    if (shown) format_counts(data, shown);
+    keel_status status = j->net.task ? job_review_data(j, *result, shown, error) : KEEL_OK;
+    if (shown)
+        strbuf_format(shown, "\nready to train on; data fingerprint %s\n",
+                      show_hash(data->hash).text);
+    if (status == KEEL_OK) status = output_text(j->report, &text, error);
+    strbuf_free(&text);
+    return status;
 }
 
 /* Planning finds the layers and the starting weights that do not fit the data. */

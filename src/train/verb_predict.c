@@ -4,9 +4,17 @@
 #include "base/file_control.h"
 #include "base/machine.h"
 #include "data/inputs.h"
+#include "image/decode.h"
+#include "image/png_save.h"
+#include "train/picture_folder.h"
 #include "train/records.h"
 #include "train/trained.h"
 #include "train/verbs.h"
+
+#define USUAL_THRESHOLD 0.5
+
+/* A photo of 12 megapixels, its file, and the work of saving it. */
+enum { PICTURE_BYTES = 48 << 20 };
 
 typedef struct predictor {
     const options *options;
@@ -16,7 +24,9 @@ typedef struct predictor {
     input_stream *stream;
     record_writer writer;
     arena memory;
+    const task_prediction *task;
     void *reader;
+    picture_folder folders[PICTURE_KINDS];
 
     /* The inputs whose features wait in the network's chunk, and their texts. */
     record *waiting;
@@ -51,6 +61,52 @@ static keel_status deliver(predictor *p, keel_error *error) {
     return p->report->stop_wanted ? fail(error, KEEL_ESTOPPED, "stopped") : KEEL_OK;
 }
 
+static keel_status read_photo(const char *path, image *photo, keel_error *error) {
+    image_file file;
+    image_facts facts;
+    keel_status status = image_file_read(path, &file, error);
+    if (status == KEEL_OK) status = image_probe(&file, &facts, error);
+    if (status == KEEL_OK) status = image_decode(&file, &facts, 1, photo, error);
+    image_file_release(&file);
+    return status;
+}
+
+static keel_status save_pictures(predictor *p, record *r, image *photo, keel_error *error) {
+    for (size_t i = 0; i < PICTURE_KINDS; i++)
+        if (p->folders[i].path)
+            r->pictures[i] =
+                picture_folder_path(&p->texts, &p->folders[i], r->input, p->inputs + 1);
+    if (p->texts.failed) return fail_memory(error);
+    const char *mask = r->pictures[PICTURE_MASK], *drawing = r->pictures[PICTURE_DRAWING];
+    if (mask) TRY(p->task->save_mask(p->reader, mask, error));
+    if (!drawing) return KEEL_OK;
+    TRY(p->task->draw(p->reader, photo, error));
+    return png_save(photo, drawing, error);
+}
+
+/* The network got a small copy, so a drawing needs the photo again. By now it may have changed. */
+static keel_status reread_photo(predictor *p, record *r, image *photo, keel_error *error) {
+    keel_error fault;
+    keel_status status = read_photo(r->input, photo, &fault);
+    if (status == KEEL_EMEMORY) return fail(error, status, "%s", fault.message);
+    if (status != KEEL_OK)
+        r->problem = arena_text(&p->texts, fault.message);
+    else if (photo->size.width != r->size.width || photo->size.height != r->size.height)
+        r->problem = "the photo changed while it was being read";
+    return p->texts.failed ? fail_memory(error) : KEEL_OK;
+}
+
+static keel_status answer(predictor *p, record *r, const float *outputs, keel_error *error) {
+    image photo = {0};
+    keel_status status = p->options->draw ? reread_photo(p, r, &photo, error) : KEEL_OK;
+    if (status == KEEL_OK && !r->problem) {
+        r->answer = p->task->read(p->reader, outputs, r->size);
+        status = save_pictures(p, r, &photo, error);
+    }
+    image_destroy(&photo);
+    return status;
+}
+
 static keel_status predict_waiting(predictor *p, keel_error *error) {
     network *n = &p->model.net;
     if (p->waiting_count == 0) return KEEL_OK;
@@ -59,9 +115,7 @@ static keel_status predict_waiting(predictor *p, keel_error *error) {
         record *r = &p->waiting[i];
         if (!r->problem && !network_outputs_are_finite(n, i))
             r->problem = "the network's output is not finite; is a value far out of range?";
-        if (!r->problem)
-            r->answer =
-                n->task->prediction.read(p->reader, network_outputs_of(n, i), (image_size){0});
+        if (!r->problem) TRY(answer(p, r, network_outputs_of(n, i), error));
         emit(p, r);
     }
     p->waiting_count = 0;
@@ -82,6 +136,7 @@ static keel_status read_chunk(predictor *p, bool *ended, keel_error *error) {
         p->waiting[p->waiting_count++] = (record){
             .input = arena_text(&p->texts, next.path),
             .line = next.line,
+            .size = next.size,
             .kept = p->writer.keep && next.line > 0 ? arena_text(&p->texts, next.kept) : NULL,
             .problem = next.problem ? arena_text(&p->texts, next.problem) : NULL};
         if (p->texts.failed) return fail_memory(error);
@@ -98,6 +153,48 @@ static keel_status refuse_to_overwrite(const predictor *p, keel_error *error) {
     return fail(error, KEEL_EINPUT, "--out would overwrite %s, which this command reads", out);
 }
 
+static keel_status check_options(const options *o, const data_schema *schema, keel_error *error) {
+    const task *t = task_for(schema);
+    if (o->top > 1 && schema->class_count == 0)
+        return fail(error, KEEL_EINPUT, "--top ranks classes, and a regression has none");
+    const char *idle = NULL;
+    if (o->top > 1 && task_marks_photos(schema->task)) idle = "--top is for classification";
+    if (o->threshold > 0 && !t->prediction.list_name) idle = "--threshold is for detection";
+    if (o->draw && !t->prediction.draw) idle = "--draw is for boxes and masks";
+    if (idle) return fail(error, KEEL_EINPUT, "%s, and %s is for %s", idle, o->run, t->name);
+    if (t->prediction.save_mask && !o->out && !o->draw)
+        return fail(
+            error, KEEL_EINPUT,
+            "%s predicts masks; say where they go with --out DIR, or draw them with --draw DIR",
+            o->run);
+    return KEEL_OK;
+}
+
+static keel_status check_outputs(predictor *p, keel_error *error) {
+    const options *o = p->options;
+    p->folders[PICTURE_MASK] =
+        (picture_folder){p->task->save_mask ? o->out : NULL, "--out", ".png"};
+    p->folders[PICTURE_DRAWING] = (picture_folder){o->draw, "--draw", ".drawn.png"};
+    for (size_t i = 0; i < PICTURE_KINDS; i++)
+        if (p->folders[i].path) TRY(picture_folder_check(&p->folders[i], o->inputs, error));
+    return refuse_to_overwrite(p, error);
+}
+
+static keel_status load_network(predictor *p, keel_error *error) {
+    const options *o = p->options;
+    network *n = &p->model.net;
+    size_t top = (size_t)max_i64(o->top, 1);
+    TRY(trained_build(&p->model, o, p->report, error));
+    n->setup.nms.threshold = (float)(o->threshold > 0 ? o->threshold : USUAL_THRESHOLD);
+    uint64_t bytes = inputs_bytes(&p->request) + p->task->bytes(&n->setup, top);
+    if (p->folders[PICTURE_MASK].path || o->draw) bytes += PICTURE_BYTES;
+    TRY(network_plan_streaming(n, bytes, error));
+    TRY(trained_load(&p->model, o, error));
+    p->reader = p->task->create(&p->memory, &n->setup, top);
+    p->waiting = ARENA_NEW(&p->memory, record, (size_t)n->chunk);
+    return p->memory.failed ? fail_memory(error) : KEEL_OK;
+}
+
 static keel_status prepare(predictor *p, keel_error *error) {
     const options *o = p->options;
     const data_schema *schema = &p->model.file.schema;
@@ -108,18 +205,14 @@ static keel_status prepare(predictor *p, keel_error *error) {
                                  .spelling = o->spelling,
                                  .keep = o->keep,
                                  .threads = (int)o->threads};
-    TRY(refuse_to_overwrite(p, error));
-    if (o->top > 1 && schema->class_count == 0)
-        return fail(error, KEEL_EINPUT, "--top ranks classes, and a regression has none");
-    TRY(trained_build(&p->model, o, p->report, error));
-    TRY(network_plan_streaming(&p->model.net, inputs_bytes(&p->request), error));
-    TRY(trained_load(&p->model, o, error));
+    p->task = &task_for(schema)->prediction;
+    TRY(check_options(o, schema, error));
+    TRY(check_outputs(p, error));
+    TRY(load_network(p, error));
+    for (size_t i = 0; i < PICTURE_KINDS; i++)
+        if (p->folders[i].path) TRY(folder_make(p->folders[i].path, NULL, error));
     TRY(records_open(&p->writer, schema, o, p->report, error));
     p->request.output = p->writer.file.partial;
-    p->reader = p->model.net.task->prediction.create(&p->memory, &p->model.net.setup,
-                                                     (size_t)max_i64(o->top, 1));
-    p->waiting = ARENA_NEW(&p->memory, record, (size_t)p->model.net.chunk);
-    if (p->memory.failed) return fail_memory(error);
     return inputs_open(&p->request, p->report, &p->stream, error);
 }
 

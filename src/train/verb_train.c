@@ -7,6 +7,7 @@
 #include "train/output.h"
 #include "train/ranks.h"
 #include "train/staffing.h"
+#include "train/stopping.h"
 #include "train/verbs.h"
 
 typedef struct training {
@@ -134,8 +135,7 @@ static keel_status begin_folder(training *t, keel_error *error) {
 /* ---- What the user is told ---- */
 
 static bool is_finished(const training *t) {
-    const recipe *r = &t->job.recipe;
-    return t->done.epochs >= r->schedule.epochs || has_lost_patience(r, &t->done);
+    return ending_of(&t->job.recipe, &t->done) != NOT_ENDED;
 }
 
 static void suggest_pretrained_weights(const job *j) {
@@ -165,8 +165,11 @@ static void announce(const training *t) {
     const recipe *r = &j->recipe;
     const char *folder = t->folder.path;
     if (is_finished(t)) {
-        report_notice(j->report, "%s is finished; a larger %s makes it longer", folder,
-                      has_lost_patience(r, &t->done) ? "--patience" : "--epochs");
+        static const char *const ways_on[] = {
+            [ENDED_AS_PLANNED] = "a larger --epochs makes it longer",
+            [ENDED_BY_PATIENCE] = "a larger --patience makes it longer",
+            [ENDED_BY_GOAL] = "--weights starts a new run from it"};
+        report_notice(j->report, "%s is finished; %s", folder, ways_on[ending_of(r, &t->done)]);
         return;
     }
     report_notice(j->report, "data fingerprint %s", show_hash(j->data->hash).text);
@@ -223,11 +226,7 @@ static keel_status print_summary(const training *t, const outcome *last, const c
 
 static keel_status conclude(training *t, const outcome *last, json_t **result, keel_error *error) {
     const job *j = &t->job;
-    if (has_lost_patience(&j->recipe, &t->done))
-        report_notice(j->report,
-                      "stopped early, after epoch %" PRId64 ": the best is still epoch %" PRId64
-                      " (--patience %" PRId64 ")",
-                      t->done.epochs, t->done.best_epoch, j->recipe.patience);
+    report_ending(j, &t->done);
     if (is_finished(t)) review_result(t);
     uint64_t hash;
     TRY(store_fingerprint(j->net.store, &hash, error));
@@ -272,6 +271,7 @@ static keel_status train(training *t, json_t **result, keel_error *error) {
     if (job_leads(j)) {
         TRY(begin_folder(t, error));
         announce(t);
+        if (t->done.steps == 0) TRY(job_review_data(j, NULL, NULL, error));
     }
     outcome last = {0};
     TRY(train_loop(j, &t->folder, &t->done, &last, error));

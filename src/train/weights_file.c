@@ -2,6 +2,8 @@
 
 #define MODEL_KEY "keel.model"
 #define SCHEMA_KEY "keel.data"
+#define NMS_KEY "keel.nms"
+#define NMS_FORMAT "{s:f, s:f, s:i, s:i}"
 
 const char *note_from_json(arena *a, json_t *json) {
     size_t length = json ? json_dumpb(json, NULL, 0, JSON_COMPACT) : 0;
@@ -22,11 +24,39 @@ keel_status note_to_json(const safetensors *file, const char *key, json_t **json
     return fail(error, KEEL_EINPUT, "%s is damaged: %s is not valid JSON", file->path, key);
 }
 
-keel_status describe_weights(arena *a, const model *m, const data_schema *schema,
-                             metadata_entry notes[DESCRIPTION_NOTES], keel_error *error) {
-    notes[0] = (metadata_entry){MODEL_KEY, note_from_json(a, model_to_json(m))};
-    notes[1] = (metadata_entry){SCHEMA_KEY, note_from_json(a, schema_to_json(schema))};
-    return notes[0].value && notes[1].value ? KEEL_OK : fail_memory(error);
+keel_status describe_weights(arena *a, const model *m, const data_schema *schema, nms_options nms,
+                             description *d, keel_error *error) {
+    *d = (description){0};
+    d->notes[d->count++] = (metadata_entry){MODEL_KEY, note_from_json(a, model_to_json(m))};
+    d->notes[d->count++] = (metadata_entry){SCHEMA_KEY, note_from_json(a, schema_to_json(schema))};
+    if (schema->task == DATA_TASK_DETECT) {
+        json_t *json =
+            json_pack(NMS_FORMAT, "threshold", (double)nms.threshold, "overlap",
+                      (double)nms.overlap, "top_k", (int)nms.top_k, "keep", (int)nms.keep);
+        d->notes[d->count++] = (metadata_entry){NMS_KEY, note_from_json(a, json)};
+    }
+    for (size_t i = 0; i < d->count; i++)
+        if (!d->notes[i].value) return fail_memory(error);
+    return KEEL_OK;
+}
+
+static keel_status read_nms(weights_file *file, keel_error *error) {
+    json_t *json = NULL;
+    TRY(note_to_json(&file->tensors, NMS_KEY, &json, error));
+    double threshold, overlap;
+    int top_k, keep;
+    int failed = json_unpack(json, NMS_FORMAT, "threshold", &threshold, "overlap", &overlap,
+                             "top_k", &top_k, "keep", &keep);
+    json_decref(json);
+    if (failed || threshold < 0 || threshold > 1 || overlap < 0 || overlap > 1 ||
+        min_int(top_k, keep) < 1 || max_int(top_k, keep) > NMS_MOST_BOXES)
+        return fail(error, KEEL_EINPUT, "%s is damaged: " NMS_KEY " is not valid",
+                    file->tensors.path);
+    file->nms = (nms_options){.threshold = (float)threshold,
+                              .overlap = (float)overlap,
+                              .top_k = (size_t)top_k,
+                              .keep = (size_t)keep};
+    return KEEL_OK;
 }
 
 static keel_status read_model(weights_file *file, keel_error *error) {
@@ -51,6 +81,7 @@ keel_status weights_file_read_description(weights_file *file, keel_error *error)
     if (!safetensors_metadata(&file->tensors, MODEL_KEY)) return KEEL_OK;
     TRY(read_model(file, error));
     TRY(read_schema(file, error));
+    if (file->schema.task == DATA_TASK_DETECT) TRY(read_nms(file, error));
     file->described = true;
     return KEEL_OK;
 }

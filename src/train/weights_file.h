@@ -3,6 +3,7 @@
 #ifndef KEEL_TRAIN_WEIGHTS_FILE_H
 #define KEEL_TRAIN_WEIGHTS_FILE_H
 
+#include "boxes/nms.h"
 #include "data/schema.h"
 #include "formats/timm_config.h"
 #include "models/model.h"
@@ -11,11 +12,17 @@
 #define LATEST_WEIGHTS "weights.safetensors"
 #define BEST_WEIGHTS "best.safetensors"
 
-enum { DESCRIPTION_NOTES = 2 };
+enum { MOST_DESCRIPTION_NOTES = 3 };
 
-/* The metadata that describes a network and its data. The texts live in the arena. */
-keel_status describe_weights(arena *a, const model *m, const data_schema *schema,
-                             metadata_entry notes[DESCRIPTION_NOTES], keel_error *error);
+/* The metadata that describes a network and its data. */
+typedef struct description {
+    metadata_entry notes[MOST_DESCRIPTION_NOTES];
+    size_t count;
+} description;
+
+/* `nms` is saved for a detector only. The texts live in the arena. */
+keel_status describe_weights(arena *a, const model *m, const data_schema *schema, nms_options nms,
+                             description *d, keel_error *error);
 
 /* Turns JSON, which it releases, into a metadata text. NULL when memory runs out. */
 const char *note_from_json(arena *a, json_t *json);
@@ -29,6 +36,7 @@ typedef struct weights_file {
     bool described; /* false for another program's file, which has no schema */
     model model;
     data_schema schema;
+    nms_options nms;    /* a detector's */
     timm_config config; /* of another program's file, if weights_source_open() opened it */
     arena memory;
 } weights_file;
