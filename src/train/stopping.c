@@ -3,6 +3,10 @@
 #include <inttypes.h>
 
 bool is_check(const recipe *r, int64_t epochs_done) {
+    /* A run that was made longer has its former ends too, so that its recipe reproduces it. */
+    const extension_list *former = &r->schedule.extensions;
+    for (size_t i = 0; i < former->count; i++)
+        if (epochs_done == former->items[i].epochs) return true;
     return epochs_done % r->val_every == 0 || epochs_done >= r->schedule.epochs;
 }
 
