@@ -38,6 +38,9 @@ keel_status job_resolve(job *j, unsigned needs, keel_error *error) {
 static keel_status check_model_against_data(const job *j, keel_error *error) {
     const recipe *r = &j->recipe;
     data_task told = j->data->schema.task;
+    if (r->data.task != DATA_TASK_AUTO && r->data.task != told)
+        return fail(error, KEEL_EINPUT, "%s is data for %s, and --task says otherwise",
+                    j->data->train.path, task_for(&j->data->schema)->name);
     if (!recipe_names_model(r)) return KEEL_OK;
     if (model_task(&r->model) == (task_marks_photos(told) ? told : DATA_TASK_AUTO)) return KEEL_OK;
     const char *fitting = told == DATA_TASK_DETECT    ? "resnet18-ssd or mobilenet-ssd"
