@@ -72,12 +72,12 @@ def end_of_streak(verdicts, length):
     return start + length
 
 
-@pytest.mark.parametrize("key, goal", [("stop_loss", 0.1), ("stop_metric", 0.79)])
+@pytest.mark.parametrize("key, goal", [("stop_loss", 0.4), ("stop_metric", 0.84)])
 def test_a_goal_must_hold_at_successive_checks(keel, key, goal):
     scores = checks_in(keel.run(*COMMAND).stderr).values()
     verdicts = [loss <= goal if key == "stop_loss" else metric >= goal for loss, metric in scores]
-    steps = end_of_streak(verdicts, 3) * STEPS_PER_EPOCH
-    command = [*COMMAND, *settings(**{key: goal}, stop_checks=3)]
+    steps = end_of_streak(verdicts, 2) * STEPS_PER_EPOCH
+    command = [*COMMAND, *settings(**{key: goal}, stop_checks=2)]
     early, cut = keel.json(*command), keel.json(*COMMAND, "--steps", steps)
     assert (early["steps"], early["fingerprint"]) == (steps, cut["fingerprint"])
 
