@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text_compose.h"
 #include "base/text_number.h"
 
 enum { LONGEST_GROUPED = 63, EXACT_DIGITS = 15 };
@@ -128,14 +129,19 @@ number_name name_of_number(double value) {
     return name;
 }
 
-const char *cell_name(cell c, number_style style, number_name *room) {
+const char *cell_name(cell c, number_style style, name_room *room) {
+    if (text_may_compose(c.text) && c.length < sizeof room->composed) {
+        memcpy(room->composed, c.text, c.length + 1);
+        text_compose(room->composed);
+        if (strcmp(room->composed, c.text) != 0) return room->composed;
+    }
     size_t whole = strspn(c.text, digits);
     double value;
     if (whole == c.length || whole > EXACT_DIGITS || (whole > 1 && c.text[0] == '0')) return c.text;
     number_form form = read_in_style(c, style, &value);
     if (form == NUMBER_NONE || form == NUMBER_AMBIGUOUS || fabs(value) >= 1e15) return c.text;
-    *room = name_of_number(value);
-    return room->text;
+    room->number = name_of_number(value);
+    return room->number.text;
 }
 
 const char *loose_name(strbuf *key, const char *name) {

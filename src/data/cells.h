@@ -46,9 +46,16 @@ typedef struct number_name {
 } number_name;
 
 number_name name_of_number(double value);
-/* The cell as the name of a class or a category. A number has one name however it is spelled, which
- * may be written to `room`; codes with leading zeros or too many digits stay as they are. */
-const char *cell_name(cell c, number_style style, number_name *room);
+
+typedef union name_room {
+    number_name number;
+    char composed[1024]; /* a longer text stays as it is */
+} name_room;
+
+/* The cell as the name of a class or a category, which may be written to `room`. A number has one
+ * name however it is spelled, and so has a letter with accents. Codes with leading zeros or too
+ * many digits stay as they are. */
+const char *cell_name(cell c, number_style style, name_room *room);
 
 /* What is left of a name without its letter case and the marks that join its words. Numbers keep
  * their sign and point. The result lives in `key`. */

@@ -22,7 +22,7 @@ static keel_status list_class(scan *s, const char *path, size_t line, char *text
     size_t length = strlen(text);
     while (length > 0 && strchr(" \t", text[length - 1])) text[--length] = '\0';
     if (length == 0) return KEEL_OK;
-    number_name room;
+    name_room room;
     const char *name = cell_name((cell){text, (uint32_t)length, false}, (number_style){0}, &room);
     if (dictionary_find(&s->listed_classes, name) != NO_ENTRY)
         return fail(error, KEEL_EINPUT, "%s:%zu: the class \"%s\" is listed twice", path, line,

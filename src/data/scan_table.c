@@ -155,7 +155,7 @@ static bool holds_ids(const scanned_column *column, size_t rows) {
 static keel_status read_category(scanner *s, scanned_column *column, cell c, stored_value *value,
                                  keel_error *error) {
     if (cell_is_missing(c)) return KEEL_OK;
-    number_name room;
+    name_room room;
     value->category = dictionary_add(&column->names, cell_name(c, s->table.numbers, &room));
     if (value->category == NO_ENTRY) return fail_memory(error);
     if (column->names.count >= SURELY_IDS && holds_ids(column, s->scan->rows->count))
@@ -197,7 +197,7 @@ static keel_status read_label(scanner *s, const row *r, bool *usable, keel_error
         if (cause) add_cell_problem(s, r, s->label, s->label_place, cause);
         *usable = !cause;
     } else {
-        number_name room;
+        name_room room;
         uint32_t name = dictionary_add(&out->label_names, cell_name(c, s->table.numbers, &room));
         if (name == NO_ENTRY) return fail_memory(error);
         out->rows->targets[out->rows->count].class_index = (int32_t)name;

@@ -87,7 +87,7 @@ static keel_status next_image(sample_stream *s, stream_record *record, keel_erro
 static const char *prepare_cell(sample_stream *s, size_t index, cell c, stored_value *value) {
     const schema_column *column = &s->schema->columns[index];
     if (column->role == COLUMN_CATEGORY) {
-        number_name room;
+        name_room room;
         value->category = category_of(column, cell_name(c, s->table.numbers, &room));
         if (value->category < column->value_count || s->told_other[index]) return NULL;
         s->told_other[index] = true;

@@ -33,7 +33,7 @@ keel_status annotations_name(annotation_set *set, const char *name, uint32_t *nu
     char *copy = strdup(name);
     if (!copy) return fail_memory(error);
     const char *text = without_outer_space(copy);
-    number_name room;
+    name_room room;
     cell c = {text, (uint32_t)strlen(text), false};
     *number = dictionary_add(&set->names, cell_name(c, (number_style){0}, &room));
     free(copy);

@@ -18,7 +18,7 @@ keel_status photo_scan_label(photo_scan *p, const char *label, uint32_t *number,
                              keel_error *error) {
     strbuf valid = {0};
     text_append_utf8(&valid, label);
-    number_name room;
+    name_room room;
     cell c = {strbuf_text(&valid), (uint32_t)valid.length, false};
     *number = valid.failed ? NO_ENTRY
                            : dictionary_add(&p->labels, cell_name(c, (number_style){0}, &room));
