@@ -163,14 +163,17 @@ static keel_status find_ignored_name(naming *n, keel_error *error) {
 
 /* Black and white, perhaps with greys along the edges. */
 static bool is_black_and_white(const mask_census *c) {
-    int64_t white = census_pixels(c, UINT8_MAX), others = c->pixels - white - census_pixels(c, 0);
+    int64_t black = census_pixels(c, 0), white = census_pixels(c, UINT8_MAX);
+    int64_t others = c->pixels - black - white;
     /* Classes are numbered upwards from 1, and smoothing gives bright greys too. */
     bool has_bright_grey = c->count > 2 && c->uses[c->count - 2].value > UINT8_MAX / 2;
-    return !c->is_coloured && white > 0 &&
+    return !c->is_coloured && black > 0 && white > 0 &&
            (others == 0 || (has_bright_grey && others * EDGE_SHARE < white));
 }
 
-keel_status fail_foreground_ignored(const loader *l, const char *list, keel_error *error) {
+keel_status mask_check_foreground(const loader *l, const char *list, const mask_census *census,
+                                  mask_value ignored, keel_error *error) {
+    if (ignored != UINT8_MAX || !is_black_and_white(census)) return KEEL_OK;
     return fail(
         error, KEEL_EINPUT,
         "the masks of %s are 0 and 255, and 255 is ignored, which leaves no foreground; %s", list,
@@ -236,8 +239,7 @@ keel_status mask_classes_learn(loader *l, const scan *s, const mask_census *cens
     if (ignores_by_name) n.ignored = NO_MASK_VALUE;
     TRY(choose_legend(&n, s, error));
     if (ignores_by_name) TRY(find_ignored_name(&n, error));
-    if (n.ignored == UINT8_MAX && is_black_and_white(census))
-        return fail_foreground_ignored(l, n.list, error);
+    TRY(mask_check_foreground(l, n.list, census, n.ignored, error));
     size_t place = legend_find(&n.legend, n.ignored);
     if (place < n.legend.count) legend_remove(&n.legend, place);
     TRY(fill_schema(&n, error));

@@ -8,7 +8,8 @@
 /* Fills the schema's classes and its rule, and reports them. */
 keel_status mask_classes_learn(loader *l, const scan *s, const mask_census *census,
                                keel_error *error);
-/* For masks that are black and white, when the white is ignored. */
-keel_status fail_foreground_ignored(const loader *l, const char *list, keel_error *error);
+/* Refuses masks that are black and white when the white is ignored. */
+keel_status mask_check_foreground(const loader *l, const char *list, const mask_census *census,
+                                  mask_value ignored, keel_error *error);
 
 #endif

@@ -11,7 +11,7 @@ enum {
     USUAL_IGNORED = 255,
     MASK_MAX_CLASSES = 1024,
     MASK_MAX_VALUES = MASK_MAX_CLASSES + 1, /* with the ignored one */
-    NO_LABEL = UINT16_MAX, /* in place of an ignored pixel's class */
+    NO_LABEL = UINT16_MAX,                  /* in place of an ignored pixel's class */
 };
 
 typedef struct mask_rule {

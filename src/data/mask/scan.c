@@ -85,13 +85,10 @@ static keel_status settle(loader *l, const scan *s, mask_census *census, keel_er
     if (census->count == 0)
         return fail(error, KEEL_EINPUT, "%s has no mask that can be read", rows->path);
     warn_of_unlike_palettes(l, rows);
-    if (l->learning) TRY(mask_classes_learn(l, s, census, error));
-    if (l->schema->masks.ignored == UINT8_MAX) {
-        if (census->count == 2 && census_pixels(census, 0) > 0 &&
-            census_pixels(census, UINT8_MAX) > 0)
-            return fail_foreground_ignored(l, rows->path, error);
-        warn_of_white_masks(l, rows);
-    }
+    TRY(l->learning
+            ? mask_classes_learn(l, s, census, error)
+            : mask_check_foreground(l, rows->path, census, l->schema->masks.ignored, error));
+    if (l->schema->masks.ignored == UINT8_MAX) warn_of_white_masks(l, rows);
     for (size_t i = 0; i < rows->count; i++)
         if (photo_at(rows, i)->mask) label_mask(l, rows, i);
     return KEEL_OK;
