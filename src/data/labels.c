@@ -21,7 +21,8 @@ static keel_status list_class(scan *s, const char *path, size_t line, char *text
     text += strspn(text, " \t");
     size_t length = strlen(text);
     while (length > 0 && strchr(" \t", text[length - 1])) text[--length] = '\0';
-    if (length == 0) return KEEL_OK;
+    if (length == 0 || (length > 1 && strspn(text, ",;") == length))
+        return KEEL_OK; /* an empty row */
     name_room room;
     const char *name = cell_name((cell){text, (uint32_t)length, false}, (number_style){0}, &room);
     if (dictionary_find(&s->listed_classes, name) != NO_ENTRY)

@@ -1,8 +1,9 @@
-/* Class folders of small, seeded photos. */
+/* Class folders of small, seeded photos, and a feeder for them. */
 #ifndef KEEL_TESTS_DATA_ALBUM_H
 #define KEEL_TESTS_DATA_ALBUM_H
 
 #include "base/files.h"
+#include "data/feeder.h"
 #include "data/fixtures.h"
 #include "image/png_save.h"
 
@@ -25,6 +26,13 @@ static inline const char *save_album(const char *folder, int count) {
         save_noise(name, (image_size){9 + i % 5, 8 + i % 7}, (uint64_t)i);
     }
     return scratch_path(folder);
+}
+
+static inline feeder *must_feed(const feed_plan *plan) {
+    static reporter silent;
+    feeder *f;
+    ASSERT_OK(feeder_create(plan, &silent, &f, &last_error));
+    return f;
 }
 
 #endif

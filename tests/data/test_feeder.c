@@ -31,13 +31,6 @@ static feed_plan plan_for(const dataset *d, feed_sizes sizes) {
                        .augmentation = lively};
 }
 
-static feeder *must_feed(const feed_plan *plan) {
-    static reporter silent;
-    feeder *f;
-    ASSERT_OK(feeder_create(plan, &silent, &f, &last_error));
-    return f;
-}
-
 static const char *path_of(const sample_set *set, uint32_t sample) {
     return photo_at(set->rows, set->members[sample])->path;
 }

@@ -3,9 +3,7 @@
 #include <math.h>
 
 #include "boxes/matching.h"
-#include "data/feeder.h"
-#include "data/fixtures.h"
-#include "image/png_save.h"
+#include "data/album.h"
 
 enum { PHOTOS = 6, WIDTH = 32, HEIGHT = 24, AREA = WIDTH * HEIGHT, PRIORS = 6 * 8, STEPS = 20 };
 enum { CLASSES = IMAGE_CHANNELS, BLOCK = 23, MOST_PIXELS = 100 * 100 };
@@ -105,13 +103,6 @@ static feed_plan plan_for(const dataset *d) {
                        .threads = 2,
                        .seed = 7,
                        .augmentation = lively};
-}
-
-static feeder *must_feed(const feed_plan *plan) {
-    static reporter silent;
-    feeder *f;
-    ASSERT_OK(feeder_create(plan, &silent, &f, &last_error));
-    return f;
 }
 
 typedef struct fed_batch {

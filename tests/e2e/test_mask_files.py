@@ -127,6 +127,7 @@ TWINS = {
     "RGBA": (painted(COLOURS, mode="RGBA"), HEX),
     "RGB WebP": (painted(COLOURS, "WEBP", lossless=True), HEX),
     "RGB, CSV": (painted(COLOURS), legend("{}, {}, {}, {}", "name, r, g, b\n")),
+    "RGB, quoted CSV": (painted(COLOURS), legend('"{}";"{}";"{}";"{}"', "Map;;;\n;;;\nn;r;g;b\n")),
     "RGB, CVAT": (painted(COLOURS), legend("{}:{},{},{}::", "# label:color_rgb:parts:actions\n")),
     "RGB, CamVid": (painted(COLOURS), legend("{1} {2} {3}\t\t{0}")),
 }
@@ -331,3 +332,39 @@ def test_classes_that_do_not_fit_are_refused(album, fault):
 @pytest.mark.parametrize("text", ["65536", "-1", "1.5", "#12345", "0,0,256", "vio"])
 def test_a_bad_ignored_value_is_refused(album, text):
     assert f"--ignore {text}: give a value" in album.messages(f"--ignore={text}", code=2)
+
+
+# ---- In a run ----
+
+TINY = ["--set", "layers=[plain: 4, max_pool, plain: 4, decoder: {filters: 4}]", "--size", 8]
+
+
+def train(album, out, *options):
+    options = ("--epochs", 1, "--batch", 1, "--out", out, *options)
+    return album.keel.json("train", "--data", "list.txt", *TINY, *options)
+
+
+def test_twins_train_alike_through_a_batch_with_no_label(album):
+    masks = [np.full_like(GAPPED[0], 3), *GAPPED[1:]]
+    album.save(masks, levels(0, 1, 2, 255))
+    clean = train(album, "a", "--val", "list.txt", "--balance")
+    assert clean["steps"] == 3
+    assert np.isfinite(clean["loss"])
+    album.save(masks, painted(COLOURS), HEX)
+    twin = train(album, "b", "--val", "list.txt", "--balance", "--ignore", "#ff00ff")
+    assert (twin["fingerprint"], twin["metrics"]) == (clean["fingerprint"], clean["metrics"])
+
+    (album.folder / "labels.txt").unlink()  # The weights know the rule.
+    scores = album.keel.json("eval", "b", "--data", "list.txt")["metrics"]
+    assert scores["miou"] == clean["metrics"]["miou"]
+    assert "out of range" in album.keel.run("eval", "a", "--data", "list.txt", code=2).stderr
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_the_plan_covers_large_masks(album):
+    labels = np.kron(FULL[0], np.ones((200, 200), np.uint8))
+    album.write("photos/0.png", encode(labels, "JPEG"))
+    album.write("masks/0.png", encode(labels, compress_level=1))
+    album.write("list.txt", "photos/0.png masks/0.png\n" * 3)
+    result = train(album, "a", "--val", "list.txt", "--threads", 2)
+    assert 3 * labels.size < result["peak_bytes"] <= result["planned_bytes"]

@@ -6,18 +6,20 @@
 
 enum { COLOUR_TEXT_BYTES = 32 };
 
-static const char marks[] = " \t,;:";
+/* Around a name and between its colour's numbers. */
+static const char marks[] = " \t,;:\"";
 
 static bool read_colour(const char *text, size_t length, mask_value *v) {
     char copy[COLOUR_TEXT_BYTES] = "";
     if (length >= sizeof copy) return false;
-    memcpy(copy, text, length);
+    for (size_t i = 0; i < length; i++) copy[i] = (char)(text[i] == '"' ? ' ' : text[i]);
     bool is_one_word = !strpbrk(copy, marks); /* a number alone is part of a name */
     return (!is_one_word || copy[0] == '#') && read_mask_value(copy, v);
 }
 
 /* Takes a colour off either end of a line, in place, and returns the name. */
-static char *cut_colour(char *line, mask_value *v) {
+static char *cut_colour(char *whole, mask_value *v) {
+    char *line = whole + strspn(whole, marks);
     size_t length = strlen(line);
     while (length > 0 && strchr(marks, line[length - 1])) length--;
     for (size_t end = strcspn(line, marks), next; end < length;
@@ -33,7 +35,7 @@ static char *cut_colour(char *line, mask_value *v) {
         }
     }
     *v = NO_MASK_VALUE;
-    return line;
+    return whole;
 }
 
 size_t legend_find(const mask_legend *legend, mask_value v) {
@@ -84,7 +86,8 @@ keel_status legend_read(arena *a, const dictionary *lines, const char *path, mas
         legend->gives_colours |= legend->values[i] != NO_MASK_VALUE;
     }
     if (!legend->gives_colours) return KEEL_OK;
-    if (legend->values[0] == NO_MASK_VALUE && is_header(legend->names[0])) legend_remove(legend, 0);
+    while (legend->values[0] == NO_MASK_VALUE && is_header(legend->names[0]))
+        legend_remove(legend, 0);
     return check_colours(legend, path, error);
 }
 
