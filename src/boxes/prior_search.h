@@ -9,7 +9,8 @@
 bool priors_fit(const prior_set *priors, box b);
 
 /* The same priors, with up to three more sizes or ratios: each time the one that makes most of the
- * boxes fit, if that is a tenth of them or more. False when memory runs out. */
+ * boxes fit, if that is a tenth of them or more. A size may go on a new, finer map in front.
+ * False when memory runs out. */
 bool priors_extend(arena *a, const prior_set *priors, const box *boxes, size_t count,
                    prior_set *extended);
 

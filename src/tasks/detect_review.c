@@ -100,17 +100,13 @@ static void format_priors(strbuf *s, const prior_set *priors) {
     strbuf_format(s, "]");
 }
 
-/* Gives whether some of them are so small that they fall between the cells of the finest map. */
-static bool name_classes(review *r) {
+static void name_classes(review *r) {
     const data_schema *schema = &r->data->schema;
-    double step = (double)r->priors->width / r->priors->maps[0].columns;
-    bool are_small = false;
     size_t named = 0;
     strbuf_format(&r->warning, "no prior fits");
     for (size_t i = 0; i < schema->class_count; i++) {
         const class_fit *c = &r->classes[i];
         if (!is_ill_served(c)) continue;
-        are_small |= fmin(c->width, c->height) / (double)c->unfit < 2 * step;
         if (named++ >= MOST_NAMED) continue;
         strbuf_format(&r->warning,
                       "%s %" PRId64 " of the %" PRId64 " boxes of %s (about %s pixels)",
@@ -119,7 +115,15 @@ static bool name_classes(review *r) {
     }
     if (named > MOST_NAMED) strbuf_format(&r->warning, " and %zu more classes", named - MOST_NAMED);
     strbuf_format(&r->warning, ", so they will be hard to learn.");
-    return are_small;
+}
+
+/* Whether a class's boxes are so small that they fall between the cells of the finest map. */
+static bool needs_more_cells(const review *r, const prior_set *priors, const class_fit *classes) {
+    double step = (double)priors->width / priors->maps[0].columns;
+    for (const class_fit *c = classes; c < classes + r->data->schema.class_count; c++)
+        if (is_ill_served(c) && fmin(c->width, c->height) / (double)c->unfit < 2 * step)
+            return true;
+    return false;
 }
 
 static bool advise(review *r) {
@@ -129,13 +133,13 @@ static bool advise(review *r) {
         return false;
     const class_fit *after = measure(&r->memory, &extended, r->data);
     if (!after) return false;
-    bool are_small = name_classes(r);
+    name_classes(r);
     if (extended.count > r->priors->count) {
         format_priors(&r->setting, &extended);
         strbuf_format(&r->warning, " This leaves %" PRId64 " of them: --set '%s'.",
                       count_left(r, after), strbuf_text(&r->setting));
     }
-    if (are_small && count_left(r, after) > 0)
+    if (needs_more_cells(r, &extended, after))
         strbuf_format(&r->warning, " A larger --size puts the priors closer together.");
     return !r->setting.failed && !r->warning.failed;
 }
@@ -144,7 +148,8 @@ static bool advise(review *r) {
 
 static void format_classes(const review *r, strbuf *text) {
     const data_schema *schema = &r->data->schema;
-    strbuf_format(text, "training boxes that none of the %zu priors overlaps by a half, at %dx%d\n",
+    strbuf_format(text,
+                  "\ntraining boxes that none of the %zu priors overlaps by a half, at %dx%d\n",
                   r->priors->count, r->priors->width, r->priors->height);
     strbuf_format(text, "%10s %10s %10s  class\n", "boxes", "unfit", "mean size");
     for (size_t i = 0; i < schema->class_count; i++) {

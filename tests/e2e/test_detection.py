@@ -156,7 +156,7 @@ CHECK = ["check", "--model", "mobilenet-ssd", "--data", "voc", "--val", "none"]
 
 
 def test_check_counts_the_boxes_that_no_prior_fits(keel, tmp_path):
-    boxes = write_sized_boxes(tmp_path / "voc", {"big": (90, 90), "mid": (44, 42), "tiny": (9, 12)})
+    boxes = write_sized_boxes(tmp_path / "voc", {"big": (90, 90), "mid": (75, 30), "tiny": (9, 12)})
     centres, sizes = np.split(300 * lay_out(MOBILENET_MAPS, 300, 300), 2, 1)
     priors = np.c_[centres - sizes / 2, centres + sizes / 2]
     unfit = [box.name for box in boxes if overlap(priors, corners(box)).max() < 0.5]
@@ -177,3 +177,9 @@ def test_the_advice_of_check_does_what_it_says(keel, tmp_path, size):
     after = keel.run(*CHECK, "--set", setting, "--json")
     assert [row["unfit"] for row in json.loads(after.stdout)["classes"]] == [0, int(left)]
     assert "no prior fits" not in after.stderr
+
+
+def test_specks_need_a_larger_input(keel, tmp_path):
+    write_sized_boxes(tmp_path / "voc", {"speck": (4, 4)})
+    assert "A larger --size" in keel.run(*CHECK).stderr
+    assert "no prior fits" not in keel.run("check", *CHECK[3:]).stderr  # of no model
