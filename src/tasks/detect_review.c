@@ -1,4 +1,5 @@
-/* Counts the training boxes that no prior fits, and finds the setting that would mend it. */
+/* What a detector cannot learn from the data: it counts the training boxes that no prior fits, and
+ * finds the setting that would mend that. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -182,9 +183,20 @@ static bool conduct(review *r, reporter *report, json_t *result, strbuf *text) {
     return !result || add_to_result(r, result);
 }
 
+static void review_crowds(const task_setup *setup, const dataset *data, reporter *report) {
+    int64_t most = max_i64((int64_t)data->train.most_boxes, (int64_t)data->val.most_boxes);
+    if (most <= (int64_t)setup->nms.keep) return;
+    report_warning(report,
+                   "a photo has %" PRId64
+                   " boxes, and at most %zu will be found in one; raise that "
+                   "with --set nms_keep=%" PRId64 ", and nms_top_k with it",
+                   most, setup->nms.keep, most);
+}
+
 keel_status review_boxes(const task_setup *setup, const dataset *data, reporter *report,
                          json_t *result, strbuf *text, keel_error *error) {
     if (!setup->priors) return KEEL_OK;
+    review_crowds(setup, data, report);
     review r = {.priors = setup->priors, .data = data};
     bool is_done = conduct(&r, report, result, text);
     strbuf_free(&r.setting);

@@ -78,7 +78,9 @@ def test_eval_scores_what_predict_finds(trained):
     answers = trained.predict("photos/val", "--threshold", 0.01)
     assert [row["name"] for row in result["classes"]] == ["disc", "frame"]
     for row in result["classes"]:
-        scores = [voc_scores(row["name"], trained.shots, answers, p / 100) for p in range(50, 100, 5)]
+        scores = [
+            voc_scores(row["name"], trained.shots, answers, p / 100) for p in range(50, 100, 5)
+        ]
         assert (row["ap"], row["ap_11point"]) == pytest.approx(scores[0])
         assert row["ap50_95"] == pytest.approx(np.mean(scores, 0)[0])
     for key in ["ap", "ap_11point", "ap50_95"]:
@@ -136,8 +138,12 @@ def test_two_thousand_boxes_in_a_photo(keel, tmp_path):
     write_detection_job(tmp_path)
     crowd = [Box("seed", 4 * x, 4 * y, 4 * x + 3, 4 * y + 3) for x, y in np.ndindex(50, 40)]
     write_voc(tmp_path / "crowd", [Shot("a", 200, 160, crowd), Shot("b", 201, 160, crowd[:1])])
-    keel.run("train", "net.yaml", "--data", "crowd", "--val", "none", "--epochs", 1, "--out", "run")
-    assert keel.json("eval", "run", "--data", "crowd")["classes"][0]["boxes"] == 2001
+    job = ["net.yaml", "--data", "crowd", "--val", "none"]
+    assert "--set nms_keep=2000" in keel.run("check", *job).stderr
+    assert "nms_keep" not in keel.run("check", *job, "--set", "nms_keep=2000").stderr
+    keel.run("train", *job, "--set", "nms_keep=3", "--epochs", 1, "--out", "run")
+    (seeds,) = keel.json("eval", "run", "--data", "crowd")["classes"]
+    assert (seeds["boxes"], seeds["detections"]) == (2001, 6)
 
 
 # ---- check ----
@@ -147,7 +153,10 @@ def write_sized_boxes(folder, sizes):
     """Twenty boxes of each name and size in pixels, in a photo of 300 by 300."""
     random, boxes = np.random.RandomState(0), []
     for name, size in sizes.items():
-        boxes += [Box(name, *at, *(at + size)) for at in random.randint(300 - np.array(size), size=(20, 2))]
+        boxes += [
+            Box(name, *at, *(at + size))
+            for at in random.randint(300 - np.array(size), size=(20, 2))
+        ]
     write_voc(folder, [Shot("a", 300, 300, boxes)])
     return boxes
 
@@ -156,7 +165,7 @@ CHECK = ["check", "--model", "mobilenet-ssd", "--data", "voc", "--val", "none"]
 
 
 def test_check_counts_the_boxes_that_no_prior_fits(keel, tmp_path):
-    boxes = write_sized_boxes(tmp_path / "voc", {"big": (90, 90), "mid": (75, 30), "tiny": (9, 12)})
+    boxes = write_sized_boxes(tmp_path / "voc", {"big": (90, 90), "mid": (62, 30), "tiny": (9, 12)})
     centres, sizes = np.split(300 * lay_out(MOBILENET_MAPS, 300, 300), 2, 1)
     priors = np.c_[centres - sizes / 2, centres + sizes / 2]
     unfit = [box.name for box in boxes if overlap(priors, corners(box)).max() < 0.5]
