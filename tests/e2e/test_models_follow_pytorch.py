@@ -1,4 +1,4 @@
-"""The networks for photos give timm's logits and gradients, from the same weights and tensor."""
+"""The networks for photos give PyTorch's logits and gradients, from the same weights and tensor."""
 
 import os
 import subprocess
@@ -10,17 +10,26 @@ import pytest
 from helpers import read_safetensors
 
 HERE = Path(__file__).parent
-# The network of stages() in timm_cases.py.
-STAGES = """[residual: {filters: 4, stride: 2, blocks: 2}, bottleneck: {filters: 2, blocks: 2},
-    bottleneck: {filters: 2, stride: 2}, separable: {filters: 6, stride: 2, blocks: 2},
-    global_pool]"""
-LIVE_GRADIENTS = ["resnet18", "resnet50", "mobilenet"]
+# The networks of SMALL in timm_cases.py.
+BODY = "plain: 3, max_pool, plain: {filters: 4, blocks: 2}, plain: {filters: 5, stride: 2}"
+RECORDED = {
+    "stages": """residual: {filters: 4, stride: 2, blocks: 2}, bottleneck: {filters: 2, blocks: 2},
+        bottleneck: {filters: 2, stride: 2}, separable: {filters: 6, stride: 2, blocks: 2},
+        global_pool""",
+    "ssd": BODY
+    + """, ssd: {name: head, extras: 2, pyramid: 3,
+        priors: [{min: 0.2, ratios: 2}, {min: 0.4, max: 0.6}, {min: 0.8}]}""",
+    "decoder": BODY + ", decoder: {name: head, filters: 4, upsample: nearest, project: true}",
+    "transposed": BODY + ", decoder: {name: head, filters: [4, 2], upsample: transposed}",
+}
+HEADED = ["mobilenet-ssd", "resnet18-ssd", "unet", "resnet18-unet"]
+LIVE_GRADIENTS = ["resnet18", "resnet50", "mobilenet", *HEADED]
 
 
 class Case:
     def __init__(self, probe, name, path, out):
         self.name, self.path, self.out = name, path, out
-        self.command = [probe, STAGES if name == "recorded" else name, path]
+        self.command = [probe, f"[{RECORDED[name]}]" if name in RECORDED else name, path]
         self.tensors = read_safetensors(path)[0]
 
     def keel_logits(self):
@@ -42,7 +51,8 @@ class Case:
 
 def run_peer(script, *arguments):
     python = os.environ.get("KEEL_PEER_PYTHON") or pytest.skip("`make test-peers` runs PyTorch")
-    subprocess.run([python, HERE / script, *arguments], check=True)
+    with_bench = os.environ | {"PYTHONPATH": str(HERE.parents[1])}
+    subprocess.run([python, HERE / script, *arguments], check=True, env=with_bench)
 
 
 def part(tensors, kind):
@@ -52,8 +62,8 @@ def part(tensors, kind):
 @pytest.fixture(scope="module")
 def case(request, keel_path, tmp_path_factory):
     name, folder = request.param, tmp_path_factory.mktemp("case")
-    path = HERE / "data" / "timm_stages.safetensors"
-    if name != "recorded":
+    path = HERE / "data" / f"timm_{name}.safetensors"
+    if name not in RECORDED:
         path = folder / "case"
         run_peer("timm_cases.py", name, path)
     yield Case(keel_path.parent / "model_probe", name, path, folder / "out")
@@ -69,7 +79,7 @@ def distance(got, wanted):
 
 
 @pytest.mark.parametrize(
-    "case", ["recorded", *LIVE_GRADIENTS, "resnet34", "resnet101", "resnet152"], indirect=True
+    "case", [*RECORDED, *LIVE_GRADIENTS, "resnet34", "resnet101", "resnet152"], indirect=True
 )
 def test_logits(case):
     wanted = case.tensors["logits"]
@@ -83,7 +93,7 @@ def check_errors(statistics, error, peers_error):
 
 
 @pytest.mark.parametrize("statistics", ["frozen", "training"])
-@pytest.mark.parametrize("case", ["recorded"], indirect=True)
+@pytest.mark.parametrize("case", RECORDED, indirect=True)
 def test_recorded_gradients(case, statistics):
     wanted = part(case.tensors, statistics)
     peers = part(case.tensors, f"{statistics}32")

@@ -1,7 +1,7 @@
-"""Writes timm's weights for a model, with a seeded batch and timm's results on it, as one
-safetensors file. To record the case of `make test` again:
+"""Writes the weights of a model of timm's, or of a twin in bench/, with a seeded batch and PyTorch's
+results on it, as one safetensors file. To record a case of `make test` again, NAME being one of SMALL:
 
-.peers/bin/python tests/e2e/timm_cases.py stages tests/e2e/data/timm_stages.safetensors
+PYTHONPATH=. .peers/bin/python tests/e2e/timm_cases.py NAME tests/e2e/data/timm_NAME.safetensors
 """
 
 import copy
@@ -16,7 +16,11 @@ from timm.models._efficientnet_blocks import DepthwiseSeparableConv
 from timm.models.resnet import BasicBlock, Bottleneck, downsample_conv
 from torch import nn
 
+from bench.torch_heads import Decoder, Headed, Ssd, plain
+from bench.torch_networks import NETWORKS
+
 SMOOTHING = 0.1
+HEADED_SIDES = {"mobilenet-ssd": 300, "resnet18-ssd": 150, "unet": 75, "resnet18-unet": 100}
 
 
 def stages():
@@ -36,6 +40,20 @@ def stages():
         fc1=nn.Linear(6, 5),
     )
     return nn.Sequential(layers)
+
+
+def under(head):
+    body = {"layer1": plain(3, 3, 1), "pool": nn.MaxPool2d(2), "layer2": plain(3, 4, 2)}
+    body["layer3"] = plain(4, 5, 1, stride=2)
+    return Headed(body, "layer1* pool layer2* layer3*", head)
+
+
+SMALL = {
+    "stages": stages,
+    "ssd": lambda: under(Ssd([3, 4, 5], 6, priors=[3, 2, 1], extras=[2], pyramid=3)),
+    "decoder": lambda: under(Decoder([3, 4, 5], 3, filters=[4], upsample="nearest", project=True)),
+    "transposed": lambda: under(Decoder([3, 4, 5], 3, filters=[4, 2], upsample="transposed")),
+}
 
 
 def settled(network, images):
@@ -60,8 +78,10 @@ def network_and_images(name):
     torch.manual_seed(0)
     if name in ("resnet18", "resnet50"):
         return timm.create_model(f"{name}.a1_in1k", pretrained=True), pictures(4, 224)
-    if name == "stages":
-        network, images = stages(), pictures(5, 19)
+    if name in SMALL:
+        network, images = SMALL[name](), pictures(5, 19 if name == "stages" else 11)
+    elif name in HEADED_SIDES:
+        network, images = NETWORKS[name]((), 3), pictures(4, HEADED_SIDES[name])
     elif name == "mobilenet":
         network, images = timm.create_model("mobilenetv1_100", act_layer="relu"), pictures(4, 224)
     else:
@@ -72,7 +92,8 @@ def network_and_images(name):
 def gradients(network, images, labels, dtype, training):
     network = copy.deepcopy(network).to(dtype).train(training)
     logits = network(images.to(dtype))
-    nn.functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING).backward()
+    rows = logits.flatten(0, -2)
+    nn.functional.cross_entropy(rows, labels.flatten(), label_smoothing=SMOOTHING).backward()
     return {name: parameter.grad.float() for name, parameter in network.named_parameters()}
 
 
@@ -80,9 +101,9 @@ def case(name):
     network, images = network_and_images(name)
     with torch.no_grad():
         logits = network.eval()(images)
-    labels = torch.randint(logits.shape[1], (len(images),))
+    labels = torch.randint(logits.shape[-1], logits.shape[:-1])
     tensors = {"input": images.permute(0, 2, 3, 1), "labels": labels.float(), "logits": logits}
-    if name in ("stages", "resnet18", "resnet50", "mobilenet"):
+    if name in (*SMALL, *HEADED_SIDES, "resnet18", "resnet50", "mobilenet"):
         for kind, dtype, training in [
             ("frozen", torch.float64, False),
             ("training", torch.float64, True),

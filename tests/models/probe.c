@@ -58,7 +58,7 @@ static keel_status build(probe *p, const char *text, keel_error *error) {
     const stored_tensor *logits = safetensors_find(&p->file, "logits");
     if (!logits) return fail(error, KEEL_EINPUT, "the case lacks logits");
     p->samples = logits->shape.dim[0];
-    p->classes = logits->shape.dim[1];
+    p->classes = logits->shape.dim[logits->shape.rank - 1];
     model m = {0};
     TRY(describe(p, text, &m, error));
     TRY(add_feed(p, "input", KEEL_F32, &p->feeds[0], error));
@@ -74,9 +74,13 @@ static keel_status start(probe *p, keel_run_options options, keel_error *error) 
     return state_file_load(p->store, &p->file, error);
 }
 
+static keel_fetch fetch_of(probe *p, keel_tensor *x) {
+    size_t count = (size_t)(p->samples * shape_span(x->shape, 1, x->shape.rank));
+    return (keel_fetch){x, ARENA_NEW(&p->memory, float, count), count * sizeof(float)};
+}
+
 static keel_status write_logits(probe *p, const char *path, keel_error *error) {
-    size_t count = (size_t)(p->samples * p->classes);
-    keel_fetch fetch = {p->logits, ARENA_NEW(&p->memory, float, count), count * sizeof(float)};
+    keel_fetch fetch = fetch_of(p, p->logits);
     TRY(start(p, (keel_run_options){0}, error));
     TRY(keel_run_evaluate(p->run, (keel_batch){p->samples, p->feeds, 1, &fetch, 1}, error));
     return file_replace(path, fetch.data, fetch.bytes, error);
@@ -87,8 +91,7 @@ static keel_status fetch_relus(probe *p, keel_batch *batch, keel_error *error) {
     for (size_t i = 0; i < p->graph->nodes.count; i++) {
         const node *n = p->graph->nodes.items[i];
         if (strcmp(n->op->name, "relu") != 0) continue;
-        size_t count = (size_t)(p->samples * shape_span(n->out->shape, 1, n->out->shape.rank));
-        keel_fetch fetch = {n->out, ARENA_NEW(&p->memory, float, count), count * sizeof(float)};
+        keel_fetch fetch = fetch_of(p, n->out);
         if (!fetch.data || !LIST_PUSH(&p->memory, &fetches, fetch)) return fail_memory(error);
     }
     batch->fetches = fetches.items;
