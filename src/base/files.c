@@ -53,6 +53,15 @@ keel_status file_size(const char *path, size_t *bytes, keel_error *error) {
                 S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
 }
 
+size_t file_peek(const char *path, void *head, size_t most) {
+    FILE *file;
+    if (file_size(path, &(size_t){0}, NULL) != KEEL_OK || file_open(path, &file, NULL) != KEEL_OK)
+        return 0;
+    size_t count = fread(head, 1, most, file);
+    (void)fclose(file);
+    return count;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }

@@ -19,6 +19,9 @@ keel_status file_open(const char *path, FILE **file, keel_error *error);
 /* Refuses all but a regular file, with a message that starts with the path. */
 keel_status file_size(const char *path, size_t *bytes, keel_error *error);
 
+/* Reads up to `most` of a regular file's first bytes, and returns how many: 0 on any failure. */
+size_t file_peek(const char *path, void *head, size_t most);
+
 typedef LIST(char *) name_list;
 
 /* The names in a folder, sorted by bytes, less hidden ones. */

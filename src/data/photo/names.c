@@ -22,13 +22,8 @@ bool is_named_like_picture(const char *path) {
 }
 
 bool holds_picture(const char *path) {
-    FILE *file;
-    if (file_size(path, &(size_t){0}, NULL) != KEEL_OK || file_open(path, &file, NULL) != KEEL_OK)
-        return false;
     uint8_t head[IMAGE_HEAD_BYTES];
-    size_t count = fread(head, 1, sizeof head, file);
-    (void)fclose(file);
-    return image_format_of(head, count) != IMAGE_NONE;
+    return image_format_of(head, file_peek(path, head, sizeof head)) != IMAGE_NONE;
 }
 
 bool is_litter(const char *name) {
