@@ -4,7 +4,8 @@
 
 #include "image/font.h"
 
-enum { SIDE_PER_SCALE = 400 }; /* lines and letters grow by one step for so many pixels */
+/* Lines and letters grow by one step for so many pixels of a picture's mean side. */
+enum { SIDE_PER_LINE = 280, SIDE_PER_LETTER = 480 };
 
 static const rgb first_colours[] = {
     {{40, 90, 230}},  {{240, 50, 50}},   {{40, 200, 70}},  {{255, 215, 0}},
@@ -60,16 +61,30 @@ static rgb ink_on(rgb paper) {
     return is_light ? (rgb){{0, 0, 0}} : (rgb){{255, 255, 255}};
 }
 
-/* Above the box's corner if there is room, and moved left to stay in the picture. */
-static void draw_tab(const image *picture, image_point corner, int scale, rgb colour,
-                     const char *caption) {
-    image_size tab = {(int)min_i64(text_width(caption, scale) + scale, picture->size.width),
-                      (GLYPH_HEIGHT + 1) * scale};
-    image_point at = {(int)min_i64(corner.x, picture->size.width - tab.width),
-                      corner.y < tab.height ? corner.y : corner.y - tab.height};
+static int steps_for(const image *picture, int side_per_step) {
+    return 1 + (picture->size.width + picture->size.height) / 2 / side_per_step;
+}
+
+/* A tab is a line of text on a class's colour, no wider than the picture. */
+static image_size tab_size(const image *picture, const char *text) {
+    int scale = steps_for(picture, SIDE_PER_LETTER);
+    return (image_size){(int)min_i64(text_width(text, scale) + scale, picture->size.width),
+                        (GLYPH_HEIGHT + 1) * scale};
+}
+
+static void draw_tab(const image *picture, image_point at, rgb colour, const char *text) {
+    int scale = steps_for(picture, SIDE_PER_LETTER);
+    image_size tab = tab_size(picture, text);
     fill(picture, at, tab, colour);
     draw_text(picture, (image_point){at.x + scale, at.y + scale}, tab.width - scale, scale,
-              ink_on(colour), caption);
+              ink_on(colour), text);
+}
+
+/* Above the box's corner if there is room, and moved left to stay in the picture. */
+static image_point caption_place(const image *picture, image_point corner, const char *caption) {
+    image_size tab = tab_size(picture, caption);
+    return (image_point){(int)min_i64(corner.x, picture->size.width - tab.width),
+                         corner.y < tab.height ? corner.y : corner.y - tab.height};
 }
 
 static image_point nearest_corner(const image *picture, double x, double y) {
@@ -80,21 +95,34 @@ static image_point nearest_corner(const image *picture, double x, double y) {
 void draw_box(const image *picture, box b, int32_t label, const char *caption) {
     b = box_clipped(b);
     if (box_is_empty(b)) return;
-    int side = (picture->size.width + picture->size.height) / 2;
-    int scale = 1 + side / SIDE_PER_SCALE;
+    int line = steps_for(picture, SIDE_PER_LINE);
     rgb colour = class_colour(label);
     image_point from = nearest_corner(picture, b.xmin, b.ymin);
     image_point to = nearest_corner(picture, b.xmax, b.ymax);
-    image_size level = {to.x - from.x, scale}, upright = {scale, to.y - from.y};
+    image_size level = {to.x - from.x, line}, upright = {line, to.y - from.y};
     fill(picture, from, level, colour);
     fill(picture, from, upright, colour);
-    fill(picture, (image_point){from.x, to.y - scale}, level, colour);
-    fill(picture, (image_point){to.x - scale, from.y}, upright, colour);
-    if (caption) draw_tab(picture, from, scale, colour, caption);
+    fill(picture, (image_point){from.x, to.y - line}, level, colour);
+    fill(picture, (image_point){to.x - line, from.y}, upright, colour);
+    if (caption) draw_tab(picture, caption_place(picture, from, caption), colour, caption);
 }
 
 void tint_pixel(uint8_t *pixel, int32_t label) {
     rgb tint = class_colour(label);
     for (int k = 0; k < IMAGE_CHANNELS; k++)
         pixel[k] = (uint8_t)((pixel[k] + tint.levels[k] + 1) / 2);
+}
+
+void draw_legend(const image *picture, const char *const *names, const bool *shown,
+                 size_t classes) {
+    int x = 0, rows = 1;
+    for (size_t c = 0; c < classes; c++) {
+        if (!shown[c]) continue;
+        image_size tab = tab_size(picture, names[c]);
+        if (x + tab.width > picture->size.width) x = 0, rows++;
+        if (rows * tab.height > picture->size.height / 4) return;
+        image_point at = {x, picture->size.height - rows * tab.height};
+        draw_tab(picture, at, class_colour((int32_t)c), names[c]);
+        x += tab.width;
+    }
 }

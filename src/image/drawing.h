@@ -19,5 +19,8 @@ void draw_text(const image *picture, image_point at, int width, int scale, rgb i
 void draw_box(const image *picture, box b, int32_t label, const char *caption);
 /* Takes a pixel halfway to the colour of its class. */
 void tint_pixel(uint8_t *pixel, int32_t label);
+/* Names the classes that are `shown`, each on its colour, in rows from the bottom left corner. It
+ * leaves out those that would take it past a quarter of the height. */
+void draw_legend(const image *picture, const char *const *names, const bool *shown, size_t classes);
 
 #endif

@@ -39,7 +39,7 @@ static double pixel_accuracy(const data_schema *schema, totals sums) {
 /* ---- Predicting ---- */
 
 typedef struct mask_reader {
-    const mask_value *values; /* that stand for the classes in the training masks */
+    const data_schema *schema;
     class_map map;
 } mask_reader;
 
@@ -53,7 +53,7 @@ static void *create_reader(arena *a, const task_setup *setup, size_t top) {
     mask_reader *r = ARENA_NEW(a, mask_reader, 1);
     class_map map = class_map_create(a, setup->schema);
     if (a->failed) return NULL;
-    *r = (mask_reader){setup->schema->masks.values, map};
+    *r = (mask_reader){setup->schema, map};
     return r;
 }
 
@@ -62,6 +62,7 @@ static prediction read_logits(void *reader, const float *logits, image_size phot
     return (prediction){.rows = 1};
 }
 
+/* Each class is written as it was in the training masks. */
 static keel_status save_mask(void *reader, const char *path, keel_error *error) {
     const mask_reader *r = reader;
     image_size size = r->map.photo;
@@ -69,7 +70,8 @@ static keel_status save_mask(void *reader, const char *path, keel_error *error) 
     mask_value *values = transient_allocate(bytes), *next = values;
     if (!values) return fail_memory(error);
     for (int y = 0; y < size.height; y++)
-        for (int x = 0; x < size.width; x++) *next++ = r->values[class_map_at(&r->map, x, y)];
+        for (int x = 0; x < size.width; x++)
+            *next++ = r->schema->masks.values[class_map_at(&r->map, x, y)];
     keel_status status = png_save_mask(size, values, path, error);
     transient_release(values, bytes);
     return status;
@@ -78,9 +80,14 @@ static keel_status save_mask(void *reader, const char *path, keel_error *error) 
 static keel_status draw_answers(void *reader, image *photo, keel_error *error) {
     (void)error;
     const mask_reader *r = reader;
+    bool shown[MASK_MAX_CLASSES] = {0};
     for (int y = 0; y < photo->size.height; y++)
-        for (int x = 0; x < photo->size.width; x++)
-            tint_pixel(image_at(photo, x, y), class_map_at(&r->map, x, y));
+        for (int x = 0; x < photo->size.width; x++) {
+            int32_t answer = class_map_at(&r->map, x, y);
+            tint_pixel(image_at(photo, x, y), answer);
+            shown[answer] = true;
+        }
+    draw_legend(photo, r->schema->classes, shown, r->schema->class_count);
     return KEEL_OK;
 }
 
@@ -88,10 +95,15 @@ static keel_status draw_answers(void *reader, image *photo, keel_error *error) {
 
 static const char *draw_labels(const task_setup *setup, const sample_truth *truth, feed_arrays fed,
                                image *picture) {
-    (void)setup, (void)truth;
+    (void)truth;
     const int32_t *labels = fed.targets;
-    for (size_t i = 0; i < image_area(picture->size); i++)
-        if (fed.weights[i] > 0) tint_pixel(picture->pixels + i * IMAGE_CHANNELS, labels[i]);
+    bool shown[MASK_MAX_CLASSES] = {0};
+    for (size_t i = 0; i < image_area(picture->size); i++) {
+        if (fed.weights[i] == 0) continue;
+        tint_pixel(picture->pixels + i * IMAGE_CHANNELS, labels[i]);
+        shown[labels[i]] = true;
+    }
+    draw_legend(picture, setup->schema->classes, shown, setup->schema->class_count);
     return "";
 }
 

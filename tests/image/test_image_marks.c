@@ -180,6 +180,21 @@ static void a_caption_is_whole_in_any_corner(void **state) {
     assert_int_equal(count_ink((box){NAN, 0, 1, 1}), 0);
 }
 
+static void a_legend_wraps_and_leaves_the_picture_free(void **state) {
+    (void)state;
+    static const char *const names[] = {"sky", "absent", "road", "pavement", "pedestrian"};
+    static const bool shown[] = {true, false, true, true, true};
+    image picture;
+    ASSERT_OK(image_create((image_size){WIDTH, 80}, &picture, &last_error));
+    draw_legend(&picture, names, shown, COUNT(names));
+    assert_true(has_colour(&picture, 0, 79, class_colour(0)));
+    assert_true(has_colour(&picture, 19, 79, class_colour(2)));
+    assert_true(has_colour(&picture, 0, 60, class_colour(3)));
+    for (int i = 0; i < 60 * WIDTH; i++)
+        assert_true(has_colour(&picture, i % WIDTH, i / WIDTH, (rgb){{0}}));
+    image_destroy(&picture);
+}
+
 static void no_two_classes_share_a_colour(void **state) {
     (void)state;
     for (int32_t a = 0; a < 1024; a++)
@@ -197,6 +212,7 @@ int main(void) {
         cmocka_unit_test(crops_overlap_a_box_as_the_samplers_ask),
         cmocka_unit_test(an_outline_lies_on_the_boxs_outermost_pixels),
         cmocka_unit_test(a_caption_is_whole_in_any_corner),
+        cmocka_unit_test(a_legend_wraps_and_leaves_the_picture_free),
         cmocka_unit_test(no_two_classes_share_a_colour),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
