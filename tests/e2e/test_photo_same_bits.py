@@ -1,42 +1,18 @@
 """On augmented photos, the weights are one file under every budget, thread count and device."""
 
-import re
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from helpers import Keel, long
+from helpers import long
 from photo_sets import write_photo_job
-
-# Into the second epoch, past a validation and a last batch that is smaller.
-JOB = ["net.yaml", "--epochs", 3, "--steps", 4]
-
-
-class Job:
-    def __init__(self, keel_path, folder):
-        write_photo_job(folder)
-        self.keel = Keel([str(keel_path)], folder)
-        self.baseline = self.train()
-
-    def new_run(self):
-        return Path(tempfile.mkdtemp(dir=self.keel.folder)) / "run"
-
-    def train(self, *options, out=None, says="", **settings):
-        """All that must be equal, having checked that the run's log matches `says`."""
-        out = out or self.new_run()
-        result = self.keel.json("train", *JOB, *options, "--out", out, **settings)
-        assert re.search(says, (out / "log.txt").read_text())
-        files = {name: (out / f"{name}.safetensors").read_bytes() for name in ["weights", "best"]}
-        keys = ["fingerprint", "batches_fingerprint", "loss", "metrics"]
-        return files | {key: result[key] for key in keys}
+from same_runs import JOB, Job
 
 
 @pytest.fixture(scope="module")
 def job(keel_path, tmp_path_factory):
-    return Job(keel_path, tmp_path_factory.mktemp("photos"))
+    return Job(keel_path, tmp_path_factory.mktemp("photos"), write_photo_job)
 
 
 @pytest.mark.parametrize("threads", [1, 3, 7])

@@ -1,0 +1,29 @@
+"""A short job on photos, and all that must be equal between its runs."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from helpers import Keel
+
+# Into the second epoch, past a validation and a last batch that is smaller.
+JOB = ["net.yaml", "--epochs", 3, "--steps", 4]
+
+
+class Job:
+    def __init__(self, keel_path, folder, write_job):
+        write_job(folder)
+        self.keel = Keel([str(keel_path)], folder)
+        self.baseline = self.train()
+
+    def new_run(self):
+        return Path(tempfile.mkdtemp(dir=self.keel.folder)) / "run"
+
+    def train(self, *options, out=None, says="", **settings):
+        """All that must be equal, having checked that the run's log matches `says`."""
+        out = out or self.new_run()
+        result = self.keel.json("train", *JOB, *options, "--out", out, **settings)
+        assert re.search(says, (out / "log.txt").read_text())
+        files = {name: (out / f"{name}.safetensors").read_bytes() for name in ["weights", "best"]}
+        keys = ["fingerprint", "batches_fingerprint", "loss", "metrics"]
+        return files | {key: result[key] for key in keys}
