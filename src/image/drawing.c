@@ -123,6 +123,6 @@ void draw_legend(const image *picture, const char *const *names, const bool *sho
         if (rows * tab.height > picture->size.height / 4) return;
         image_point at = {x, picture->size.height - rows * tab.height};
         draw_tab(picture, at, class_colour((int32_t)c), names[c]);
-        x += tab.width;
+        x += tab.width + tab.height / 2;
     }
 }

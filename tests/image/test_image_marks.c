@@ -188,7 +188,7 @@ static void a_legend_wraps_and_leaves_the_picture_free(void **state) {
     ASSERT_OK(image_create((image_size){WIDTH, 80}, &picture, &last_error));
     draw_legend(&picture, names, shown, COUNT(names));
     assert_true(has_colour(&picture, 0, 79, class_colour(0)));
-    assert_true(has_colour(&picture, 19, 79, class_colour(2)));
+    assert_true(has_colour(&picture, 24, 79, class_colour(2)));
     assert_true(has_colour(&picture, 0, 60, class_colour(3)));
     for (int i = 0; i < 60 * WIDTH; i++)
         assert_true(has_colour(&picture, i % WIDTH, i / WIDTH, (rgb){{0}}));
