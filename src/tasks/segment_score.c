@@ -16,7 +16,8 @@ typedef struct pixel_scorer {
     class_map map;
     class_pixels *classes;
     int64_t samples;
-    totals sums; /* of the loss */
+    totals sums;     /* of the loss */
+    double divisors; /* whose logarithm is yet to be added to it */
 } pixel_scorer;
 
 size_t pixel_scorer_bytes(const task_setup *setup, const sample_set *set) {
@@ -30,14 +31,13 @@ void *pixel_scorer_create(arena *a, const task_setup *setup, const sample_set *s
     class_pixels *classes = ARENA_NEW(a, class_pixels, setup->schema->class_count);
     class_map map = class_map_create(a, setup->schema);
     if (a->failed) return NULL;
-    *s = (pixel_scorer){.schema = setup->schema, .map = map, .classes = classes};
+    *s = (pixel_scorer){.schema = setup->schema, .map = map, .classes = classes, .divisors = 1};
     return s;
 }
 
 /* ---- Adding a photo ---- */
 
-/* For x <= 0, to about seven digits. portable_exp() takes twenty times as long, which would add
- * seconds to each epoch. */
+/* For x <= 0, to about seven digits. With a call for each logit, portable_exp() is too slow. */
 static inline double rough_exp(double x) {
     static const double ln2 = 0.6931471805599453, log2_e = 1.4426950408889634;
     if (x < -40) return 0;
@@ -48,11 +48,21 @@ static inline double rough_exp(double x) {
     return (even + r * odd) / (double)(INT64_C(1) << halvings);
 }
 
-static double cross_entropy(const class_map *map, size_t pixel, size_t label) {
-    const float *logits = map->logits + pixel * map->classes;
-    double highest = logits[map->winners[pixel]], sum = 0;
-    for (size_t c = 0; c < map->classes; c++) sum += rough_exp(logits[c] - highest);
-    return portable_log(sum) + (highest - logits[label]);
+static void add_divisors(pixel_scorer *s) {
+    s->sums.loss += portable_log(s->divisors);
+    s->divisors = 1;
+}
+
+/* A cross-entropy is the logarithm of softmax's divisor, plus the label's distance from the highest
+ * logit. The divisors are multiplied, so that one logarithm serves many pixels. */
+static void add_cross_entropy(pixel_scorer *s, size_t pixel, size_t label) {
+    const float *logits = s->map.logits + pixel * s->map.classes;
+    double highest = logits[s->map.winners[pixel]], divisor = 0;
+    for (size_t c = 0; c < s->map.classes; c++) divisor += rough_exp(logits[c] - highest);
+    s->sums.loss += highest - logits[label];
+    s->sums.count++;
+    s->divisors *= divisor;
+    if (s->divisors > 1e30) add_divisors(s);
 }
 
 /* The loss is that of training: at the network's size, against the label under each centre. */
@@ -67,11 +77,10 @@ static void add_loss(pixel_scorer *s, const sample_truth *truth) {
             truth->labels + (size_t)axis_centre(down, y) * (size_t)truth->size.width;
         for (int x = 0; x < size.width; x++, pixel++) {
             uint16_t label = row[(size_t)axis_centre(across, x)];
-            if (label == NO_LABEL) continue;
-            s->sums.loss += cross_entropy(&s->map, pixel, label);
-            s->sums.count++;
+            if (label != NO_LABEL) add_cross_entropy(s, pixel, label);
         }
     }
+    add_divisors(s);
 }
 
 static void count_pixels(pixel_scorer *s, const sample_truth *truth) {
