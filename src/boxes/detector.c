@@ -108,7 +108,7 @@ picture_loss detector_loss(detector *d, const int32_t *classes, const float *off
         }
     }
     qsort(d->negatives, negatives, sizeof *d->negatives, compare_falling);
-    double wanted = fmax(negative_ratio * (float)loss.matched, least_negatives);
+    double wanted = fmaxf(negative_ratio * (float)loss.matched, least_negatives);
     for (size_t i = 0; i < negatives && (double)(i + 1) <= wanted; i++) loss.sum += d->negatives[i];
     return loss;
 }
