@@ -178,4 +178,8 @@ def test_the_preview_tints_the_labelled_pixels_where_they_have_moved_to(keel, tm
     write(tmp_path / "labels.txt", "ground\nsquare\n")
     wanted = np.zeros((128, 128), bool)
     wanted[48:96, 80:112] = True
-    assert (is_coloured(preview_of(keel, tmp_path, MASKS, "a.png mask.png\n")) == wanted).all()
+    tinted = is_coloured(preview_of(keel, tmp_path, MASKS, "a.png mask.png\n"))
+    legend = np.s_[112:, :64]
+    assert tinted[legend].any()
+    tinted[legend] = False
+    assert (tinted == wanted).all()
