@@ -5,8 +5,8 @@ import re
 from helpers import ROOT
 
 # Folders in one row may use each other.
-ROWS = ["keel", "base", "kernels", "device", "graph ops", "compile", "run", "formats"]
-ROWS += ["boxes", "image", "data", "models tasks", "train", "api"]
+ROWS = ["keel", "base", "kernels", "device", "graph ops", "compile", "run"]
+ROWS += ["boxes", "image", "formats", "data", "models tasks", "train", "api"]
 RANKS = {folder: rank for rank, row in enumerate(ROWS) for folder in row.split()}
 SYSTEM = re.compile(
     r"#include <(sys/\w+|dirent|dlfcn|fcntl|pthread|sched|signal|time|unistd)\.h>"
