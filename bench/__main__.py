@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-from bench.contenders import Result, RunError, run_keel, run_torch, tune_torch
+from bench.contenders import Result, RunError, run_keel, run_torch, show_rate, tune_torch
 from bench.workloads import WORKLOADS, write_photos
 
 MANY_THREADS = 16
@@ -31,7 +31,10 @@ def take_turns(runs: dict[str, Callable[[], Result]], rounds: int) -> dict[str, 
     for number in range(1, rounds + 1):
         for label, run in runs.items():
             results[label].append(result := run())
-            print(f"round {number}: {label}: {result.samples_per_second:,.0f}/s", file=sys.stderr)
+            print(
+                f"round {number}: {label}: {show_rate(result.samples_per_second)}/s",
+                file=sys.stderr,
+            )
     return results
 
 
@@ -45,8 +48,8 @@ def table(results: dict[str, list[Result]], ceiling: float) -> str:
         rate = median(rates[label])
         cells = [
             label,
-            f"{rate:,.0f}",
-            f"{min(rates[label]):,.0f} to {max(rates[label]):,.0f}",
+            show_rate(rate),
+            f"{show_rate(min(rates[label]))} to {show_rate(max(rates[label]))}",
             f"{rate / median(rates['PyTorch']):.2f}",
             f"{rate / median(rates['Keel']):.2f}",
             f"{max(run.peak_bytes for run in runs) / 2**20:,.0f} MiB",
@@ -74,12 +77,14 @@ def compare(name: str, keel: Path, rounds: int, cores: int, flops: float) -> str
         if workload.has_photos:
             write_photos(photos := Path(folder) / "photos", *workload.data())
             runs["Keel, from JPEG files"] = lambda: run_keel(keel, workload, photos)
-        else:
+        if workload.has_quick_steps:
             runs[f"Keel, {MANY_THREADS} threads"] = lambda: train("--threads", str(MANY_THREADS))
             runs["Keel, two runs at once"] = lambda: two_at_once(train)
         results = take_turns(runs, rounds)
     ceiling = flops / workload.flops
-    heading = f"`{name}`: the ceiling is {ceiling:,.0f} samples/s. PyTorch's best: {settings}."
+    heading = (
+        f"`{name}`: the ceiling is {show_rate(ceiling)} samples/s. PyTorch's best: {settings}."
+    )
     return f"\n{heading}\n\n{table(results, ceiling)}"
 
 

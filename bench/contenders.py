@@ -26,6 +26,10 @@ class Result:
     peak_bytes: int
 
 
+def show_rate(rate: float) -> str:
+    return f"{rate:,.{0 if rate >= 100 else 2}f}"
+
+
 def measure(command: list[str], environment: dict[str, str]) -> Result:
     process = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if process.returncode != 0:
@@ -68,16 +72,20 @@ def run_torch(name: str, settings: TorchSettings) -> Result:
 
 def changes_to_try(workload: Workload, cores: int) -> list[dict[str, Any]]:
     """Likeliest gains first, so that later changes are judged on top of them."""
-    threads = {1, max(cores // 2, 1), len(os.sched_getaffinity(0))} - {cores}
-    return [
-        {"flush_denormal": True},
-        *([{"channels_last": True}] if workload.has_images else []),
-        *([{"tcmalloc": True}] if TCMALLOC else []),
+    threads = {max(cores // 2, 1), len(os.sched_getaffinity(0))} - {1, cores}
+    overheads: list[dict[str, Any]] = [
         {"optimizer": "foreach"},
-        {"optimizer": "fused"},
-        {"compile": "network"},
         {"compile": "update"},
         {"compile": "network and update"},
+        {"threads": 1},
+    ]
+    return [
+        *([{"channels_last": True}] if workload.has_images else []),
+        *([{"tcmalloc": True}] if TCMALLOC else []),
+        {"flush_denormal": True},
+        {"optimizer": "fused"},
+        {"compile": "network"},
+        *(overheads if workload.has_quick_steps else []),
         *({"threads": count} for count in sorted(threads)),
     ]
 
@@ -85,10 +93,12 @@ def changes_to_try(workload: Workload, cores: int) -> list[dict[str, Any]]:
 def tune_torch(name: str, cores: int) -> TorchSettings:
     """Tries each change on the best settings so far, and keeps it if it is faster."""
 
+    tries = 2 if WORKLOADS[name].has_quick_steps else 1
+
     def trial(settings: TorchSettings, label: object) -> float:
-        # Noise only slows a run, so the better of two is the fairer judge.
-        rate = max(run_torch(name, settings).samples_per_second for _ in range(2))
-        print(f"{name}: PyTorch {label}: {rate:,.0f}/s", file=sys.stderr)
+        # Noise only slows a run, so the better of two is the fairer judge of a short one.
+        rate = max(run_torch(name, settings).samples_per_second for _ in range(tries))
+        print(f"{name}: PyTorch {label}: {show_rate(rate)}/s", file=sys.stderr)
         return rate
 
     best = TorchSettings(threads=cores)

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from torch.nn.functional import cross_entropy, smooth_l1_loss
 
 from bench.contenders import TorchSettings
 from bench.torch_networks import NETWORKS
@@ -23,11 +24,29 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": torch.optim.Adam,
     "adamax": torch.optim.Adamax,
     "momentum": partial(torch.optim.SGD, momentum=0.9),
+    "rmsprop": partial(torch.optim.RMSprop, lr=1e-3, alpha=0.95, eps=1e-6),
 }
 BATCHES = 32  # few, so that the data does not count against the peer's memory
 
 
 Batch = tuple[torch.Tensor, torch.Tensor]
+
+
+def matched_targets(labels: torch.Tensor, priors: int) -> torch.Tensor:
+    """Four offsets and a class for each prior, of which one in a hundred is matched."""
+    classes = (torch.rand(len(labels), priors) < 0.01) * (labels[:, None] + 1)
+    return torch.cat([torch.randn(len(labels), priors, 4), classes[..., None]], -1)
+
+
+def ssd_loss(outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    classes = targets[..., 4].long()
+    matched = classes > 0
+    entropy = cross_entropy(outputs[..., 4:].flatten(0, 1), classes.flatten(), reduction="none")
+    entropy = entropy.view_as(classes)
+    standing = entropy.detach().masked_fill(matched, -1).argsort(1, descending=True).argsort(1)
+    counted = matched | (standing < 3 * matched.sum(1, keepdim=True))
+    distance = smooth_l1_loss(outputs[..., :4], targets[..., :4], reduction="none").sum(-1)
+    return (entropy * counted + distance * matched).sum() / matched.sum()
 
 
 def make_batches(workload: Workload, settings: TorchSettings) -> list[Batch]:
@@ -37,7 +56,8 @@ def make_batches(workload: Workload, settings: TorchSettings) -> list[Batch]:
     if workload.has_images:
         layout = torch.channels_last if settings.channels_last else torch.contiguous_format
         inputs = inputs.view(*inputs.shape[:3], -1).permute(0, 3, 1, 2).clone(memory_format=layout)
-    return list(zip(inputs.split(workload.batch), labels.long().split(workload.batch), strict=True))
+    targets = matched_targets(labels, workload.priors) if workload.priors else labels.long()
+    return list(zip(inputs.split(workload.batch), targets.split(workload.batch), strict=True))
 
 
 def make_step(name: str, settings: TorchSettings) -> Callable[[Batch], None]:
@@ -49,7 +69,7 @@ def make_step(name: str, settings: TorchSettings) -> Callable[[Batch], None]:
     optimizer = OPTIMIZERS[workload.optimizer](network.parameters(), **flavour)
 
     def loss(batch: Batch) -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(network(batch[0]), batch[1])
+        return (ssd_loss if workload.priors else cross_entropy)(network(batch[0]), batch[1])
 
     forward = torch.compile(loss) if "network" in settings.compile else loss
     update = torch.compile(optimizer.step) if "update" in settings.compile else optimizer.step
@@ -73,7 +93,7 @@ def main(name: str, seconds: float, settings: TorchSettings) -> None:
     torch.manual_seed(0)
     batches = itertools.cycle(make_batches(WORKLOADS[name], settings))
     step = make_step(name, settings)
-    for _ in range(WORKLOADS[name].warm_up_steps):
+    for _ in range(20 if WORKLOADS[name].has_quick_steps else 2):
         step(next(batches))
 
     start, samples = time.perf_counter(), 0

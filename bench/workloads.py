@@ -31,6 +31,37 @@ def write_photos(path: Path, inputs: Bytes, labels: Bytes) -> None:
         Image.fromarray(pixels).resize((500, 375)).save(folder / f"{number}.jpg", quality=85)
 
 
+def write_marked_photos(path: Path, inputs: Bytes, labels: Bytes) -> None:
+    """JPEGs of the input's size, each beside the VOC XML of three boxes."""
+    path.mkdir()
+    for number, (pixels, label) in enumerate(zip(inputs, labels, strict=True)):
+        Image.fromarray(pixels).save(path / f"{number}.jpg", quality=85)
+        objects = (
+            f"<object><name>c{label}</name><bndbox><xmin>{x}</xmin><ymin>{y}</ymin>"
+            f"<xmax>{x + 60 + w // 3}</xmax><ymax>{y + 60 + h // 3}</ymax></bndbox></object>"
+            for x, y, w, h in (pixels.flat[:12].reshape(3, 4) * 0.6).astype(int)
+        )
+        (path / f"{number}.xml").write_text(f"<annotation>{''.join(objects)}</annotation>")
+
+
+def mobilenet_ssd_multiply_adds() -> tuple[int, ...]:
+    layers, channels = [150 * 150 * 9 * 3 * 32], 32
+    stages = [(150, 64, 1), (75, 128, 2), (38, 256, 2), (19, 512, 6), (10, 1024, 2)]
+    for side, width, blocks in stages:
+        for _ in range(blocks):
+            layers.append(side * side * channels * (9 + width))
+            channels = width
+    maps, before = [(19, 512, 3), (10, 1024, 6)], 10
+    for side, width in [(5, 256), (3, 128), (2, 128), (1, 64)]:
+        layers.append(width * (before * before * channels + side * side * 9 * 2 * width))
+        before, channels = side, 2 * width
+        maps.append((side, channels, 6))
+    return (
+        *layers,
+        *(side * side * width * priors * (5 + CLASSES) for side, width, priors in maps),
+    )
+
+
 def resnet50_multiply_adds() -> tuple[int, ...]:
     layers, side, channels = [112 * 112 * 49 * 3 * 64], 56, 64
     for width, blocks in [(64, 3), (128, 4), (256, 6), (512, 3)]:
@@ -53,12 +84,17 @@ class Workload:
     epochs: int  # enough for a few seconds
     write: Callable[[Path, Bytes, Bytes], None]
     multiply_adds: tuple[int, ...]  # for a sample, in each layer's forward pass
-    warm_up_steps: int = 20  # of the peer
     has_photos: bool = False  # is also timed from JPEG files
+    priors: int = 0  # of a detector
 
     @property
     def has_images(self) -> bool:
         return len(self.sample_shape) > 1
+
+    @property
+    def has_quick_steps(self) -> bool:
+        """Only then do threads meet often enough for sharing the cores to matter."""
+        return self.flops * self.batch < 1e10
 
     @property
     def flops(self) -> int:
@@ -102,7 +138,17 @@ WORKLOADS = {
         epochs=1,
         write=write_idx_folder,
         multiply_adds=resnet50_multiply_adds(),
-        warm_up_steps=2,
         has_photos=True,
+    ),
+    "mobilenet-ssd": Workload(
+        options="--model mobilenet-ssd --lr 0.001 --set augment=false",
+        optimizer="rmsprop",
+        batch=64,
+        sample_shape=(300, 300, 3),
+        samples=192,
+        epochs=1,
+        write=write_marked_photos,
+        multiply_adds=mobilenet_ssd_multiply_adds(),
+        priors=1917,
     ),
 }
