@@ -244,6 +244,11 @@ def test_doubtful_masks_get_warnings(album):
     assert "masks/0.png and masks/2.png give the index 0 different colours" in album.messages()
 
 
+def test_ignoring_needs_masks(album):
+    album.write("list.txt", "photos/0.png 0\nphotos/1.png 1\n")
+    assert album.messages("--ignore", 0).count("has no effect") == 1
+
+
 def test_a_rare_unnamed_value_gets_a_warning(album):
     labels = np.zeros((120, 120), np.uint8)
     labels[5, 5] = 77
