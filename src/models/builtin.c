@@ -62,9 +62,9 @@ static const training_defaults masks_from_scratch = {FOR_MARKS, .epochs = 40, .r
 /* Adam's steps do not grow with the weights, and timm's a1 filters are five to ten times the size
  * of new ones. So their body takes a rate that would wipe out another. */
 static const training_defaults boxes_from_a1 = {
-    FOR_MARKS, .epochs = 20, .rate = 1e-3, .weight_decay = 0.01, .head_factor = 2, .warmup = 1};
+    FOR_MARKS, .epochs = 15, .rate = 1e-3, .weight_decay = 0.01, .head_factor = 2, .warmup = 1};
 static const training_defaults masks_from_a1 = {
-    FOR_MARKS, .epochs = 12, .rate = 2e-3, .weight_decay = 0.01, .head_factor = 3, .warmup = 0.5};
+    FOR_MARKS, .epochs = 10, .rate = 2e-3, .weight_decay = 0.01, .head_factor = 3, .warmup = 0.5};
 
 static const training_defaults marks_fine_tuning = {
     FOR_MARKS, .epochs = 20, .rate = 4e-4, .weight_decay = 0.01, .head_factor = 5, .warmup = 1};
