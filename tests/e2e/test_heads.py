@@ -45,7 +45,9 @@ def train(keel, out, *options):
 def taken_over(before, after):
     """The layers whose filters are the same in both."""
     filters = {name: value for name, value in after.items() if value.ndim == 4}
-    return {k.removesuffix(".weight") for k, v in filters.items() if np.array_equal(before.get(k), v)}
+    return {
+        k.removesuffix(".weight") for k, v in filters.items() if np.array_equal(before.get(k), v)
+    }
 
 
 @pytest.mark.parametrize(

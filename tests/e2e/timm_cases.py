@@ -1,5 +1,5 @@
-"""Writes the weights of a model of timm's, or of a twin in bench/, with a seeded batch and PyTorch's
-results on it, as one safetensors file. To record a case of `make test` again, NAME being one of SMALL:
+"""Writes the weights of one of timm's models, or of a twin in bench/, with a seeded batch and
+PyTorch's results on it, as one safetensors file. To record a case in SMALL again:
 
 PYTHONPATH=. .peers/bin/python tests/e2e/timm_cases.py NAME tests/e2e/data/timm_NAME.safetensors
 """

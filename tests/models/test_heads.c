@@ -87,7 +87,7 @@ static void priors_scale_with_the_shorter_side(void **state) {
     prior_set priors = priors_at(160, 320);
     assert_pixels(priors.boxes[0].xmax - priors.boxes[0].xmin, 320, 32);
     assert_pixels(priors.boxes[0].ymax - priors.boxes[0].ymin, 160, 32);
-    const box *next_row = &priors.boxes[20 * 3];
+    const box *next_row = &priors.boxes[60]; /* after 20 cells of 3 */
     assert_pixels(next_row->xmin + next_row->xmax, 320, 16);
     assert_pixels(next_row->ymin + next_row->ymax, 160, 48);
 }
