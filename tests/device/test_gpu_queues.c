@@ -115,7 +115,7 @@ static void test_the_host_gets_only_so_far_ahead(void **state) {
 
 static void test_copies_go_round_the_staging(void **state) {
     (void)state;
-    enum { WORDS = 3 * STAGING_CHUNKS * CHUNK_BYTES / 4, SMALL = 1021 };
+    enum { WORDS = 3 * STAGING_CHUNKS * MAX_CHUNK_BYTES / 4, SMALL = 1021 };
     static int sent[WORDS], received[WORDS];
     for (int i = 0; i < WORDS; i++) sent[i] = i;
     ASSERT_OK(rig_open());

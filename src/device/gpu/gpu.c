@@ -69,7 +69,7 @@ static keel_status start(gpu *g, int index, const gpu_card *card, keel_error *er
         arena_format(&g->memory, "%s\n%s\n%s", g->driver->name, card->model.text, opened.toolchain);
     if (!g->toolchain) return fail_memory(error);
     TRY(timeline_open(g, error));
-    return staging_open(g, error);
+    return staging_open(g, card->total_bytes, error);
 }
 
 short_text gpu_name(const gpu_driver *driver, int index) {

@@ -11,7 +11,7 @@ enum {
     RUNS_IN_FLIGHT = 8,
     /* Staging is filled chunk by chunk, and the card empties one while the host fills the next. */
     STAGING_CHUNKS = 4,
-    CHUNK_BYTES = 4 << 20,
+    MAX_CHUNK_BYTES = 4 << 20,
 };
 
 typedef struct gpu_buffer {
@@ -38,6 +38,7 @@ typedef struct timeline {
 typedef struct staging_ring {
     gpu_staging pinned;
     gpu_event *emptied[STAGING_CHUNKS];
+    size_t chunk_bytes;
     uint64_t chunks_filled;
     size_t used; /* of the current chunk */
 } staging_ring;
@@ -86,7 +87,7 @@ keel_status timeline_drain(gpu *g, keel_error *error);
 
 /* ---- transfer.c: copies ---- */
 
-keel_status staging_open(gpu *g, keel_error *error);
+keel_status staging_open(gpu *g, uint64_t total_bytes, keel_error *error);
 void staging_close(gpu *g);
 keel_status gpu_write(device *d, device_buffer *to, int64_t offset, const void *from, int64_t bytes,
                       keel_error *error);

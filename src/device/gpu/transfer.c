@@ -4,13 +4,21 @@
 
 #include "device/gpu/state.h"
 
-enum { COPY_ALIGNMENT = 256 };
+enum { COPY_ALIGNMENT = 256, MEMORY_PER_CHUNK_BYTE = 1024 };
 
-keel_status staging_open(gpu *g, keel_error *error) {
+/* A small device has only small copies, and may take its pinned memory from its own. */
+static size_t chunk_bytes_for(uint64_t total_bytes) {
+    int64_t share = (int64_t)(total_bytes / MEMORY_PER_CHUNK_BYTE) + 1;
+    return (size_t)min_i64(round_up(share, COPY_ALIGNMENT), MAX_CHUNK_BYTES);
+}
+
+keel_status staging_open(gpu *g, uint64_t total_bytes, keel_error *error) {
+    staging_ring *s = &g->staging;
+    s->chunk_bytes = chunk_bytes_for(total_bytes);
     for (int i = 0; i < STAGING_CHUNKS; i++)
-        TRY(g->driver->create_event(g->context, &g->staging.emptied[i], error));
-    g->base.host_bytes = (uint64_t)STAGING_CHUNKS * CHUNK_BYTES;
-    return g->driver->pin(g->context, g->base.host_bytes, &g->staging.pinned, error);
+        TRY(g->driver->create_event(g->context, &s->emptied[i], error));
+    g->base.host_bytes = (uint64_t)STAGING_CHUNKS * s->chunk_bytes;
+    return g->driver->pin(g->context, g->base.host_bytes, &s->pinned, error);
 }
 
 void staging_close(gpu *g) {
@@ -37,9 +45,9 @@ typedef struct piece {
 /* Room in staging for the next part of a copy that has `left` bytes to go. */
 static keel_status next_piece(gpu *g, size_t left, piece *p) {
     staging_ring *s = &g->staging;
-    if (s->used == CHUNK_BYTES) TRY(next_chunk(g));
-    size_t room = CHUNK_BYTES - s->used;
-    p->at = s->pinned.bytes + s->chunks_filled % STAGING_CHUNKS * CHUNK_BYTES + s->used;
+    if (s->used == s->chunk_bytes) TRY(next_chunk(g));
+    size_t room = s->chunk_bytes - s->used;
+    p->at = s->pinned.bytes + s->chunks_filled % STAGING_CHUNKS * s->chunk_bytes + s->used;
     p->bytes = left < room ? left : room;
     s->used += (size_t)round_up((int64_t)p->bytes, COPY_ALIGNMENT);
     return KEEL_OK;
