@@ -14,10 +14,12 @@ USUAL = [
     ("test_gpu_kernels", "test_small_*"),
     ("test_ops_layers", "test_networks"),
     ("test_ops_axes", "test_losses"),
+    ("test_ops_vision", "test_resize"),
+    ("test_ops_vision", "test_keep_largest"),
 ]
 LONG = [
     (f"test_ops_{name}", "*")
-    for name in ["axes", "contractions", "dropout", "elementwise", "layers"]
+    for name in ["axes", "contractions", "dropout", "elementwise", "layers", "vision"]
 ]
 
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import write_table
 
 TRAIN = ["train", "--model", "mlp", "--data", "table.csv", "--val", "none"]
-OP_TABLES = ["accuracy", "axes", "contractions", "dropout", "elementwise", "layers"]
+OP_TABLES = ["accuracy", "axes", "contractions", "dropout", "elementwise", "layers", "vision"]
 GPU_FILES = ["nvidiactl", "kfd", "dxg", "dri", "mali0", "kgsl-3d0", "galcore"]
 
 

@@ -61,8 +61,7 @@ const char *scratch_text(const char *name, const char *text) {
     return scratch_file(name, text, strlen(text));
 }
 
-/* Patterns, with * and ?, for the tests of a program that are to run, and that are not. */
+/* KEEL_TEST_FILTER is a pattern, with * and ?, for the tests of a program that are to run. */
 __attribute__((constructor)) static void filter_tests(void) {
     cmocka_set_test_filter(getenv("KEEL_TEST_FILTER"));
-    cmocka_set_skip_filter(getenv("KEEL_TEST_SKIP"));
 }
