@@ -139,8 +139,8 @@ def spoiled(keel, direction, condition):
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     return find_double(keel, "opencl").environment(
         DOUBLE_SPOIL_ONLY=f"#define DIRECTION {direction}\n",
-        DOUBLE_SPOIL="sums[i * THREAD_COLUMNS + j] + 0.0F",
-        DOUBLE_SPOIL_WITH=f"sums[i * THREAD_COLUMNS + j] * ({condition} ? 1.0000001F : 1) + 0.0F",
+        DOUBLE_SPOIL="point, sum + 0.0F",
+        DOUBLE_SPOIL_WITH=f"point, sum * ({condition} ? 1.0000001F : 1) + 0.0F",
         XDG_CACHE_HOME=str(keel.folder / "cache"),
         POCL_CACHE_DIR=os.environ.get("POCL_CACHE_DIR", str(cache / "pocl/kcache")),
     )
