@@ -11,7 +11,14 @@
 #include "data/walk.h"
 #include "image/prepare.h"
 
-enum { FEWEST_PHOTOS_AHEAD = 16, PHOTOS_PER_THREAD = 2 };
+enum {
+    FEWEST_PHOTOS_AHEAD = 16,
+    PHOTOS_PER_THREAD = 2,
+    /* No scan tells the photos' sizes. So reading gets this, which suits a camera's JPEGs, and all
+     * that is spare. The threads divide one of so many shares, and one large photo has the rest. */
+    LEAST_READING_BYTES = 32 << 20,
+    READING_SHARES = 4,
+};
 
 struct input_stream {
     input_request request;
@@ -29,6 +36,7 @@ struct input_stream {
     /* Photos are read ahead. */
     photo_crew readers;
     photo_queue photos;
+    photo_order order;
     bool oldest_was_given;
 };
 
@@ -141,13 +149,31 @@ static size_t photos_ahead(const input_request *r) {
                            (int64_t)PHOTOS_PER_THREAD * photo_threads(r->threads));
 }
 
+static reading_limits limits_of(const input_request *r) {
+    int threads = photo_threads(r->threads);
+    uint64_t portion = (LEAST_READING_BYTES + r->spare) / READING_SHARES;
+    uint64_t each = portion / (uint64_t)threads;
+    return (reading_limits){.beside = each < HUGE_PHOTO_BYTES ? each : HUGE_PHOTO_BYTES,
+                            .alone = portion * (READING_SHARES - 1),
+                            .threads = threads};
+}
+
+uint64_t inputs_photo_limit(const input_request *request) {
+    return limits_of(request).alone;
+}
+
+uint64_t inputs_spare_for(uint64_t photo_bytes) {
+    int64_t portion = ceil_div((int64_t)photo_bytes, READING_SHARES - 1);
+    return (uint64_t)max_i64(portion * READING_SHARES - LEAST_READING_BYTES, 0);
+}
+
 static keel_status open_photos(input_stream *s, keel_error *error) {
     const input_request *r = &s->request;
     if (r->keep)
         return fail(error, KEEL_EINPUT, "--keep is for tables, and the model takes photos");
-    TRY(photo_crew_open(&s->readers, photo_threads(r->threads), s->reporter, error));
-    return photo_queue_open(&s->photos, &s->readers, photos_ahead(r),
-                            photo_room_bytes(&(photo_order){.preparation = r->schema->photo}),
+    s->order = (photo_order){.preparation = r->schema->photo, .limits = limits_of(r)};
+    TRY(photo_crew_open(&s->readers, s->order.limits.threads, s->reporter, error));
+    return photo_queue_open(&s->photos, &s->readers, photos_ahead(r), photo_room_bytes(&s->order),
                             error);
 }
 
@@ -159,8 +185,7 @@ static keel_status queue_photos(input_stream *s, keel_error *error) {
         if (file.problem)
             photo_queue_add_problem(&s->photos, file.path, file.problem);
         else
-            photo_queue_add(&s->photos, file.path,
-                            (photo_order){.preparation = s->request.schema->photo});
+            photo_queue_add(&s->photos, file.path, s->order);
     }
     return KEEL_OK;
 }
@@ -176,12 +201,13 @@ static keel_status next_photo(input_stream *s, float *features, input_record *re
     TRY(photo_queue_oldest(&s->photos, &job, error));
     s->oldest_was_given = true;
     record->path = strbuf_text(&job->path);
-    if (job->status != KEEL_OK) {
+    record->facts = job->described.facts;
+    record->file_bytes = job->described.file_bytes;
+    record->reading_bytes = job->bytes;
+    if (job->status == KEEL_OK)
+        image_to_floats(job->pixels, s->request.schema->photo, features);
+    else
         record->problem = strbuf_text(&job->problem);
-        return KEEL_OK;
-    }
-    record->size = job->described.facts.size;
-    image_to_floats(job->pixels, s->request.schema->photo, features);
     return KEEL_OK;
 }
 
@@ -190,9 +216,8 @@ static keel_status next_photo(input_stream *s, float *features, input_record *re
 uint64_t inputs_bytes(const input_request *request) {
     const image_preparation *preparation = request->schema->photo;
     if (!preparation) return 0;
-    reading_needs unscanned = {.alone = HUGE_PHOTO_BYTES, .beside = HUGE_PHOTO_BYTES};
     return photo_queue_bytes(photos_ahead(request), image_bytes(preparation->size)) +
-           photo_crew_bytes(photo_threads(request->threads), unscanned);
+           limited_crew_bytes(photo_threads(request->threads)) + LEAST_READING_BYTES;
 }
 
 keel_status inputs_open(const input_request *request, reporter *r, input_stream **stream,
@@ -217,6 +242,10 @@ keel_status inputs_next(input_stream *stream, float *features, input_record *rec
                       : next_stored(stream, features, record, error));
     if (record->problem) memset(features, 0, schema_features(schema) * sizeof *features);
     return KEEL_OK;
+}
+
+keel_status inputs_rest(input_stream *stream, keel_error *error) {
+    return photo_queue_finish(&stream->photos, error);
 }
 
 void inputs_close(input_stream *stream) {

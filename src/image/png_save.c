@@ -7,13 +7,26 @@
 #include "base/transient.h"
 #include "image/drawing.h"
 
+static png_image header_for(image_size size, png_uint_32 format) {
+    return (png_image){.version = PNG_IMAGE_VERSION,
+                       .width = (png_uint_32)size.width,
+                       .height = (png_uint_32)size.height,
+                       .format = format};
+}
+
+size_t png_save_bytes(image_size size) {
+    png_image png = header_for(size, PNG_FORMAT_RGB);
+    return PNG_IMAGE_PNG_SIZE_MAX(png);
+}
+
+size_t png_save_mask_bytes(image_size size) {
+    return image_bytes(size) + png_save_bytes(size);
+}
+
 static keel_status save(image_size size, png_uint_32 format, const void *pixels,
                         const void *palette, const char *path, keel_error *error) {
-    png_image png = {.version = PNG_IMAGE_VERSION,
-                     .width = (png_uint_32)size.width,
-                     .height = (png_uint_32)size.height,
-                     .format = format,
-                     .colormap_entries = palette ? PALETTE_ENTRIES : 0};
+    png_image png = header_for(size, format);
+    png.colormap_entries = palette ? PALETTE_ENTRIES : 0;
     size_t room = PNG_IMAGE_PNG_SIZE_MAX(png), bytes = room;
     void *data = transient_allocate(room);
     if (!data) return fail_memory(error);

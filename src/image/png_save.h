@@ -11,4 +11,8 @@ keel_status png_save(const image *picture, const char *path, keel_error *error);
 keel_status png_save_mask(image_size size, const mask_value *values, const char *path,
                           keel_error *error);
 
+/* The most that each of the two holds, beside what it is given. */
+size_t png_save_bytes(image_size size);
+size_t png_save_mask_bytes(image_size size);
+
 #endif

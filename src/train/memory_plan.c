@@ -83,8 +83,8 @@ keel_status memory_plan_fit(memory_plan *plan, memory_budget budget, keel_error 
 
 /* ---- What the user is told ---- */
 
-short_text memory_plan_least_option(const memory_plan *plan) {
-    int64_t host = ceil_div((int64_t)plan->minimum, MIB), gpu = 0;
+static short_text option_for(const memory_plan *plan, uint64_t host_bytes) {
+    int64_t host = ceil_div((int64_t)host_bytes, MIB), gpu = 0;
     for (int i = 0; i < plan->gpu_count; i++)
         gpu = max_i64(gpu, ceil_div((int64_t)plan->gpus[i].minimum, MIB));
     short_text shown;
@@ -94,6 +94,14 @@ short_text memory_plan_least_option(const memory_plan *plan) {
         (void)snprintf(shown.text, sizeof shown.text, "--memory host=%" PRId64 "M,gpu=%" PRId64 "M",
                        host, gpu);
     return shown;
+}
+
+short_text memory_plan_least_option(const memory_plan *plan) {
+    return option_for(plan, plan->minimum);
+}
+
+short_text memory_plan_option_leaving(const memory_plan *plan, uint64_t spare) {
+    return option_for(plan, plan->total + spare);
 }
 
 short_text memory_plan_cost(const memory_plan *plan) {

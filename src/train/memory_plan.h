@@ -52,6 +52,8 @@ void memory_plan_advise(const memory_plan *plan, keel_error *error);
 
 /* The smallest budget, like "--memory 900M". */
 short_text memory_plan_least_option(const memory_plan *plan);
+/* The budget that leaves the host so many bytes beyond the plan. */
+short_text memory_plan_option_leaving(const memory_plan *plan, uint64_t spare);
 /* What recomputation costs, like "about 12% more time a step". */
 short_text memory_plan_cost(const memory_plan *plan);
 /* Tells what is planned on each GPU, and of any recomputation. */

@@ -22,9 +22,9 @@ keel_status trained_build(trained *t, const options *o, reporter *report, keel_e
 keel_status trained_load(trained *t, const options *o, keel_error *error) {
     network *n = &t->net;
     const dataset *data = n->feed.data;
-    memory_plan plan = plan_memory(n, data, (uint64_t)t->file.tensors.data_start);
-    TRY(memory_plan_fit(&plan, o->memory, error));
-    TRY(memory_plan_check(&plan, error));
+    t->plan = plan_memory(n, data, (uint64_t)t->file.tensors.data_start);
+    TRY(memory_plan_fit(&t->plan, o->memory, error));
+    TRY(memory_plan_check(&t->plan, error));
     TRY(network_reserve(n, error));
     return state_file_load(n->store, &t->file.tensors, error);
 }

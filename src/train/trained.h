@@ -9,6 +9,7 @@
 typedef struct trained {
     weights_file file;
     network net;
+    memory_plan plan; /* once it is loaded */
 } trained;
 
 /* Reads the description of the weights that `o` names. Close it after a failure too. */

@@ -13,9 +13,6 @@
 
 #define USUAL_THRESHOLD 0.5
 
-/* A photo of 12 megapixels, its file, and the work of saving it. */
-enum { PICTURE_BYTES = 48 << 20 };
-
 typedef struct predictor {
     const options *options;
     reporter *report;
@@ -71,6 +68,22 @@ static keel_status read_photo(const char *path, image *photo, keel_error *error)
     return status;
 }
 
+static bool saves_pictures(const predictor *p) {
+    return p->folders[PICTURE_MASK].path || p->folders[PICTURE_DRAWING].path;
+}
+
+/* The most that answer() holds for a photo. */
+static uint64_t picture_bytes(const predictor *p, const input_record *input) {
+    image_size size = input->facts.size;
+    uint64_t mask = 0;
+    if (p->folders[PICTURE_MASK].path)
+        mask = image_area(size) * sizeof(mask_value) + png_save_mask_bytes(size);
+    if (!p->folders[PICTURE_DRAWING].path) return mask;
+    uint64_t reading = input->file_bytes + input->facts.decoder_bytes;
+    uint64_t saving = mask > 0 ? mask : png_save_bytes(size);
+    return image_bytes(size) + (reading > saving ? reading : saving);
+}
+
 static keel_status save_pictures(predictor *p, record *r, image *photo, keel_error *error) {
     for (size_t i = 0; i < PICTURE_KINDS; i++)
         if (p->folders[i].path)
@@ -111,6 +124,7 @@ static keel_status predict_waiting(predictor *p, keel_error *error) {
     network *n = &p->model.net;
     if (p->waiting_count == 0) return KEEL_OK;
     TRY(network_infer(n, p->waiting_count, error));
+    if (saves_pictures(p)) TRY(inputs_rest(p->stream, error));
     for (int64_t i = 0; i < p->waiting_count; i++) {
         record *r = &p->waiting[i];
         if (!r->problem && !network_outputs_are_finite(n, i))
@@ -121,6 +135,18 @@ static keel_status predict_waiting(predictor *p, keel_error *error) {
     p->waiting_count = 0;
     arena_free(&p->texts);
     return deliver(p, error);
+}
+
+/* NULL if it has none, or when memory runs out. */
+static const char *problem_of(predictor *p, const input_record *input) {
+    uint64_t bytes = picture_bytes(p, input), limit = inputs_photo_limit(&p->request);
+    if (bytes < input->reading_bytes) bytes = input->reading_bytes;
+    if (bytes <= limit) return input->problem ? arena_text(&p->texts, input->problem) : NULL;
+    const memory_plan *plan = &p->model.plan;
+    return arena_format(
+        &p->texts, "%s takes %s or more, and %s leaves %s for a photo; it needs at least %s",
+        input->path, show_bytes(bytes).text, plan->limit.is_budget ? "--memory" : "the free memory",
+        show_bytes(limit).text, memory_plan_option_leaving(plan, inputs_spare_for(bytes)).text);
 }
 
 /* Fills the chunk, unless the inputs end first. */
@@ -136,9 +162,9 @@ static keel_status read_chunk(predictor *p, bool *ended, keel_error *error) {
         p->waiting[p->waiting_count++] = (record){
             .input = arena_text(&p->texts, next.path),
             .line = next.line,
-            .size = next.size,
+            .size = next.facts.size,
             .kept = p->writer.keep && next.line > 0 ? arena_text(&p->texts, next.kept) : NULL,
-            .problem = next.problem ? arena_text(&p->texts, next.problem) : NULL};
+            .problem = problem_of(p, &next)};
         if (p->texts.failed) return fail_memory(error);
     }
     return KEEL_OK;
@@ -187,9 +213,10 @@ static keel_status load_network(predictor *p, keel_error *error) {
     TRY(trained_build(&p->model, o, p->report, error));
     n->setup.nms.threshold = (float)(o->threshold > 0 ? o->threshold : USUAL_THRESHOLD);
     uint64_t bytes = inputs_bytes(&p->request) + p->task->bytes(&n->setup, top);
-    if (p->folders[PICTURE_MASK].path || o->draw) bytes += PICTURE_BYTES;
     TRY(network_plan_streaming(n, bytes, error));
     TRY(trained_load(&p->model, o, error));
+    const memory_plan *plan = &p->model.plan;
+    if (plan->limit.bytes > plan->total) p->request.spare = plan->limit.bytes - plan->total;
     p->reader = p->task->create(&p->memory, &n->setup, top);
     p->waiting = ARENA_NEW(&p->memory, record, (size_t)n->chunk);
     return p->memory.failed ? fail_memory(error) : KEEL_OK;

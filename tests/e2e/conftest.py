@@ -1,6 +1,7 @@
 """Fixtures of the end-to-end tests, which run the built command as a user would."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,12 @@ def opencl():
     """For tests that need opencl:0."""
     if not any(Path("/etc/OpenCL/vendors").glob("*.icd")):
         pytest.skip("no OpenCL platform is installed; the package pocl-opencl-icd has one")
+
+
+@pytest.fixture(scope="session")
+def plain_allocator(keel_path):
+    if re.search(rb"__[amt]san_init", keel_path.read_bytes()):
+        pytest.skip("a sanitizer's own memory is not in the plan")
 
 
 @pytest.fixture(scope="session")

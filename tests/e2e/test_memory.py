@@ -19,12 +19,6 @@ def table(tmp_path):
     write_table(tmp_path / "train.csv", rows=120)
 
 
-@pytest.fixture
-def plain_allocator(keel_path):
-    if re.search(rb"__[amt]san_init", keel_path.read_bytes()):
-        pytest.skip("a sanitizer's own memory is not in the plan")
-
-
 def write_photos(folder, count, side, suffix):
     """Noise in two classes. A PNG of it does not compress, and cannot be decoded at less size."""
     random = np.random.RandomState(0)

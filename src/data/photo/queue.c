@@ -82,6 +82,8 @@ static photo_job *job_at(const photo_queue *q, size_t place) {
 static photo_job *add_job(photo_queue *q, const char *path) {
     photo_job *job = job_at(q, q->count++);
     job->is_stray = false;
+    job->bytes = 0;
+    job->described = (photo){0};
     strbuf_clear(&job->problem);
     strbuf_clear(&job->path);
     strbuf_format(&job->path, "%s", path);
@@ -104,12 +106,22 @@ void photo_queue_add(photo_queue *q, const char *path, photo_order order) {
     crew_submit(q->crew->threads, &job->link);
 }
 
-keel_status photo_queue_oldest(photo_queue *q, const photo_job **job, keel_error *error) {
-    const photo_job *oldest = *job = job_at(q, 0);
+static keel_status await(photo_queue *q, const photo_job *job, keel_error *error) {
     double start = machine_seconds();
-    while (!crew_await(q->crew->threads, &oldest->link, glance_seconds))
+    while (!crew_await(q->crew->threads, &job->link, glance_seconds))
         TRY(check_for_stall(q->crew, error));
     q->seconds_waited += machine_seconds() - start;
+    return KEEL_OK;
+}
+
+keel_status photo_queue_finish(photo_queue *q, keel_error *error) {
+    for (size_t place = 0; place < q->count; place++) TRY(await(q, job_at(q, place), error));
+    return KEEL_OK;
+}
+
+keel_status photo_queue_oldest(photo_queue *q, const photo_job **job, keel_error *error) {
+    const photo_job *oldest = *job = job_at(q, 0);
+    TRY(await(q, oldest, error));
     if (oldest->path.failed || oldest->problem.failed) return fail_memory(error);
     if (oldest->status != KEEL_EMEMORY) return KEEL_OK;
     return fail(error, KEEL_EMEMORY, "out of memory while reading %s", strbuf_text(&oldest->path));

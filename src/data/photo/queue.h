@@ -48,6 +48,8 @@ void photo_queue_add_problem(photo_queue *q, const char *path, const char *probl
 /* Waits for the oldest job, which stays in the queue. A bad photo is no failure, and shows in the
  * job; a stalled read and a lack of memory are. */
 keel_status photo_queue_oldest(photo_queue *q, const photo_job **job, keel_error *error);
+/* Waits for every job, after which the queue's photos take no memory but their rooms. */
+keel_status photo_queue_finish(photo_queue *q, keel_error *error);
 void photo_queue_drop_oldest(photo_queue *q);
 void photo_queue_clear(photo_queue *q);
 

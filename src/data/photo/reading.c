@@ -15,6 +15,8 @@ enum {
     STACK_BYTES = 512 << 10,
     /* The file, the pixels and the half-resized ones, when each is too small to be mapped. */
     MOST_HEAP_BYTES = 3 * TRANSIENT_MAPPED_BYTES,
+    /* What a decoder leaves with a thread's allocator; more counts against the limits. */
+    USUAL_KEPT_BYTES = 1 << 20,
 };
 
 /* All of the photo, made small. It is the same for every model, so that the validation split is. */
@@ -87,6 +89,10 @@ uint64_t photo_crew_bytes(int threads, reading_needs needs) {
            (uint64_t)threads * (needs.kept + STACK_BYTES);
 }
 
+uint64_t limited_crew_bytes(int threads) {
+    return photo_crew_bytes(threads, (reading_needs){.kept = MOST_HEAP_BYTES + USUAL_KEPT_BYTES});
+}
+
 /* ---- While the job is let go ---- */
 
 /* Of one file. It holds copies of all that it needs of the job. */
@@ -99,11 +105,19 @@ typedef struct reading {
 
     photo found;
     image_file file;
+    uint64_t bytes;
     bool is_stray;
 } reading;
 
-static keel_status make_room(const reading *r, uint64_t bytes, keel_error *error) {
-    if (bytes <= HUGE_PHOTO_BYTES || crew_take_floor(r->worker)) return KEEL_OK;
+static keel_status make_room(reading *r, uint64_t bytes, keel_error *error) {
+    reading_limits limits = r->order.limits;
+    if (limits.threads == 0) limits = (reading_limits){HUGE_PHOTO_BYTES, UINT64_MAX, 1};
+    /* In time, every thread reads such a photo. */
+    int64_t unusual = max_i64((int64_t)r->found.facts.kept_bytes - USUAL_KEPT_BYTES, 0);
+    r->bytes = bytes + (uint64_t)(unusual * (limits.threads - 1));
+    if (r->bytes > limits.alone)
+        return fail(error, KEEL_EINPUT, "%s does not fit in memory", r->found.path);
+    if (bytes <= limits.beside || crew_take_floor(r->worker)) return KEEL_OK;
     return fail(error, KEEL_ESTOPPED, "%s is no longer wanted", r->found.path);
 }
 
@@ -149,8 +163,6 @@ static keel_status find_likeness(const image_file *file, photo *p, keel_error *e
 
 static keel_status decode_photo(const reading *r, photo_job *job, keel_error *error) {
     const photo_order *o = &job->order;
-    job->described = r->found;
-    job->described.path = NULL;
     if (!o->preparation) return find_likeness(&r->file, &job->described, error);
     const photo *p = o->scanned ? o->scanned : &r->found;
     image_view view = photo_view(o, p);
@@ -197,6 +209,12 @@ static keel_status decode_mask(const reading *r, photo_job *job, keel_error *err
     return status;
 }
 
+static void describe(const reading *r, photo_job *job) {
+    job->described = r->found;
+    job->described.path = NULL;
+    job->bytes = r->bytes;
+}
+
 /* False if the job has failed or been withdrawn. */
 static bool read_file(photo_job *job, crew_worker *worker, const char *path, const photo *scanned,
                       bool is_mask) {
@@ -212,6 +230,7 @@ static bool read_file(photo_job *job, crew_worker *worker, const char *path, con
     keel_status status = fetch(&r, &error);
     bool is_wanted = crew_take_back(worker);
     if (is_wanted) {
+        if (!is_mask) describe(&r, job);
         if (status == KEEL_OK && !r.is_stray)
             status = (is_mask ? decode_mask : decode_photo)(&r, job, &error);
         if (status != KEEL_OK) strbuf_format(&job->problem, "%s", error.message);

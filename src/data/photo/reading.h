@@ -12,6 +12,13 @@
 /* Photos that take more than this are read one at a time. */
 enum { HUGE_PHOTO_BYTES = 64 << 20 };
 
+/* What a photo may take when no scan has sized the plan. {0} sets no limits. */
+typedef struct reading_limits {
+    uint64_t beside; /* with more it is read one at a time */
+    uint64_t alone;  /* with more it is refused */
+    int threads;
+} reading_limits;
+
 /* What a job leaves beside the pixels. */
 typedef enum marks_kind {
     MARKS_NONE,
@@ -29,6 +36,7 @@ typedef struct photo_order {
     sample_key key;
     const photo *scanned; /* what the file must still be, or NULL */
     bool may_be_stray;    /* it is no fault if this is no picture at all */
+    reading_limits limits;
     marks_kind marks;
     const char *mask_path;   /* for tallies */
     const prior_set *priors; /* for matches */
@@ -42,6 +50,7 @@ typedef struct photo_job {
     keel_status status;
     strbuf problem; /* names the file */
     bool is_stray;
+    uint64_t bytes;  /* that count against the limits; of a refused photo, those known so far */
     uint8_t *pixels; /* prepared; the room is the caller's, and holds the marks too */
     void *marks;
     photo described;           /* less the path; only a check finds the likeness */
@@ -66,5 +75,7 @@ typedef struct reading_needs {
 /* Counts the photo's mask too. */
 void reading_needs_add(reading_needs *needs, const photo *p, const photo_order *order);
 uint64_t photo_crew_bytes(int threads, reading_needs needs);
+/* What a crew holds beside what its limits allow. */
+uint64_t limited_crew_bytes(int threads);
 
 #endif
