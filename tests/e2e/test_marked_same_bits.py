@@ -26,6 +26,10 @@ def test_two_devices_or_four(job, devices):
     assert job.train("--device", devices, says=says) == job.baseline
 
 
+def test_two_ranks(job):
+    assert job.train(ranks=["cpu", "cpu,cpu"], says="2 ranks have") == job.baseline
+
+
 @long  # most of it is compiling kernels
 @pytest.mark.usefixtures("opencl")
 def test_an_opencl_device(job):

@@ -1,11 +1,13 @@
 """On augmented photos, the weights are one file under every budget, thread count and device."""
 
+import re
 import shutil
 
 import pytest
 from PIL import Image
 
-from helpers import long
+from helpers import Keel, long
+from launchers import Ranks
 from photo_sets import write_photo_job
 from same_runs import JOB, Job
 
@@ -24,6 +26,33 @@ def test_any_number_of_threads(job, threads):
 def test_any_devices(job, devices):
     says = "planned, on " + ".*".join(devices.split(","))
     assert job.train("--device", devices, says=says) == job.baseline
+
+
+@pytest.mark.parametrize("ranks", [["cpu", "cpu"], ["cpu", "cpu,cpu", "cpu,cpu"]], ids=len)
+def test_any_ranks(job, ranks):
+    """Five devices are more than the groups of any batch, and of validation."""
+    assert job.train(ranks=ranks, says=f"{len(ranks)} ranks have") == job.baseline
+
+
+def test_a_run_moves_to_ranks_and_back(job):
+    out = job.new_run()
+    job.keel.run("train", *JOB, "--steps", 1, "--out", out)
+    job.train("--resume", "--steps", 3, out=out, ranks=["cpu"] * 2, says="after step 1")
+    assert job.train("--resume", out=out, says="resuming after step 3") == job.baseline
+
+
+def test_a_validation_photo_that_one_rank_loses_ends_all(job, tmp_path):
+    ranks = Ranks(Keel(job.keel.program, tmp_path))
+    for rank, name in enumerate(["first", "second"]):
+        ranks.folders[rank] = tmp_path / name
+        write_photo_job(ranks.folders[rank])
+    endless = ["train", "net.yaml", "--epochs", 100_000, "--log-every", 1]
+    with ranks.training([endless] * 2) as mpirun:
+        shutil.rmtree(tmp_path / "second/photos/val")
+        stderr = mpirun.communicate()[1]
+    assert mpirun.returncode == 2
+    [message] = re.findall(r"^keel: (.*)", stderr, re.MULTILINE)
+    assert re.fullmatch(r"rank 1 on .*photos/val/.*it was there during the scan", message)
 
 
 def test_the_plainest_instruction_set(job):
