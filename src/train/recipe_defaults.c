@@ -36,12 +36,16 @@ static bool freezes_body(const recipe *r) {
     return false;
 }
 
-/* Where only the head learns, whoever gives a rate means the head's. */
+/* Where only the head learns, whoever gives a rate means the head's. Elsewhere a rate above the
+ * default leaves the head's as it is, since a multiple of that would diverge. */
 static void default_head_rate(arena *a, const recipe *r, double factor, recipe *d) {
     if (freezes_body(r)) {
         d->schedule.rate *= factor;
         return;
     }
+    if (recipe_gave(r, "lr") && r->schedule.rate > d->schedule.rate)
+        factor = round(factor * d->schedule.rate / r->schedule.rate);
+    if (factor <= 1) return;
     keel_rate_factor *head = arena_copy(a, &(keel_rate_factor){"head", factor}, sizeof *head);
     if (head) d->said.lr_factors = (factor_list){head, 1};
 }

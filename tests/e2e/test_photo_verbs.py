@@ -116,6 +116,15 @@ def test_weights_bring_the_defaults_for_fine_tuning(keel, trained):
     assert recipe(*tuning, "--optimizer", "momentum")["lr_factors"] == {}
 
 
+@pytest.mark.parametrize(
+    ("rate", "factors"), [(1e-4, {"head": 30}), (1e-3, {"head": 9}), (0.009, {}), (0.1, {})]
+)
+def test_a_high_rate_is_not_multiplied_for_the_head(keel, trained, rate, factors):
+    tuning = ["recipe", "--model", "resnet18", "--weights", trained / "run", "--lr", rate]
+    assert keel.json(*tuning)["lr_factors"] == factors
+    assert keel.json(*tuning, "--set", "lr_factors={head: 50}")["lr_factors"] == {"head": 50}
+
+
 def test_few_photos_from_scratch_get_a_hint(keel, trained):
     step = ["train", trained / "net.yaml", "--steps", 1]
     assert "--weights pretrained" in keel.run(*step).stderr
