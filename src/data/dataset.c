@@ -211,7 +211,10 @@ static keel_status load_for_training(loader *l, dataset_storage *d, keel_error *
 static keel_status load_for_scoring(loader *l, dataset_storage *d, keel_error *error) {
     data_paths paths;
     TRY(data_paths_find(l->memory, l->options->data, &paths, error));
-    return load_file(l, d, data_paths_scored(paths), 0, &d->shown.val, &d->shown.train, error);
+    const char *path = data_paths_scored(paths);
+    if (strcmp(path, l->options->data) != 0)
+        report_notice(l->reporter, "scoring %s (--data)", path);
+    return load_file(l, d, path, 0, &d->shown.val, &d->shown.train, error);
 }
 
 static uint64_t hash_photo(uint64_t hash, const photo *p) {

@@ -85,7 +85,6 @@ feed_batch feeder_begin(feeder *f, feed_pass pass, int64_t step) {
 /* Of a task with one target for each sample. */
 static void load_targets(const feeder *f, const uint32_t *samples, size_t count,
                          feed_arrays arrays) {
-
     if (arrays.targets) samples_targets(f->batch.set, samples, count, arrays.targets);
     for (size_t i = 0; arrays.weights && i < count; i++) {
         sample_target target;

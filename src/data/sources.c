@@ -92,6 +92,20 @@ static data_paths find_annotated(const listed_folder *f, data_paths folders) {
     return yolo_is_part(a, f->path) ? (data_paths){.train = f->path} : coco;
 }
 
+static keel_status fail_unknown_folder(const listed_folder *f, keel_error *error) {
+    for (size_t i = 0; i < f->names.count; i++)
+        if (is_named_like_picture(f->names.items[i]))
+            return fail(error, KEEL_EINPUT,
+                        "the folder %s has photos and nothing that labels them; give a folder that "
+                        "holds a folder for each class, or a list of `path label` lines",
+                        f->path);
+    return fail(error, KEEL_EINPUT,
+                "the folder %s has no IDX files such as train-images-idx3-ubyte, no train.txt, no "
+                "data.yaml, no annotations and no class folders; for a table or a list, name its "
+                "file",
+                f->path);
+}
+
 static keel_status search_folder(const listed_folder *f, data_paths *paths, keel_error *error) {
     *paths = find_split(f, ".txt", PATH_FILE);
     const char *description = yolo_find_description(f->memory, f->path);
@@ -101,12 +115,7 @@ static keel_status search_folder(const listed_folder *f, data_paths *paths, keel
     if (!is_found(*paths)) TRY(idx_find_split(f->memory, f->path, &f->names, paths, error));
     if (!is_found(*paths) && has_subfolder(f->path)) paths->train = f->path;
     if (f->memory->failed) return fail_memory(error);
-    if (is_found(*paths)) return KEEL_OK;
-    return fail(error, KEEL_EINPUT,
-                "the folder %s has no IDX files such as train-images-idx3-ubyte, no train.txt, no "
-                "data.yaml, "
-                "no annotations and no class folders; for a table or a list, name its file",
-                f->path);
+    return is_found(*paths) ? KEEL_OK : fail_unknown_folder(f, error);
 }
 
 keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_error *error) {

@@ -51,6 +51,14 @@ def test_eval_repeats_the_validation_of_training(keel, trained, tmp_path):
     assert f"validation   loss {result['loss']:#.4g}," in summary
 
 
+def test_eval_says_which_part_of_a_folder_it_scores(keel, trained):
+    def notices(data):
+        return keel.run("eval", trained / "run", "--data", trained / data).stderr
+
+    assert f"scoring {trained}/photos/val (--data)" in notices("photos")
+    assert "scoring" not in notices("photos/val")
+
+
 def test_eval_keeps_the_class_map_when_a_class_is_absent(keel, trained, tmp_path):
     shutil.copytree(trained / "new/rows", tmp_path / "some/rows")
     whole = keel.json("eval", trained / "run", "--data", trained / "new")
@@ -123,6 +131,11 @@ def test_a_high_rate_is_not_multiplied_for_the_head(keel, trained, rate, factors
     tuning = ["recipe", "--model", "resnet18", "--weights", trained / "run", "--lr", rate]
     assert keel.json(*tuning)["lr_factors"] == factors
     assert keel.json(*tuning, "--set", "lr_factors={head: 50}")["lr_factors"] == {"head": 50}
+
+
+def test_photos_with_no_class_folders_get_advice(keel, trained):
+    message = keel.run("check", "--data", trained / "new/rows", code=2).stderr
+    assert "a folder for each class" in message and "IDX" not in message
 
 
 def test_few_photos_from_scratch_get_a_hint(keel, trained):

@@ -207,7 +207,6 @@ static keel_status take_one(const photo_lanes *all, lane *l, share rest, size_t 
 
 keel_status lanes_load(photo_lanes *lanes, int64_t first, int64_t count, feed_arrays arrays,
                        keel_error *error) {
-
     lane *l = lane_for(lanes, first);
     keel_status status = KEEL_OK;
     lock_take(&l->lock);
