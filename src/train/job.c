@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "graph/rewrite.h"
 #include "train/ranks.h"
 #include "train/staffing.h"
 
@@ -112,14 +113,18 @@ int64_t job_parameters(const job *j) {
     return parameters;
 }
 
-static bool has_batch_norm(const job *j) {
-    for (size_t i = 0; i < j->layers.count; i++)
-        if (strcmp(j->layers.items[i].kind, "batch_norm") == 0) return true;
+/* A frozen batch norm uses its running statistics, whatever the group. */
+static bool takes_batch_statistics(const job *j) {
+    rate_factors factors = {j->recipe.rate_factors, j->recipe.rate_factor_count};
+    for (size_t i = 0; i < store_count(j->net.store); i++) {
+        const state_spec *spec = store_at(j->net.store, i);
+        if (spec->role == STATE_STATISTIC && rate_factor_of(factors, spec->name) != 0) return true;
+    }
     return false;
 }
 
 static void warn_of_small_groups(const job *j) {
-    if (!has_batch_norm(j)) return;
+    if (!takes_batch_statistics(j)) return;
     const recipe *r = &j->recipe;
     int64_t samples = (int64_t)j->data->train.count, rest = samples % r->batch;
     int64_t usual = smallest_group(min_i64(samples, r->batch), r->group);

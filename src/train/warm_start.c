@@ -10,13 +10,26 @@ enum { MAX_NAMES_LISTED = 8 };
 
 /* ---- Preprocessing ---- */
 
+/* The weights, a guess and the recipe may each have a say, so this tells the outcome. */
+static void report_preparation(const image_preparation *p, reporter *report) {
+    report_notice(report,
+                  "photos are prepared at %dx%d (--size), with mean [%g, %g, %g] and scale "
+                  "[%g, %g, %g] (--set)",
+                  p->size.width, p->size.height, (double)p->mean[0], (double)p->mean[1],
+                  (double)p->mean[2], (double)p->deviation[0], (double)p->deviation[1],
+                  (double)p->deviation[2]);
+}
+
 keel_status warm_start_load_data(const weights_file *start, const data_options *source,
                                  reporter *report, dataset **data, keel_error *error) {
-    if (!start->described) return dataset_load(source, NULL, report, data, error);
-    TRY(dataset_load_for_weights(source, &start->schema, report, data, error));
-    if ((*data)->inherits_inputs)
+    if (!start->tensors.path) return dataset_load(source, NULL, report, data, error);
+    TRY(start->described ? dataset_load_for_weights(source, &start->schema, report, data, error)
+                         : dataset_load(source, NULL, report, data, error));
+    if ((*data)->schema.photo)
+        report_preparation((*data)->schema.photo, report);
+    else if ((*data)->inherits_inputs)
         report_notice(report, "inputs are prepared as in %s", start->tensors.path);
-    else
+    if (start->described && !(*data)->inherits_inputs)
         report_warning(report,
                        "the data does not have the inputs that %s was trained on, so its "
                        "preprocessing is learned anew",

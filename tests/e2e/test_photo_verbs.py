@@ -133,6 +133,20 @@ def test_a_high_rate_is_not_multiplied_for_the_head(keel, trained, rate, factors
     assert keel.json(*tuning, "--set", "lr_factors={head: 50}")["lr_factors"] == {"head": 50}
 
 
+def test_small_groups_get_a_warning_unless_the_norms_are_frozen(keel, trained):
+    def warns(*options):
+        plan = ["plan", trained / "net.yaml", "--weights", trained / "run", "--batch", 1]
+        return "batch norm over fewer than 4" in keel.run(*plan, *options).stderr
+
+    assert warns() and warns("--freeze", "bn1") and not warns("--freeze", "body")
+
+
+def test_a_start_from_weights_tells_how_photos_are_prepared(keel, trained):
+    plan = ["plan", trained / "net.yaml", "--weights", trained / "run"]
+    notices = keel.run(*plan, "--size", "48x32", "--set", "scale=2").stderr
+    assert "at 48x32 (--size), with mean [0.485, 0.456, 0.406] and scale [2, 2, 2]" in notices
+
+
 def test_photos_with_no_class_folders_get_advice(keel, trained):
     message = keel.run("check", "--data", trained / "new/rows", code=2).stderr
     assert "a folder for each class" in message and "IDX" not in message
