@@ -12,7 +12,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 # zlib comes after libpng, for a static link.
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  yaml-0.1 jansson libxxhash libjpeg libpng libwebp expat zlib)
+                  yaml-0.1 jansson libxxhash libjpeg libpng libwebp expat libutf8proc zlib)
 
 # All that a user of the library sees.
 add_library(keel_interface INTERFACE)

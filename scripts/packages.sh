@@ -7,7 +7,7 @@
 set -eu
 
 libraries="libyaml-dev libjansson-dev zlib1g-dev libxxhash-dev libjpeg-dev libpng-dev libwebp-dev"
-libraries="$libraries libexpat1-dev"
+libraries="$libraries libexpat1-dev libutf8proc-dev"
 # For several machines, and for a GPU.
 stand_ins="openmpi-bin pocl-opencl-icd opencl-c-headers oclgrind"
 

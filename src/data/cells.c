@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <utf8proc.h>
 
-#include "base/text_compose.h"
 #include "base/text_number.h"
 
 enum { LONGEST_GROUPED = 63, EXACT_DIGITS = 15 };
@@ -129,12 +129,26 @@ number_name name_of_number(double value) {
     return name;
 }
 
+/* "é" is one character on most systems, and an "e" and an accent in the file names of macOS. Gives
+ * Unicode's composed form (NFC), or NULL if the text has that form or is no UTF-8. */
+static const char *composed(cell c, name_room *room) {
+    enum { FIRST_MARK_BYTE = 0xCC }; /* of U+0300, below which all text is composed */
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)c.text;
+    size_t plain = 0;
+    while (plain < c.length && bytes[plain] < FIRST_MARK_BYTE) plain++;
+    if (plain == c.length) return NULL;
+    utf8proc_option_t nfc = UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+    utf8proc_ssize_t most = COUNT(room->characters) - 1; /* which leaves room for a NUL */
+    utf8proc_ssize_t count = utf8proc_decompose(bytes, c.length, room->characters, most, nfc);
+    if (count < 0 || count > most || utf8proc_reencode(room->characters, count, nfc) < 0)
+        return NULL;
+    const char *text = (const char *)room->characters;
+    return strcmp(text, c.text) != 0 ? text : NULL;
+}
+
 const char *cell_name(cell c, number_style style, name_room *room) {
-    if (text_may_compose(c.text) && c.length < sizeof room->composed) {
-        memcpy(room->composed, c.text, c.length + 1);
-        text_compose(room->composed);
-        if (strcmp(room->composed, c.text) != 0) return room->composed;
-    }
+    const char *respelled = composed(c, room);
+    if (respelled) return respelled;
     size_t whole = strspn(c.text, digits);
     double value;
     if (whole == c.length || whole > EXACT_DIGITS || (whole > 1 && c.text[0] == '0')) return c.text;

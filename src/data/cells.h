@@ -49,7 +49,7 @@ number_name name_of_number(double value);
 
 typedef union name_room {
     number_name number;
-    char composed[1024]; /* a longer text stays as it is */
+    int32_t characters[1024]; /* a longer text stays as it is */
 } name_room;
 
 /* The cell as the name of a class or a category, which may be written to `room`. A number has one

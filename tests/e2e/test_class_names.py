@@ -28,6 +28,14 @@ def test_every_composite_of_unicode_equals_its_parts(keel, tmp_path):
     assert classes_of(keel, "t.csv", "--val", "none") == dict.fromkeys(names, 2)
 
 
+def test_accents_may_come_in_any_order(keel, tmp_path):
+    """Vietnamese keyboards type the tone after the whole vowel, and NFD has it first."""
+    spellings = ["v\u1ec7t", "v\u00ea\u0323t", "ve\u0302\u0323t", "ve\u0323\u0302t"]
+    names = [*spellings, "é" * 400, apart("é" * 400)]
+    write(tmp_path / "t.csv", "x,label\n" + "".join(f"{i},{n}\n" for i, n in enumerate(names)))
+    assert classes_of(keel, "t.csv", "--val", "none") == {spellings[0]: 4, "é" * 400: 2}
+
+
 @pytest.mark.parametrize("listed", [False, True])
 def test_folders_from_two_systems_agree(keel, tmp_path, listed):
     random = np.random.RandomState(0)
