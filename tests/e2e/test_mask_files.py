@@ -1,6 +1,7 @@
 """Masks as users bring them give their clean twins' data, or are refused with their place."""
 
 import io
+import re
 import shutil
 import struct
 import zlib
@@ -300,6 +301,23 @@ def test_a_photo_in_place_of_a_mask_is_refused(album):
     assert "masks/1.png: the mask has more than 1025 values" in album.messages(code=2)
 
 
+@pytest.mark.parametrize(
+    "kind, mode, code", [("JPEG", "RGB", 2), ("PNG", "RGB", 2), ("PNG", "L", 0)]
+)
+def test_a_list_with_its_masks_first_is_explained(album, kind, mode, code):
+    album.save([np.resize(FULL[0], NOISE.shape[:2])], names=None)
+    album.write("photos/0.png", encode(NOISE, kind, mode))
+    album.write("list.txt", "masks/0.png photos/0.png\n")
+    text = album.messages(code=code)
+    assert re.search("photos/0.png.*if it is the photo, it must come first on its line", text)
+    assert "--root" not in text
+
+
+def test_a_quoted_name_may_hold_a_comma(album):
+    album.save(FULL, painted(COLOURS), legend('"{}, or so",{},{},{}'))
+    assert names_of(album.check()) == [f"{name}, or so" for name in NAMES]
+
+
 def test_a_value_that_only_validation_has_is_refused(album):
     album.save([*BINARY[:2], FULL[2]], names=None)
     album.write("list.txt", "photos/0.png masks/0.png\n")
@@ -323,6 +341,16 @@ BAD_CLASSES = {
     "a name with no colour": (FULL, HEX + "\ntree", '"tree" has no colour'),
     "a colour twice": (FULL, HEX + "\ntree 0 0 142", '"tree" has the same colour as "parked car"'),
     "a name twice": (FULL, HEX + "\nsky 1 2 3", '"sky" is listed twice'),
+    **{
+        form: (FULL, legend(form), "has more columns than a name and a colour")
+        for form in [
+            "7,{},{},{},{}",
+            "{},{},{},{},255",
+            '"{}";"{}";"{}";"{}";"nature"',
+            "{}\t#{:02x}{:02x}{:02x}\t7",
+            "{}, 7, {}, {}, {}",
+        ]
+    },
     "one class": ([labels * 0 for labels in FULL], None, "one class"),
 }
 

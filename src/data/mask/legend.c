@@ -8,6 +8,7 @@ enum { COLOUR_TEXT_BYTES = 32 };
 
 /* Around a name and between its colour's numbers. */
 static const char marks[] = " \t,;:\"";
+static const char cell_marks[] = "\t,;";
 
 static bool read_colour(const char *text, size_t length, mask_value *v) {
     char copy[COLOUR_TEXT_BYTES] = "";
@@ -36,6 +37,27 @@ static char *cut_colour(char *whole, mask_value *v) {
     }
     *v = NO_MASK_VALUE;
     return whole;
+}
+
+static const char *next_word(const char *text) {
+    text += strcspn(text, marks);
+    return text + strspn(text, marks);
+}
+
+static bool holds_colour(const char *line) {
+    for (const char *first = line; *first; first = next_word(first))
+        for (const char *last = first; *last && last - first < COLOUR_TEXT_BYTES;
+             last = next_word(last))
+            if (read_colour(first, (size_t)(last - first) + strcspn(last, marks), &(mask_value){0}))
+                return true;
+    return false;
+}
+
+/* Of four numbers, any three could be the colour, and the other an id or an alpha. `name` lies
+ * within `copy`, which is the line with its colour cut off. */
+static bool has_more_columns(const char *line, const char *copy, const char *name) {
+    bool is_quoted = name > copy && name[-1] == '"' && !strchr(name, '"');
+    return !is_quoted && strpbrk(name, cell_marks) && holds_colour(line);
 }
 
 size_t legend_find(const mask_legend *legend, mask_value v) {
@@ -70,7 +92,7 @@ static keel_status check_colours(const mask_legend *legend, const char *path, ke
 }
 
 static bool is_header(const char *line) {
-    return line[0] == '#' || strpbrk(line, ",;\t");
+    return line[0] == '#' || strpbrk(line, cell_marks);
 }
 
 keel_status legend_read(arena *a, const dictionary *lines, const char *path, mask_legend *legend,
@@ -80,9 +102,15 @@ keel_status legend_read(arena *a, const dictionary *lines, const char *path, mas
                     lines->count, MASK_MAX_CLASSES);
     legend->count = lines->count;
     for (uint32_t i = 0; i < lines->count; i++) {
-        char *line = arena_text(a, dictionary_text(lines, i));
-        if (!line) return fail_memory(error);
-        legend->names[i] = cut_colour(line, &legend->values[i]);
+        const char *line = dictionary_text(lines, i);
+        char *copy = arena_text(a, line);
+        if (!copy) return fail_memory(error);
+        legend->names[i] = cut_colour(copy, &legend->values[i]);
+        if (has_more_columns(line, copy, legend->names[i]))
+            return fail(error, KEEL_EINPUT,
+                        "%s: \"%s\" has more columns than a name and a colour; write lines like "
+                        "sky,128,64,128, and quote a name with a comma",
+                        path, show_text(line).text);
         legend->gives_colours |= legend->values[i] != NO_MASK_VALUE;
     }
     if (!legend->gives_colours) return KEEL_OK;

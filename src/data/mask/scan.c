@@ -79,12 +79,27 @@ static void warn_of_unlike_palettes(loader *l, const sample_rows *rows) {
     }
 }
 
+/* A grey photo has too few levels to be refused as a mask. */
+static void warn_of_photo_as_mask(loader *l, const sample_rows *rows) {
+    enum { MANY_VALUES = 128 };
+    for (size_t i = 0; i < rows->count; i++) {
+        const photo_mask *mask = photo_at(rows, i)->mask;
+        if (!mask || mask->tally_count < MANY_VALUES) continue;
+        report_warning(l->reporter,
+                       "%s has %zu values, which is many for one mask; if it is the photo, it must "
+                       "come first on its line",
+                       mask->file.path, (size_t)mask->tally_count);
+        return;
+    }
+}
+
 static keel_status settle(loader *l, const scan *s, mask_census *census, keel_error *error) {
     const sample_rows *rows = s->rows;
     census_take(rows, census);
     if (census->count == 0)
         return fail(error, KEEL_EINPUT, "%s has no mask that can be read", rows->path);
     warn_of_unlike_palettes(l, rows);
+    warn_of_photo_as_mask(l, rows);
     TRY(l->learning
             ? mask_classes_learn(l, s, census, error)
             : mask_check_foreground(l, rows->path, census, l->schema->masks.ignored, error));

@@ -182,6 +182,12 @@ static keel_status check_mask_size(const reading *r, const photo_job *job, keel_
                 wanted.height, was_turned ? " once turned upright by its EXIF orientation" : "");
 }
 
+/* For a mask that looks like a photo. A lossy file in front of it can be no mask itself. */
+static void suspect_the_order(const photo_job *job, keel_error *error) {
+    if (job->described.facts.pixels != PIXELS_LOSSY)
+        error_append(error, "; if it is the photo, it must come first on its line");
+}
+
 static keel_status use_mask(const reading *r, const image_mask *pixels, photo_job *job,
                             keel_error *error) {
     const photo_order *o = &job->order;
@@ -195,16 +201,21 @@ static keel_status use_mask(const reading *r, const image_mask *pixels, photo_jo
     job->described_mask = (photo_mask){.file = r->found, .tallies = job->marks};
     job->described_mask.file.path = o->mask_path;
     if (mask_tally(pixels, &job->described_mask)) return KEEL_OK;
-    return fail(error, KEEL_EINPUT,
-                "%s: the mask has more than %d values; is it a photo, or were its edges smoothed?",
-                r->found.path, MASK_MAX_VALUES);
+    keel_status status =
+        fail(error, KEEL_EINPUT,
+             "%s: the mask has more than %d values, like a photo or a mask with smoothed edges",
+             r->found.path, MASK_MAX_VALUES);
+    suspect_the_order(job, error);
+    return status;
 }
 
 static keel_status decode_mask(const reading *r, photo_job *job, keel_error *error) {
     if (!r->was_scanned) TRY(check_mask_size(r, job, error));
     image_mask pixels;
-    TRY(mask_decode(&r->file, &r->found.facts, &pixels, error));
-    keel_status status = use_mask(r, &pixels, job, error);
+    keel_status status = mask_decode(&r->file, &r->found.facts, &pixels, error);
+    if (r->found.facts.pixels == PIXELS_LOSSY) suspect_the_order(job, error);
+    TRY(status);
+    status = use_mask(r, &pixels, job, error);
     image_destroy(&pixels.stored);
     return status;
 }

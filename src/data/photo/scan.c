@@ -62,6 +62,7 @@ typedef struct checker {
     photo_queue queue;
     size_t queued, checked, kept; /* of the candidates, which close up as some are left out */
     size_t bad;
+    bool found_a_photo;  /* even a damaged one, or one with a bad mask */
     reading_needs needs; /* of the good ones */
     double start;
 } checker;
@@ -111,6 +112,7 @@ static keel_status take_outcome(checker *c, const photo_job *job, keel_error *er
         photo_scan_note_stray(c->photos, strbuf_text(&job->path));
         return KEEL_OK;
     }
+    c->found_a_photo |= job->described.file_bytes > 0;
     if (job->status != KEEL_OK) return take_bad(c, strbuf_text(&job->problem), error);
     return take_good(c, job, error);
 }
@@ -191,7 +193,7 @@ static void report_leftovers(const checker *c) {
         report_notice(l->reporter, "ignoring %zu stray file%s, such as %s", p->strays,
                       p->strays > 1 ? "s" : "", p->first_stray);
     if (c->bad == 0) return;
-    if (p->is_list && c->bad == c->checked)
+    if (p->is_list && !c->found_a_photo)
         report_warning(l->reporter, "no photo of %s can be read; --root says where its paths start",
                        path);
     else if (l->options->skip_bad)
