@@ -3,9 +3,15 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/files.h"
+
+bool has_suffix(const char *path, const char *suffix) {
+    size_t length = strlen(path), size = strlen(suffix);
+    return length > size && strcasecmp(path + length - size, suffix) == 0;
+}
 
 /* The length of the folder part, with its slash. */
 static int folder_length(const char *path) {

@@ -1,9 +1,11 @@
-/* Paths as people write them in files. Each function returns NULL when memory runs out. */
+/* Paths as people write them in files. A path that is returned is NULL when memory runs out. */
 #ifndef KEEL_BASE_PATHS_H
 #define KEEL_BASE_PATHS_H
 
 #include "base/arena.h"
 
+/* In any letter case. */
+bool has_suffix(const char *path, const char *suffix);
 /* `path` from the folder of the file `holder`, unless it is absolute. */
 char *path_beside(arena *a, const char *holder, const char *path);
 /* Where `path` leads when it is written in the file `holder` (NULL for the command line). "~/" is

@@ -37,7 +37,7 @@ typedef struct options {
     int64_t top;      /* predict: how many classes to list */
     const char *keep; /* predict: a column to copy to the output */
     double threshold; /* predict: the score that a box must beat */
-    const char *draw; /* predict: a folder for pictures */
+    bool draw;        /* predict: the answers, on copies of the photos */
     table_spelling spelling;
     const char *root; /* eval: as in a recipe, like the next */
     bool skip_bad;
@@ -48,7 +48,7 @@ typedef struct options {
     memory_budget memory;
     int64_t steps;   /* stop once this many updates are done in all; at least 1 if given */
     const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file, or the
-                        masks' folder */
+                        pictures' folder */
     bool resume;
     int64_t save_every;  /* epochs */
     int64_t log_every;   /* steps */

@@ -6,6 +6,7 @@
 #include "base/file_control.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "data/photo/names.h"
 
 /* This leaves room in a file's name for a number and the suffixes. */
 enum { LONGEST_STEM = 200 };
@@ -20,26 +21,34 @@ static const char *input_holding(char *place, word_list inputs) {
     return NULL;
 }
 
-static keel_status check(arena *a, const picture_folder *folder, word_list inputs,
-                         keel_error *error) {
-    path_kind kind = path_kind_of(folder->path);
+static bool is_named_like_file(const char *path) {
+    return is_named_like_picture(path) || has_suffix(path, ".csv") || has_suffix(path, ".json") ||
+           has_suffix(path, ".jsonl");
+}
+
+static keel_status check(arena *a, const char *folder, word_list inputs, keel_error *error) {
+    path_kind kind = path_kind_of(folder);
+    if (kind == PATH_MISSING && is_named_like_file(folder))
+        return fail(error, KEEL_EINPUT,
+                    "--out %s is named like a file, and a folder for the pictures is wanted; the "
+                    "records go to stdout",
+                    folder);
     name_list names = {0};
-    if (kind == PATH_FOLDER) TRY(folder_list(a, folder->path, &names, error));
+    if (kind == PATH_FOLDER) TRY(folder_list(a, folder, &names, error));
     if (kind == PATH_FILE || names.count > 0)
-        return fail(error, KEEL_EINPUT, "%s needs a new or an empty folder, and %s %s",
-                    folder->option, folder->path, kind == PATH_FILE ? "is a file" : "is not empty");
-    char *place = path_absolute(a, folder->path);
+        return fail(error, KEEL_EINPUT, "--out needs a new or an empty folder, and %s %s", folder,
+                    kind == PATH_FILE ? "is a file" : "is not empty");
+    char *place = path_absolute(a, folder);
     if (!place) return fail_memory(error);
     const char *input = input_holding(place, inputs);
     if (!input) return KEEL_OK;
     return fail(error, KEEL_EINPUT,
-                "%s %s lies in the input %s, so its pictures would be read as photos; choose a "
+                "--out %s lies in the input %s, so its pictures would be read as photos; choose a "
                 "folder outside it",
-                folder->option, folder->path, input);
+                folder, input);
 }
 
-keel_status picture_folder_check(const picture_folder *folder, word_list inputs,
-                                 keel_error *error) {
+keel_status picture_folder_check(const char *folder, word_list inputs, keel_error *error) {
     arena scratch = {0};
     keel_status status = check(&scratch, folder, inputs, error);
     arena_free(&scratch);
@@ -55,13 +64,12 @@ static int stem_length(const char *name) {
     return cut;
 }
 
-const char *picture_folder_path(arena *a, const picture_folder *folder, const char *photo,
+const char *picture_folder_path(arena *a, const char *folder, const char *photo, const char *suffix,
                                 int64_t number) {
     const char *slash = strrchr(photo, '/'), *name = slash ? slash + 1 : photo;
     for (short_text mark = {""};; number++) {
-        char *file =
-            arena_format(a, "%.*s%s%s", stem_length(name), name, mark.text, folder->suffix);
-        char *path = file ? path_join(a, folder->path, file) : NULL;
+        char *file = arena_format(a, "%.*s%s%s", stem_length(name), name, mark.text, suffix);
+        char *path = file ? path_join(a, folder, file) : NULL;
         if (!path || path_kind_of(path) == PATH_MISSING) return path;
         (void)snprintf(mark.text, sizeof mark.text, "-%" PRId64, number);
     }

@@ -148,9 +148,9 @@ keel_status records_open(record_writer *w, const data_schema *schema, const opti
         .task = t,
         .field_count = t->field_count ? t->field_count(schema, (size_t)max_i64(o->top, 1)) : 0,
         .keep = o->keep,
-        .path = t->save_mask ? NULL : o->out,
+        .path = t->save_mask || o->draw ? NULL : o->out,
         .json = o->json || t->list_name,
-        .has_pictures = {t->save_mask && o->out, o->draw != NULL},
+        .has_pictures = {t->save_mask != NULL, o->draw},
         .report = report};
     if (!w->json) csv_header(w);
     if (!w->path) return KEEL_OK;

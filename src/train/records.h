@@ -31,7 +31,7 @@ typedef struct record_writer {
     FILE *in_place; /* instead of `file`, when --out is a link, a pipe or a device */
 } record_writer;
 
-/* Answers that are lists always go as JSON. Where they are masks, --out is the masks' folder, and
+/* Answers that are lists always go as JSON. Where there are pictures, --out is their folder, and
  * the records go to the listener. Close the writer after a failure too. */
 keel_status records_open(record_writer *w, const data_schema *schema, const options *o,
                          reporter *report, keel_error *error);

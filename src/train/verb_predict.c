@@ -23,7 +23,7 @@ typedef struct predictor {
     arena memory;
     const task_prediction *task;
     void *reader;
-    picture_folder folders[PICTURE_KINDS];
+    const char *folder; /* for pictures; NULL if there are none */
 
     /* The inputs whose features wait in the network's chunk, and their texts. */
     record *waiting;
@@ -68,27 +68,24 @@ static keel_status read_photo(const char *path, image *photo, keel_error *error)
     return status;
 }
 
-static bool saves_pictures(const predictor *p) {
-    return p->folders[PICTURE_MASK].path || p->folders[PICTURE_DRAWING].path;
-}
-
 /* The most that answer() holds for a photo. */
 static uint64_t picture_bytes(const predictor *p, const input_record *input) {
     image_size size = input->facts.size;
     uint64_t mask = 0;
-    if (p->folders[PICTURE_MASK].path)
+    if (p->task->save_mask)
         mask = image_area(size) * sizeof(mask_value) + png_save_mask_bytes(size);
-    if (!p->folders[PICTURE_DRAWING].path) return mask;
+    if (!p->options->draw) return mask;
     uint64_t reading = input->file_bytes + input->facts.decoder_bytes;
     uint64_t saving = mask > 0 ? mask : png_save_bytes(size);
     return image_bytes(size) + (reading > saving ? reading : saving);
 }
 
 static keel_status save_pictures(predictor *p, record *r, image *photo, keel_error *error) {
+    static const char *const suffixes[PICTURE_KINDS] = {".png", ".drawn.png"};
     for (size_t i = 0; i < PICTURE_KINDS; i++)
-        if (p->folders[i].path)
+        if (p->writer.has_pictures[i])
             r->pictures[i] =
-                picture_folder_path(&p->texts, &p->folders[i], r->input, p->inputs + 1);
+                picture_folder_path(&p->texts, p->folder, r->input, suffixes[i], p->inputs + 1);
     if (p->texts.failed) return fail_memory(error);
     const char *mask = r->pictures[PICTURE_MASK], *drawing = r->pictures[PICTURE_DRAWING];
     if (mask) TRY(p->task->save_mask(p->reader, mask, error));
@@ -124,7 +121,7 @@ static keel_status predict_waiting(predictor *p, keel_error *error) {
     network *n = &p->model.net;
     if (p->waiting_count == 0) return KEEL_OK;
     TRY(network_infer(n, p->waiting_count, error));
-    if (saves_pictures(p)) TRY(inputs_rest(p->stream, error));
+    if (p->folder) TRY(inputs_rest(p->stream, error));
     for (int64_t i = 0; i < p->waiting_count; i++) {
         record *r = &p->waiting[i];
         if (!r->problem && !network_outputs_are_finite(n, i))
@@ -188,22 +185,16 @@ static keel_status check_options(const options *o, const data_schema *schema, ke
     if (o->threshold > 0 && !t->prediction.list_name) idle = "--threshold is for detection";
     if (o->draw && !t->prediction.draw) idle = "--draw is for boxes and masks";
     if (idle) return fail(error, KEEL_EINPUT, "%s, and %s is for %s", idle, o->run, t->name);
-    if (t->prediction.save_mask && !o->out && !o->draw)
-        return fail(
-            error, KEEL_EINPUT,
-            "%s predicts masks; say where they go with --out DIR, or draw them with --draw DIR",
-            o->run);
     return KEEL_OK;
 }
 
 static keel_status check_outputs(predictor *p, keel_error *error) {
     const options *o = p->options;
-    p->folders[PICTURE_MASK] =
-        (picture_folder){p->task->save_mask ? o->out : NULL, "--out", ".png"};
-    p->folders[PICTURE_DRAWING] = (picture_folder){o->draw, "--draw", ".drawn.png"};
-    for (size_t i = 0; i < PICTURE_KINDS; i++)
-        if (p->folders[i].path) TRY(picture_folder_check(&p->folders[i], o->inputs, error));
-    return refuse_to_overwrite(p, error);
+    if (!p->task->save_mask && !o->draw) return refuse_to_overwrite(p, error);
+    p->folder = o->out;
+    if (p->folder) return picture_folder_check(p->folder, o->inputs, error);
+    return fail(error, KEEL_EINPUT, "the %s need a folder: add --out DIR",
+                p->task->save_mask ? "masks" : "drawings");
 }
 
 static keel_status load_network(predictor *p, keel_error *error) {
@@ -236,8 +227,7 @@ static keel_status prepare(predictor *p, keel_error *error) {
     TRY(check_options(o, schema, error));
     TRY(check_outputs(p, error));
     TRY(load_network(p, error));
-    for (size_t i = 0; i < PICTURE_KINDS; i++)
-        if (p->folders[i].path) TRY(folder_make(p->folders[i].path, NULL, error));
+    if (p->folder) TRY(folder_make(p->folder, NULL, error));
     TRY(records_open(&p->writer, schema, o, p->report, error));
     p->request.output = p->writer.file.partial;
     return inputs_open(&p->request, p->report, &p->stream, error);

@@ -48,7 +48,7 @@ def test_photos_of_one_name_get_a_file_each(keel, tmp_path):
         write(tmp_path / "in" / name, (keel.folder / "masks/photos/val" / source).read_bytes())
     write(tmp_path / "in/c/broken.png", "not a picture")
     out = tmp_path / "out"
-    done = keel.run("predict", "masks/run", tmp_path / "in", "--out", out, "--draw", out, code=2)
+    done = keel.run("predict", "masks/run", tmp_path / "in", "--out", out, "--draw", code=2)
     *good, bad = csv.DictReader(done.stdout.splitlines())
     stems = ["left-3", "left", "left-4", "é" * 100]
     assert [row["mask"] for row in good] == [f"{out}/{stem}.png" for stem in stems]
@@ -58,16 +58,18 @@ def test_photos_of_one_name_get_a_file_each(keel, tmp_path):
     assert len(list(out.iterdir())) == 2 * len(good)
 
 
-@pytest.mark.parametrize("option", ["--out", "--draw"])
-def test_pictures_never_replace_files_or_become_inputs(keel, tmp_path, option):
+@pytest.mark.parametrize("command", [["masks/run"], ["boxes/run", "--draw"]])
+def test_pictures_never_replace_files_or_become_inputs(keel, tmp_path, command):
     photos = shutil.copytree(keel.folder / "masks/photos/val", tmp_path / "photos")
     before = {path: path.read_bytes() for path in photos.iterdir()}
     for folder, problem in [
         (photos, "is not empty"),
         (photos / "00.png", "is a file"),
         (photos / "new/deeper", "lies in the input"),
+        (tmp_path / "one.png", "is named like a file"),
+        (tmp_path / "boxes.jsonl", "is named like a file"),
     ]:
-        assert problem in keel.run("predict", "masks/run", photos, option, folder, code=2).stderr
+        assert problem in keel.run("predict", *command, photos, "--out", folder, code=2).stderr
     assert {path: path.read_bytes() for path in photos.iterdir()} == before
 
 
@@ -102,10 +104,11 @@ def test_the_weights_keep_the_settings_of_nms(keel, tmp_path):
 @pytest.mark.parametrize(
     "command, problem",
     [
-        (["predict", "masks/run", PHOTO], "--out DIR"),
+        (["predict", "masks/run", PHOTO], "the masks need a folder: add --out DIR"),
+        (["predict", "boxes/run", "--draw", PHOTO], "the drawings need a folder: add --out DIR"),
         (["predict", "masks/run", PHOTO, "--threshold", 0.5], "--threshold is for detection"),
         (["predict", "boxes/run", PHOTO, "--top", 2], "--top is for classification"),
-        (["predict", "table", "table.csv", "--draw", "no"], "--draw is for boxes and masks"),
+        (["predict", "table", "table.csv", "--draw"], "--draw is for boxes and masks"),
         (["train", *BOXES, "--balance"], "cannot weigh the classes in detection"),
         (["train", *BOXES, "--model", "cnn"], "try --model resnet18-ssd"),
         (["train", *MASKS, "--model", "cnn"], "try --model resnet18-unet"),
@@ -156,6 +159,7 @@ def preview_of(keel, folder, recipe, line):
     Image.fromarray(np.where(photo[..., 0], 1, 255).astype(np.uint8)).save(folder / "mask.png")
     write(folder / "a.xml", voc_text(Shot("a", 128, 128, [Box("x", 16, 48, 48, 96)])))
     keys = ["flip=1", "crop_chance=0", "expand_chance=0", "size=128", "val=none"]
+    keys += ["brightness=0", "contrast=0"]
     options = [f"--set={key}" for key in keys] + ["--data", write(folder / "list.txt", line)]
     keel.run("check", *recipe, *options, "--preview", folder / "sheet.png")
     sheet = pixels(folder / "sheet.png")

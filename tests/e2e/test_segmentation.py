@@ -108,6 +108,17 @@ def test_batches_with_no_labelled_pixel_do_no_harm(copy):
     assert 0 < got["loss"] < 3
 
 
+def test_a_batch_with_no_labelled_pixel_moves_no_weight(copy, trained):
+    rewrite_masks(copy.folder, lambda mask: np.full_like(mask, IGNORED), "train")
+    start = trained[0].folder / "run/weights.safetensors"
+    options = ["--weights", start, "--optimizer", "sgd", "--out", "run"]
+    assert copy.json("train", "net.yaml", *ONE_PLAIN_STEP, *options)["loss"] == 0
+    (before, _), (after, _) = map(read_safetensors, [start, copy.folder / "run" / start.name])
+    moved = [name for name in before if not np.array_equal(before[name], after[name])]
+    assert moved
+    assert all("running_" in name for name in moved)
+
+
 @pytest.mark.parametrize(
     "values", [[0, 100, 200], [7, 300, 60000], [(0, 0, 0), (128, 64, 128), (200, 10, 0)]]
 )
@@ -127,7 +138,7 @@ def test_predicted_masks_hold_the_values_of_the_training_masks(copy, values):
 
 
 def test_a_drawing_is_the_photo_under_the_masks_colours(trained, tmp_path):
-    keel, options = trained[0], ["--out", tmp_path / "masks", "--draw", tmp_path / "drawn"]
+    keel, options = trained[0], ["--out", tmp_path / "masks", "--draw"]
     record = json.loads(keel.run("predict", "run", "photos/val/00.png", *options, "--json").stdout)
     photo = np.asarray(Image.open(keel.folder / "photos/val/00.png"), int)
     wanted = (photo + np.asarray(Image.open(record["mask"]).convert("RGB")) + 1) // 2

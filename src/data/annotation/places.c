@@ -1,18 +1,12 @@
 #include "data/annotation/places.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 #include "data/annotation/annotations.h"
 #include "data/walk.h"
 
 enum { FILES_JUDGED = 20 };
-
-bool has_suffix(const char *path, const char *suffix) {
-    size_t length = strlen(path), size = strlen(suffix);
-    return length > size && strcasecmp(path + length - size, suffix) == 0;
-}
 
 const char *last_name(const char *path) {
     const char *slash = strrchr(path, '/');

@@ -4,10 +4,9 @@
 #define KEEL_DATA_ANNOTATION_PLACES_H
 
 #include "base/files.h"
+#include "base/paths.h"
 #include "data/loading.h"
 
-/* In any letter case. */
-bool has_suffix(const char *path, const char *suffix);
 const char *last_name(const char *path);
 /* The length of a path without the suffix of its last name. */
 int stem_length(const char *path);
