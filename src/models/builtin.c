@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+static const training_defaults for_layers = {.method = KEEL_ADAM};
 static const training_defaults for_mlp = {.epochs = 40, .method = KEEL_ADAMAX};
 static const training_defaults for_cnn = {.epochs = 10, .method = KEEL_ADAM};
 
@@ -159,6 +160,18 @@ const builtin_model *builtin_find(const char *name) {
     for (const builtin_model *b = builtin_models; b->name; b++)
         if (strcmp(b->name, name) == 0) return b;
     return NULL;
+}
+
+const builtin_model *builtin_pretrained_for(data_task task) {
+    return builtin_find(task == DATA_TASK_DETECT    ? "resnet18-ssd"
+                        : task == DATA_TASK_SEGMENT ? "resnet18-unet"
+                                                    : "resnet18");
+}
+
+const training_defaults *training_for_layers(data_task task, bool has_weights) {
+    if (!task_marks_photos(task)) return &for_layers;
+    if (has_weights) return &marks_fine_tuning;
+    return task == DATA_TASK_DETECT ? &boxes_from_scratch : &masks_from_scratch;
 }
 
 static bool read_builtin(setting_reader *r, const field *f, const setting *s, void *value) {

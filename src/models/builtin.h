@@ -35,6 +35,10 @@ extern const builtin_model builtin_models[];
 
 /* NULL if there is none of that name. */
 const builtin_model *builtin_find(const char *name);
+/* The smallest with published weights for photos with boxes, with masks, or else with classes. */
+const builtin_model *builtin_pretrained_for(data_task task);
+/* For a recipe's own layers, by the task of their head. */
+const training_defaults *training_for_layers(data_task task, bool has_weights);
 /* A `const builtin_model *`, written as its name. */
 extern const field_type field_builtin;
 

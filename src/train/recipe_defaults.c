@@ -14,8 +14,6 @@ static const double default_rates[] = {
 /* Boxes and masks are dear to mark, so their runs have many short epochs, and dear to score. */
 enum { ENOUGH_CHECKS = 15 };
 
-static const training_defaults for_layers = {.method = KEEL_ADAM};
-
 static void default_optimizer(keel_method method, recipe *d) {
     keel_optimizer adam = keel_optimizer_defaults(KEEL_ADAM);
     keel_optimizer rmsprop = keel_optimizer_defaults(KEEL_RMSPROP);
@@ -103,7 +101,9 @@ void recipe_find_defaults(setting_reader *reader, const recipe *r, inheritance i
     for (const recipe_key *key = recipe_keys; key->field.name; key++)
         field_read(reader, &key->field, NULL, d);
     const builtin_model *b = d->said.model = r->said.model;
-    const training_defaults *training = &for_layers;
+    const layer *head = find_head(reader, r);
+    data_task task = head ? head->kind->task : DATA_TASK_AUTO;
+    const training_defaults *training = training_for_layers(task, r->weights != NULL);
     if (b) training = r->weights ? b->fine_tuning : b->from_scratch;
     if (b && b->hidden) {
         setting hidden = {.kind = SETTING_TEXT, .source = b->name, .text = b->hidden};
@@ -111,9 +111,7 @@ void recipe_find_defaults(setting_reader *reader, const recipe *r, inheritance i
     }
     default_optimizer(recipe_gave(r, "optimizer") ? r->optimizer.method : training->method, d);
     default_training(reader->memory, r, training, d);
-    const layer *head = find_head(reader, r);
     if (b && head) d->said.priors = head->priors;
-    data_task task = head ? head->kind->task : DATA_TASK_AUTO;
     d->photo = default_preparation(r, inherited.photo, task);
     if (task_marks_photos(task)) d->val_every = max_i64(planned_epochs(r, d) / ENOUGH_CHECKS, 1);
 }

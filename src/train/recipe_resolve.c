@@ -83,6 +83,8 @@ static bool settle_model(setting_reader *reader, recipe *r) {
                               r->said.model->name);
     if (r->said.model) return settle_builtin(reader, r);
     r->model = (model){.name = "custom", .layers = r->said.layers};
+    if (model_task(&r->model) == DATA_TASK_DETECT && r->said.priors.count > 0)
+        model_head(&r->model)->priors = r->said.priors;
     return true;
 }
 
@@ -136,10 +138,9 @@ static keel_status warn_of_idle_keys(recipe *r, const recipe *defaults, reporter
 static void warn_of_odd_choices(const recipe *r, reporter *report) {
     if (!r->said.model && r->said.hidden.count > 0)
         report_warning(report, "hidden has no effect beside layers");
-    if (r->said.priors.count > 0 && !(r->said.model && model_task(&r->model) == DATA_TASK_DETECT))
-        report_warning(report, "priors has no effect %s",
-                       r->said.model ? "in a model that is no detector"
-                                     : "beside layers, where an ssd has its own");
+    if (r->said.priors.count > 0 && recipe_names_model(r) &&
+        model_task(&r->model) != DATA_TASK_DETECT)
+        report_warning(report, "priors has no effect in a model that is no detector");
     if (r->said.freeze.count > 0 && !r->weights)
         report_warning(report,
                        "frozen layers keep their random values, since no --weights are given");

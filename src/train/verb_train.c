@@ -142,11 +142,14 @@ static void suggest_pretrained_weights(const job *j) {
     enum { ENOUGH_FROM_SCRATCH = 50000 };
     const recipe *r = &j->recipe;
     if (!j->data->schema.photo || r->weights || j->data->train.count >= ENOUGH_FROM_SCRATCH) return;
-    bool has_some = r->said.model && r->said.model->pretrained;
+    const builtin_model *fitting = builtin_pretrained_for(j->data->schema.task);
+    short_text choice = {""};
+    if (!r->said.model || !r->said.model->pretrained)
+        (void)snprintf(choice.text, sizeof choice.text, "--model %s ", fitting->name);
     report_notice(j->report,
                   "hint: %zu photos are few to learn from scratch; %s--weights pretrained will do "
                   "far better, and sooner",
-                  j->data->train.count, has_some ? "" : "--model resnet18 ");
+                  j->data->train.count, choice.text);
 }
 
 /* The head's own rate is a default that the user would not otherwise see. */

@@ -84,6 +84,27 @@ def recipe_of(keel, *options):
     return keel.json("recipe", *options)
 
 
+@pytest.mark.parametrize(("task", "model"), [("boxes", "mobilenet-ssd"), ("masks", "unet")])
+def test_own_layers_get_the_defaults_and_the_hint_of_their_task(keel, task, model):
+    _, _, said = train(keel, "first", f"{task}.yaml")
+    assert f"--model resnet18-{model.split('-')[-1]} --weights pretrained" in said
+    for start in [[], ["--weights", "first"]]:
+        own = recipe_of(keel, f"{task}.yaml", *start)
+        usual = recipe_of(keel, "--model", model, *start)
+        different = {key for key in own | usual if own.get(key) != usual.get(key)}
+        assert different <= {"model", "layers", "priors", "data", "size"}
+
+
+def test_the_key_priors_reaches_an_ssd_among_own_layers(keel):
+    """`check` advises that key for any detector."""
+    options = ["boxes.yaml", "--set", "priors=[{min: 0.3, ratios: 2}]"]
+    assert keel.json("check", *options, "--val", "none")["priors"] == 6 * 6 * 3
+    _, _, said = train(keel, "run", *options)
+    assert "no effect" not in said
+    train(keel, "again", "run/recipe.yaml")
+    assert len({path.read_bytes() for path in keel.folder.glob("*/weights.safetensors")}) == 1
+
+
 def test_a_classifier_brings_its_colours_but_not_its_size(keel):
     train(keel, "first", "classes.yaml", "--set", "mean=0.25")
     recipe = recipe_of(keel, "--model", "resnet18-ssd", "--weights", "first")
@@ -116,3 +137,14 @@ def test_the_published_recipe_trains(keel, tmp_path):
     (tmp_path / "published.yaml").write_text(text)
     _, _, said = train(keel, "run", "published.yaml", "--data", "boxes", "--size", 32)
     assert "no effect" not in said
+
+
+def test_a_norm_can_keep_the_full_rate_in_a_slowed_body(keel):
+    before, _, _ = train(keel, "first", "boxes.yaml")
+    options = ["boxes.yaml", "--weights", "first", "--optimizer", "sgd", "--set"]
+    full, _, _ = train(keel, "full", *options, "lr_factors={}")
+    slow, _, _ = train(keel, "slow", *options, "lr_factors={body: 0.1, layer1.0.bn: 1}")
+    for name, factor in [("layer1.0.bn.bias", 1), ("layer2.0.bn.bias", 0.1)]:
+        moves = [after[name] - before[name] for after in (full, slow)]
+        assert moves[0].any()
+        assert moves[1] == pytest.approx(factor * moves[0], rel=1e-3, abs=1e-8)
