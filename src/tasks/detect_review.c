@@ -152,10 +152,10 @@ static void format_classes(const review *r, strbuf *text) {
     strbuf_format(text,
                   "\ntraining boxes that none of the %zu priors overlaps by a half, at %dx%d\n",
                   r->priors->count, r->priors->width, r->priors->height);
-    strbuf_format(text, "%10s %10s %10s  class\n", "boxes", "unfit", "mean size");
+    strbuf_format(text, "%10s %10s %16s  class\n", "boxes", "unfit", "their mean size");
     for (size_t i = 0; i < schema->class_count; i++) {
         const class_fit *c = &r->classes[i];
-        strbuf_format(text, "%10" PRId64 " %10" PRId64 " %10s  %s\n", c->boxes, c->unfit,
+        strbuf_format(text, "%10" PRId64 " %10" PRId64 " %16s  %s\n", c->boxes, c->unfit,
                       show_mean_size(c).text, show_text(schema->classes[i]).text);
     }
 }

@@ -10,8 +10,8 @@ from PIL import Image
 
 from box_cases import MOBILENET_MAPS, lay_out
 from boxed import Box, Shot, write_voc
-from helpers import Keel
-from shape_sets import write_detection_job
+from helpers import Keel, read_safetensors, write_safetensors
+from shape_sets import write_detection_job, write_shapes
 
 EDGES = ["xmin", "ymin", "xmax", "ymax"]
 
@@ -113,7 +113,7 @@ def test_boxes_are_in_the_pixels_of_the_photo_as_it_is_shown(trained, tmp_path):
 
 
 def test_drawing_outlines_each_box_on_a_copy(trained, tmp_path):
-    answers = trained.predict("photos/val", "--draw", tmp_path / "drawn")
+    answers = trained.predict("photos/val", "--draw", "--out", tmp_path / "drawn")
     assert any(answers)
     for shot, boxes in zip(trained.shots, answers, strict=True):
         before = np.asarray(Image.open(trained.keel.folder / f"photos/val/{shot.stem}.png"))
@@ -124,14 +124,40 @@ def test_drawing_outlines_each_box_on_a_copy(trained, tmp_path):
             assert changed[bottom - 2 : bottom + 2, left + 1 : right - 1].any(0).all()
 
 
-def test_photos_with_no_objects_teach_the_background(keel, tmp_path):
-    """Seven of the eight batches have no box at all."""
-    write_detection_job(tmp_path)
+def test_a_whole_batch_of_backgrounds_teaches_the_background(keel, trained, tmp_path):
+    """With the last layers' weights at zero, their biases are the outputs of every prior."""
     shots = [Shot(f"empty{i}", 40 + i, 40, []) for i in range(7)]
     write_voc(tmp_path / "few", [*shots, Shot("full", 30, 30, [Box("disc", 5, 5, 20, 20)])])
-    command = ["train", "net.yaml", "--data", "few", "--val", "none", "--batch", 1, "--out", "run"]
-    losses = [keel.json(*command, "--resume", "--steps", steps)["loss"] for steps in (1, 2, 3)]
-    assert all(0 < loss < 100 for loss in losses)
+    arrays, _ = read_safetensors(trained.keel.folder / "run/weights.safetensors")
+    arrays |= {name: 0 * value for name, value in arrays.items() if ".out." in name}
+    # A detector of discs alone has six outputs for each prior, where this one had seven.
+    arrays |= {name: v[: len(v) // 7 * 6] for name, v in arrays.items() if ".out." in name}
+    start = write_safetensors(tmp_path / "start.safetensors", arrays)
+    job = [trained.keel.folder / "net.yaml", "--data", "few", "--val", "none", "--batch", 4]
+    options = ["--weights", start, "--optimizer", "sgd", "--lr", 0.01, "--steps", 1]
+    # The one box is in the first batch or in the second, by the seed.
+    for seed in range(8):
+        loss = keel.json("train", *job, *options, "--seed", seed, "--out", seed)["loss"]
+        after, _ = read_safetensors(tmp_path / f"{seed}/weights.safetensors")
+        biases = np.concatenate([v for k, v in after.items() if re.search(r"out.*bias", k)])
+        offsets, background, disc = np.split(biases.reshape(-1, 6), [4, 5], 1)
+        if not offsets.any():
+            break
+    assert not offsets.any()
+    assert loss == pytest.approx(4 * 3 * np.log(2))  # three priors of each photo
+    assert background.sum() == pytest.approx(-disc.sum())
+    assert background.sum() > 0
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_the_plan_covers_matching(keel, tmp_path):
+    """Half a million priors, in a network of next to nothing."""
+    write_shapes(tmp_path / "voc", 8)
+    priors = "[{min: [0.1, 0.2, 0.3, 0.4], ratios: [2, 3, 4, 5, 6, 7, 8, 9]}]"
+    layers = f"layers=[conv: {{filters: 1, size: 1}}, ssd: {{size: 1, priors: {priors}}}]"
+    options = ["--data", "voc", "--val", "none", "--size", 86, "--batch", 1, "--threads", 4]
+    result = keel.json("train", "--set", layers, *options, "--steps", 2)
+    assert result["peak_bytes"] <= result["planned_bytes"] < 1.5 * result["peak_bytes"]
 
 
 def test_two_thousand_boxes_in_a_photo(keel, tmp_path):
@@ -173,7 +199,8 @@ def test_check_counts_the_boxes_that_no_prior_fits(keel, tmp_path):
     result = keel.json(*CHECK)
     assert result["priors"] == len(priors) == 1917
     assert [row["unfit"] for row in result["classes"]] == [0, unfit.count("mid"), 20]
-    assert re.search(r"20 +20 +9x12  tiny", keel.run(*CHECK).stdout)
+    table = r"unfit +their mean size  class\n +20 +0 +big\n.*\n +20 +20 +9x12  tiny"
+    assert re.search(table, keel.run(*CHECK).stdout)
 
 
 @pytest.mark.parametrize("size", [(24, 26), (250, 30)], ids=["small", "thin"])
