@@ -64,14 +64,16 @@ def test_a_large_photo_names_a_budget_that_holds_several(keel, tmp_path):
     assert [record["probability"] for record in records] == [small["probability"]] * 4
 
 
-@pytest.mark.parametrize("option", ["--out", "--draw"])
-def test_masks_and_drawings_count(keel, tmp_path, option):
+@pytest.mark.parametrize("drawn", [[], ["--draw"]])
+def test_masks_and_drawings_count(keel, tmp_path, drawn):
     Image.new("L", (2400, 2000), 99).save(tmp_path / "large.jpg")
-    command = ["masks/run", tmp_path / "large.jpg", option, tmp_path / "out", "--threads", 1]
+    command = ["masks/run", tmp_path / "large.jpg", "--out", tmp_path / "out", "--threads", 1]
+    command += drawn
     [refused] = predict_within(keel, least_megabytes(keel, *command), *command, code=2)
     assert not list((tmp_path / "out").iterdir())
     predict_within(keel, megabytes_in(refused["error"]), *command)
-    assert [Image.open(path).size for path in (tmp_path / "out").iterdir()] == [(2400, 2000)]
+    sizes = [Image.open(path).size for path in (tmp_path / "out").iterdir()]
+    assert sizes == [(2400, 2000)] * (1 + len(drawn))
 
 
 def test_a_thread_costs_little(keel):
