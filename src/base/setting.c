@@ -1,5 +1,14 @@
 #include "base/setting.h"
 
+#include <string.h>
+
+const setting *setting_find(const setting *map, const char *key) {
+    for (size_t i = 0; i < map->count; i++)
+        if (strcmp(map->items[i].key, key) == 0 && map->items[i].kind != SETTING_NULL)
+            return &map->items[i];
+    return NULL;
+}
+
 const char *setting_origin(setting_reader *r, const setting *s) {
     if (s->line == 0) return arena_text(r->memory, s->source);
     return arena_format(r->memory, "%s:%lld", s->source, (long long)s->line);

@@ -28,6 +28,8 @@ typedef struct setting_reader {
     problem_list problems;
 } setting_reader;
 
+/* NULL if the key is missing or has no value. */
+const setting *setting_find(const setting *map, const char *key);
 /* Like "net.yaml:12". NULL when memory runs out. */
 const char *setting_origin(setting_reader *r, const setting *s);
 /* Notes a problem at a setting, or at none if `where` is NULL, and returns false. */

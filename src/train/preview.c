@@ -1,8 +1,6 @@
 #include "train/preview.h"
 
-#include <string.h>
-#include <strings.h>
-
+#include "base/paths.h"
 #include "image/png_save.h"
 #include "image/sheet.h"
 
@@ -65,14 +63,9 @@ static keel_status fill_sheet(preview *p, keel_error *error) {
     return KEEL_OK;
 }
 
-static bool is_named_png(const char *path) {
-    const char *suffix = strrchr(path, '.');
-    return suffix && strcasecmp(suffix, ".png") == 0;
-}
-
 keel_status draw_preview(const job *j, const char *path, keel_error *error) {
     const data_schema *schema = &j->data->schema;
-    if (!is_named_png(path))
+    if (!has_suffix(path, ".png"))
         return fail(error, KEEL_EINPUT, "--preview writes a PNG, so %s must end in .png", path);
     if (!schema->photo && !schema->channels)
         return fail(error, KEEL_EINPUT, "--preview draws images, and %s is a table",

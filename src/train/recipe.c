@@ -46,6 +46,11 @@ static void read_document(setting_reader *reader, recipe *r, const char *text, c
                        "if the file is data, give it with --data");
         return;
     }
+    if (setting_find(&root, "train") &&
+        (setting_find(&root, "names") || setting_find(&root, "nc"))) {
+        setting_reject(reader, &root, "this is no recipe but YOLO's data; give it with --data");
+        return;
+    }
     for (size_t i = 0; i < root.count; i++) set_key(reader, r, &root.items[i], path);
 }
 

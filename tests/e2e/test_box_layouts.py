@@ -247,6 +247,11 @@ def test_yolo_needs_its_description(keel, tmp_path):
     assert "needs a data.yaml" in messages(keel, "a/b/yolo", code=2)
 
 
+def test_yolos_description_is_no_recipe(keel, tmp_path):
+    write(tmp_path / "data.yaml", "train: images\nnames: [cat, dog]\n")
+    assert "give it with --data" in keel.run("train", "data.yaml", code=2).stderr
+
+
 def test_class_folders_may_have_json_beside_them(keel, tmp_path):
     write_photos(tmp_path / "pets/cat", TRAIN)
     write_photos(tmp_path / "pets/dog", VAL)

@@ -25,14 +25,6 @@ static bool read_whole(const char *text, size_t limit, size_t *number) {
     return true;
 }
 
-/* NULL if it is missing or has no value. */
-static const setting *find_key(const setting *map, const char *key) {
-    for (size_t i = 0; i < map->count; i++)
-        if (strcmp(map->items[i].key, key) == 0 && map->items[i].kind != SETTING_NULL)
-            return &map->items[i];
-    return NULL;
-}
-
 static setting read_paths(setting_reader *r, const setting *s) {
     if (!s) return (setting){0};
     setting list = s->kind == SETTING_LIST ? *s : (setting){.items = s, .count = 1};
@@ -68,7 +60,7 @@ static const char **number_names(setting_reader *r, const setting *names, size_t
 
 /* With `nc` alone, each class is named by its number. */
 static const char **read_names(setting_reader *r, const setting *root, size_t *count) {
-    const setting *names = find_key(root, "names"), *nc = find_key(root, "nc");
+    const setting *names = setting_find(root, "names"), *nc = setting_find(root, "nc");
     if (nc && !read_whole(nc->text, DATA_MAX_CLASSES + 1, count)) {
         setting_reject(r, nc, "nc must be a count of classes, up to %d", DATA_MAX_CLASSES);
     } else if (names ? names->count == 0 : !nc) {
@@ -93,14 +85,14 @@ static const char **read_description(setting_reader *r, const char *text, yolo_d
         setting_reject(r, &root, "a data set's YAML file needs the keys train and names");
         return NULL;
     }
-    const setting *base = find_key(&root, "path");
+    const setting *base = setting_find(&root, "path");
     if (base && !base->text) setting_reject(r, base, "path must be a folder");
     d->root = base ? base->text : NULL;
-    d->train = read_paths(r, find_key(&root, "train"));
+    d->train = read_paths(r, setting_find(&root, "train"));
     static const char *const val_keys[] = {"val", "valid", "validation"};
     for (size_t i = 0; d->val.count == 0 && i < COUNT(val_keys); i++)
-        d->val = read_paths(r, find_key(&root, val_keys[i]));
-    d->has_keypoints = find_key(&root, "kpt_shape") != NULL;
+        d->val = read_paths(r, setting_find(&root, val_keys[i]));
+    d->has_keypoints = setting_find(&root, "kpt_shape") != NULL;
     return read_names(r, &root, &d->number_count);
 }
 
