@@ -27,7 +27,8 @@ static keel_status rig_open(void) {
         l->footprint = kernel_footprint(l->kernel, &l->arguments);
     }
     rig.program = (device_program){rig.launches, labels, 2, NULL};
-    TRY(gpu_open(&lazy_driver, 0, &(gpu_card){.model = {"paper"}}, &rig.d, &last_error));
+    gpu_card card = {.model = {"paper"}, .total_bytes = 8ULL << 30};
+    TRY(gpu_open(&lazy_driver, 0, &card, &rig.d, &last_error));
     for (int i = 0; i < BUFFERS; i++)
         TRY(rig.d->calls->allocate(rig.d, sizeof(step_control), &rig.buffers[i], &last_error));
     return rig.d->calls->load(rig.d, &rig.program, &last_error);
