@@ -62,6 +62,13 @@ train_on() {
         --mca pml ob1 --mca btl self,vader,tcp "$keel" train --threads 1 "${@:2}" >log 2>&1 </dev/null
 }
 
+has_ranks() {
+    for pid in $(for host in 1 2 3; do ip netns pids "$SPACES-$host"; done); do
+        [ "/proc/$pid/exe" -ef "$keel" ] && return
+    done
+    return 1
+}
+
 job=(--model cnn --data "$data" --val none --batch 100 --group 16 --device cpu --log-every 1)
 
 # check_weights RUN STEPS
@@ -85,10 +92,17 @@ until grep -q '^step 8:' log; do
 done
 ip -n "$SPACES-switch" link set port3 down
 cut_at=$SECONDS status=0
-wait $! || status=$?
+while has_ranks; do
+    ((SECONDS - cut_at < 60)) || fail "ranks are still running"
+    sleep 0.5
+done
 grep '^keel: no answer from rank 2 ' log || fail "no message names the lost rank"
+echo "ok: with host 3's link down, every rank ended within $((SECONDS - cut_at)) s"
+
+# mpirun itself waits for its daemon on that host.
+ip -n "$SPACES-switch" link set port3 up
+wait $! || status=$?
 [ $status = 1 ] || fail "mpirun's exit code is $status"
-echo "ok: with host 3's link down, the job ended after $((SECONDS - cut_at)) s"
 
 train_on 1,2 --resume --out run --steps 20 || fail "resuming on two hosts"
 check_weights run 20
