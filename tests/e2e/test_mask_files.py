@@ -339,10 +339,11 @@ BAD_CLASSES = {
     "a colour not listed": (GAPPED, HEX, "masks/0.png: the value #ff00ff "),
     "too few names": (GAPPED, LISTED, "4 colours, and labels.txt has 3 classes"),
     "a name with no colour": (FULL, HEX + "\ntree", '"tree" has no colour'),
+    "a damaged first line": (FULL, "name,r,g,b\ntree,NA,1,2\n" + HEX, '"tree,NA,1,2" has no'),
     "a colour twice": (FULL, HEX + "\ntree 0 0 142", '"tree" has the same colour as "parked car"'),
     "a name twice": (FULL, HEX + "\nsky 1 2 3", '"sky" is listed twice'),
     **{
-        form: (FULL, legend(form), "has more columns than a name and a colour")
+        form: (FULL, legend(form), "is not just a name and a colour")
         for form in [
             "7,{},{},{},{}",
             "{},{},{},{},255",

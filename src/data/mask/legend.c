@@ -91,8 +91,13 @@ static keel_status check_colours(const mask_legend *legend, const char *path, ke
     return KEEL_OK;
 }
 
+/* With two numbers, it is more likely a first class whose colour is damaged. */
 static bool is_header(const char *line) {
-    return line[0] == '#' || strpbrk(line, cell_marks);
+    int numbers = 0;
+    for (const char *word = line; *word; word = next_word(word))
+        numbers +=
+            *word >= '0' && *word <= '9' && strspn(word, "0123456789") == strcspn(word, marks);
+    return line[0] == '#' || (strpbrk(line, cell_marks) && numbers < 2);
 }
 
 keel_status legend_read(arena *a, const dictionary *lines, const char *path, mask_legend *legend,
@@ -108,7 +113,7 @@ keel_status legend_read(arena *a, const dictionary *lines, const char *path, mas
         legend->names[i] = cut_colour(copy, &legend->values[i]);
         if (has_more_columns(line, copy, legend->names[i]))
             return fail(error, KEEL_EINPUT,
-                        "%s: \"%s\" has more columns than a name and a colour; write lines like "
+                        "%s: \"%s\" is not just a name and a colour; write lines like "
                         "sky,128,64,128, and quote a name with a comma",
                         path, show_text(line).text);
         legend->gives_colours |= legend->values[i] != NO_MASK_VALUE;
