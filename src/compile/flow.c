@@ -22,6 +22,12 @@ static bool has_cheap_terms(const expression *e) {
     return true;
 }
 
+static bool transposes(const expression *e) {
+    for (int i = 0; i < e->load_count; i++)
+        if (e->loads[i].stride[COLUMN_AXIS] > 1) return true;
+    return false;
+}
+
 /* Each element must be read only where it is written. */
 static bool reads_in_step(const map_arguments *map, int slot) {
     for (int i = 0; i < map->body.load_count; i++) {
@@ -62,7 +68,7 @@ static flow_node describe(const lowering *l, int index) {
                    .cost = LAUNCH_COST + traffic + flops_of(p) / FLOPS_PER_BYTE};
     if (p->kernel != KERNEL_MAP || reach.written != 1) return n;
     n.overwritable = overwritable_slots(l, p);
-    n.is_light = has_cheap_terms(&p->arguments.map.body) &&
+    n.is_light = has_cheap_terms(&p->arguments.map.body) && !transposes(&p->arguments.map.body) &&
                  2 * (traffic - reach.bytes[0]) < 3 * reach.bytes[0];
     return n;
 }

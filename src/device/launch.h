@@ -8,13 +8,15 @@
 /* X(id, the function less its _kernel, its member of kernel_arguments) */
 #define LANE_KERNELS(X)                                                                            \
     X(KERNEL_MERGE, merge, merge)                                                                  \
+    X(KERNEL_GUARD, guard, guard)
+/* Lane kernels that take a bunch of vectors: see kernels/lane.h. */
+#define BUNCH_KERNELS(X)                                                                           \
     X(KERNEL_MAX_POOL, max_pool, pool)                                                             \
     X(KERNEL_MAX_POOL_GRADIENT, max_pool_gradient, pool)                                           \
     X(KERNEL_AVERAGE_POOL, average_pool, pool)                                                     \
     X(KERNEL_AVERAGE_POOL_GRADIENT, average_pool_gradient, pool)                                   \
     X(KERNEL_RESIZE, resize, resize)                                                               \
     X(KERNEL_RESIZE_GRADIENT, resize_gradient, resize)                                             \
-    X(KERNEL_GUARD, guard, guard)                                                                  \
     X(KERNEL_UPDATE, update, update)
 #define ITEM_KERNELS(X) X(KERNEL_DROPOUT, dropout, dropout) X(KERNEL_SELECT, select, select)
 /* A fast device has a blocked version of each of these; kernels/reference.h defines them. */
@@ -22,7 +24,7 @@
     X(KERNEL_MAP, map, map)                                                                        \
     X(KERNEL_REDUCE, reduce, reduce)                                                               \
     X(KERNEL_CONTRACT, contract, contract)
-#define ALL_KERNELS(X) LANE_KERNELS(X) ITEM_KERNELS(X) BLOCKED_KERNELS(X)
+#define ALL_KERNELS(X) LANE_KERNELS(X) BUNCH_KERNELS(X) ITEM_KERNELS(X) BLOCKED_KERNELS(X)
 
 #define KERNEL_ID(id, function, member) id,
 typedef enum kernel_id { ALL_KERNELS(KERNEL_ID) } kernel_id;

@@ -19,6 +19,7 @@
 #define GLOBAL
 /* Every kernel and helper, so that a constant lane count or opcode folds away. */
 #define INLINE static inline __attribute__((always_inline, unused))
+#define UNROLL _Pragma("GCC unroll 16")
 /* A hint, which may point past the end of a tensor. */
 #define PREFETCH(pointer, bytes_ahead) __builtin_prefetch((const char *)(pointer) + (bytes_ahead))
 /* Many work items may raise one flag at once, while others read it. */

@@ -3,6 +3,7 @@
 #ifndef KEEL_KERNELS_POOL_H
 #define KEEL_KERNELS_POOL_H
 
+#include "kernels/bunch.h"
 #include "kernels/prologue.h"
 #include "kernels/span.h"
 
@@ -52,59 +53,71 @@ INLINE void max_pool_kernel(const pool_arguments *a, const operands *p, work_ite
     const window_geometry *w = &a->window;
     int top = at.line / w->y.output * w->y.input, row = at.line % w->y.output;
     span ys = inputs_of(&w->y, row), xs = inputs_of(&w->x, at.column);
-    lane best = lane_splat(-INFINITY), winner = tap_number(w, row, at.column, ys.first, xs.first);
+    lane best[BUNCH], winner[BUNCH];
+    fill_bunch(best, lane_splat(-INFINITY));
+    fill_bunch(winner, tap_number(w, row, at.column, ys.first, xs.first));
     for (int y = ys.first; y < ys.end; y++)
         for (int x = xs.first; x < xs.end; x++) {
-            lane value = lane_stream(p->at[1] + input_index(a, top + y, x, at), at.lanes);
-            value = apply_prologue(&a->prologue, p, value, at.channel, at.lanes);
-            winner =
-                lane_select(lane_less(best, value), tap_number(w, row, at.column, y, x), winner);
-            best = lane_maximum(best, value);
+            GLOBAL const float *from = p->at[1] + input_index(a, top + y, x, at);
+            lane tap = tap_number(w, row, at.column, y, x);
+            FOR_BUNCH(at, {
+                lane value = lane_stream(from + i, lanes);
+                value = apply_prologue(&a->prologue, p, value, at.channel + i, lanes);
+                winner[v] = lane_select(lane_less(best[v], value), tap, winner[v]);
+                best[v] = lane_maximum(best[v], value);
+            })
         }
     int index = output_index(a, at.line, at.column, at);
-    lane_store(p->at[0] + index, best, at.lanes);
-    if (a->keeps_winners) lane_store(p->at[2] + index, winner, at.lanes);
+    store_bunch(p->at[0] + index, best, at);
+    if (a->keeps_winners) store_bunch(p->at[2] + index, winner, at);
 }
 
 INLINE void max_pool_gradient_kernel(const pool_arguments *a, const operands *p, work_item at) {
     const window_geometry *w = &a->window;
     int top = at.line / w->y.input * w->y.output, y = at.line % w->y.input;
     span rows = outputs_of(&w->y, y), columns = outputs_of(&w->x, at.column);
-    lane sum = lane_splat(0);
+    lane sum[BUNCH];
+    fill_bunch(sum, lane_splat(0));
     for (int row = rows.first; row < rows.end; row++)
         for (int column = columns.first; column < columns.end; column++) {
             int index = output_index(a, top + row, column, at);
-            lane_mask won = lane_equal(lane_stream(p->at[2] + index, at.lanes),
-                                       tap_number(w, row, column, y, at.column));
-            sum = lane_select(won, sum + lane_stream(p->at[1] + index, at.lanes), sum);
+            lane tap = tap_number(w, row, column, y, at.column);
+            FOR_BUNCH(at, {
+                lane_mask won = lane_equal(lane_load(p->at[2] + index + i, lanes), tap);
+                sum[v] = lane_select(won, sum[v] + lane_load(p->at[1] + index + i, lanes), sum[v]);
+            })
         }
-    lane_store(p->at[0] + input_index(a, at.line, at.column, at), sum, at.lanes);
+    store_bunch(p->at[0] + input_index(a, at.line, at.column, at), sum, at);
 }
 
 INLINE void average_pool_kernel(const pool_arguments *a, const operands *p, work_item at) {
     const window_geometry *w = &a->window;
     int top = at.line / w->y.output * w->y.input, row = at.line % w->y.output;
     span ys = inputs_of(&w->y, row), xs = inputs_of(&w->x, at.column);
-    lane sum = lane_splat(0);
+    lane sum[BUNCH];
+    fill_bunch(sum, lane_splat(0));
     for (int y = ys.first; y < ys.end; y++)
-        for (int x = xs.first; x < xs.end; x++)
-            sum = sum + lane_stream(p->at[1] + input_index(a, top + y, x, at), at.lanes);
-    lane_store(p->at[0] + output_index(a, at.line, at.column, at),
-               sum / window_area(w, row, at.column), at.lanes);
+        for (int x = xs.first; x < xs.end; x++) {
+            GLOBAL const float *from = p->at[1] + input_index(a, top + y, x, at);
+            FOR_BUNCH(at, sum[v] = sum[v] + lane_stream(from + i, lanes))
+        }
+    GLOBAL float *to = p->at[0] + output_index(a, at.line, at.column, at);
+    FOR_BUNCH(at, lane_store(to + i, sum[v] / window_area(w, row, at.column), lanes))
 }
 
 INLINE void average_pool_gradient_kernel(const pool_arguments *a, const operands *p, work_item at) {
     const window_geometry *w = &a->window;
     int top = at.line / w->y.input * w->y.output;
     span rows = outputs_of(&w->y, at.line % w->y.input), columns = outputs_of(&w->x, at.column);
-    lane sum = lane_splat(0);
+    lane sum[BUNCH];
+    fill_bunch(sum, lane_splat(0));
     for (int row = rows.first; row < rows.end; row++)
         for (int column = columns.first; column < columns.end; column++) {
-            lane gradient =
-                lane_stream(p->at[1] + output_index(a, top + row, column, at), at.lanes);
-            sum = sum + gradient / window_area(w, row, column);
+            GLOBAL const float *from = p->at[1] + output_index(a, top + row, column, at);
+            lane area = window_area(w, row, column);
+            FOR_BUNCH(at, sum[v] = sum[v] + lane_stream(from + i, lanes) / area)
         }
-    lane_store(p->at[0] + input_index(a, at.line, at.column, at), sum, at.lanes);
+    store_bunch(p->at[0] + input_index(a, at.line, at.column, at), sum, at);
 }
 
 #endif

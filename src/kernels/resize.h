@@ -3,8 +3,7 @@
 #ifndef KEEL_KERNELS_RESIZE_H
 #define KEEL_KERNELS_RESIZE_H
 
-#include "kernels/arguments.h"
-#include "kernels/lane.h"
+#include "kernels/bunch.h"
 #include "kernels/span.h"
 
 /* Where an output lies among the inputs, in units. */
@@ -38,35 +37,38 @@ INLINE span outputs_around(const resize_axis *axis, int input) {
     return s;
 }
 
+INLINE void add_share(lane *sum, float share, GLOBAL const float *from, work_item at){
+    FOR_BUNCH(at, sum[v] = lane_fma(lane_splat(share), lane_load(from + i, lanes), sum[v]))}
+
 INLINE void resize_kernel(const resize_arguments *a, const operands *p, work_item at) {
     int top = at.line / a->y.output * a->y.input;
     int down = position_of(&a->y, at.line % a->y.output), across = position_of(&a->x, at.column);
     span ys = inputs_around(&a->y, down), xs = inputs_around(&a->x, across);
-    lane sum = lane_splat(0);
+    lane sum[BUNCH];
+    fill_bunch(sum, lane_splat(0));
     for (int y = ys.first; y < ys.end; y++)
         for (int x = xs.first; x < xs.end; x++) {
             int index = ((top + y) * a->x.input + x) * a->channels + at.channel;
             float share = share_of(&a->y, down, y) * share_of(&a->x, across, x);
-            sum = lane_fma(lane_splat(share), lane_load(p->at[1] + index, at.lanes), sum);
+            add_share(sum, share, p->at[1] + index, at);
         }
-    lane_store(p->at[0] + (at.line * a->x.output + at.column) * a->channels + at.channel, sum,
-               at.lanes);
+    store_bunch(p->at[0] + (at.line * a->x.output + at.column) * a->channels + at.channel, sum, at);
 }
 
 INLINE void resize_gradient_kernel(const resize_arguments *a, const operands *p, work_item at) {
     int top = at.line / a->y.input * a->y.output, y = at.line % a->y.input;
     span rows = outputs_around(&a->y, y), columns = outputs_around(&a->x, at.column);
-    lane sum = lane_splat(0);
+    lane sum[BUNCH];
+    fill_bunch(sum, lane_splat(0));
     for (int row = rows.first; row < rows.end; row++) {
         float row_share = share_of(&a->y, position_of(&a->y, row), y);
         for (int column = columns.first; column < columns.end; column++) {
             int index = ((top + row) * a->x.output + column) * a->channels + at.channel;
             float share = row_share * share_of(&a->x, position_of(&a->x, column), at.column);
-            sum = lane_fma(lane_splat(share), lane_load(p->at[1] + index, at.lanes), sum);
+            add_share(sum, share, p->at[1] + index, at);
         }
     }
-    lane_store(p->at[0] + (at.line * a->x.input + at.column) * a->channels + at.channel, sum,
-               at.lanes);
+    store_bunch(p->at[0] + (at.line * a->x.input + at.column) * a->channels + at.channel, sum, at);
 }
 
 #endif

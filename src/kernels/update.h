@@ -2,7 +2,7 @@
 #ifndef KEEL_KERNELS_UPDATE_H
 #define KEEL_KERNELS_UPDATE_H
 
-#include "kernels/arguments.h"
+#include "kernels/bunch.h"
 #include "kernels/lane_math.h"
 
 /* Averages of vanishing gradients would decay into subnormals, which some CPUs are very slow on
@@ -86,21 +86,38 @@ INLINE lane optimizer_step(const update_arguments *a, const operands *p, work_it
     return rate * g;
 }
 
+INLINE lane mean_gradient(const operands *p, work_item at) {
+    return load_slot(p, UPDATE_GRADIENT, at) / lane_splat(*p->at[UPDATE_DIVISOR]);
+}
+
+INLINE lane adjusted_gradient(const update_arguments *a, const operands *p, work_item at) {
+    lane g = lane_clamp(mean_gradient(p, at), -a->clip, a->clip) * lane_splat(*p->at[UPDATE_SCALE]);
+    return flush_below(lane_fma(lane_splat(a->decay), load_slot(p, UPDATE_WEIGHT, at), g), TINY);
+}
+
+/* It goes through a bunch in stages, as one vector's operations form a chain that is too long for a
+ * CPU to overlap with the next. */
 INLINE void update_kernel(const update_arguments *a, const operands *p, work_item at) {
     GLOBAL const step_control *control = (GLOBAL const step_control *)p->at[UPDATE_CONTROL];
     if (control->bad_totals) return;
-    lane weight = load_slot(p, UPDATE_WEIGHT, at);
-    lane g = load_slot(p, UPDATE_GRADIENT, at) / lane_splat(*p->at[UPDATE_DIVISOR]);
+    GLOBAL const float *weights = p->at[UPDATE_WEIGHT] + at.channel;
     if (a->rule == RULE_AVERAGE) {
-        keep(p, UPDATE_WEIGHT, at,
-             lane_fma(lane_splat(a->beta1), weight, lane_splat(a->rest1) * g));
+        FOR_BUNCH(at, {
+            lane fresh = lane_splat(a->rest1) * mean_gradient(p, vector_of(at, v));
+            keep(p, UPDATE_WEIGHT, vector_of(at, v),
+                 lane_fma(lane_splat(a->beta1), lane_load(weights + i, lanes), fresh));
+        })
         return;
     }
-    g = lane_clamp(g, -a->clip, a->clip) * lane_splat(*p->at[UPDATE_SCALE]);
-    g = flush_below(lane_fma(lane_splat(a->decay), weight, g), TINY);
-    weight = lane_fma(lane_splat(-control->rate * a->rate_factor * a->shrink), weight, weight);
     lane rate = lane_splat(control->corrected_rate * a->rate_factor);
-    keep(p, UPDATE_WEIGHT, at, weight - optimizer_step(a, p, at, g, rate));
+    lane shrink = lane_splat(-control->rate * a->rate_factor * a->shrink), change[BUNCH];
+    fill_bunch(change, lane_splat(0));
+    FOR_BUNCH(at, change[v] = adjusted_gradient(a, p, vector_of(at, v)))
+    FOR_BUNCH(at, change[v] = optimizer_step(a, p, vector_of(at, v), change[v], rate))
+    FOR_BUNCH(at, {
+        lane weight = lane_load(weights + i, lanes);
+        keep(p, UPDATE_WEIGHT, vector_of(at, v), lane_fma(shrink, weight, weight) - change[v]);
+    })
 }
 
 #endif

@@ -192,6 +192,13 @@ keel_tensor *keel_relu(keel_graph *g, keel_tensor *x) {
     ELEMENTWISE(relu, OP_RELU, x);
 }
 
+keel_tensor *relu_input(const keel_tensor *y) {
+    const node *n = y->node;
+    bool is_relu = n->op->grad == elementwise_grad &&
+                   ((const elementwise_attributes *)n->attributes)->code == OP_RELU;
+    return is_relu ? n->in[0] : NULL;
+}
+
 RULE(relu6) {
     relu_rule(g, x, y, op_if_less(g, y, keel_constant(g, 6), dy, zero(g)), dx);
 }

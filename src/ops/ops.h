@@ -22,6 +22,8 @@ keel_tensor *op_placed(keel_graph *g, place at, keel_shape shape);
 
 /* `x` itself if it is f32. */
 keel_tensor *op_to_float(keel_graph *g, keel_tensor *x);
+/* What `y` is the ReLU of, or NULL. */
+keel_tensor *relu_input(const keel_tensor *y);
 keel_tensor *op_negate(keel_graph *g, keel_tensor *x);
 keel_tensor *op_if_equal(keel_graph *g, keel_tensor *a, keel_tensor *b, keel_tensor *yes,
                          keel_tensor *no);

@@ -54,11 +54,18 @@ static const op_def gradient_op = {
     .lower = gradient_lower,
 };
 
+/* A second input is that of a ReLU before a maximum. The gradient goes straight there, since the
+ * ReLU's gate is the same for a winner as for its output, of which there are far fewer. */
 static void pool_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tensor **dx) {
     pool_attributes a = *(const pool_attributes *)n->attributes;
     a.kernel =
         a.kernel == KERNEL_MAX_POOL ? KERNEL_MAX_POOL_GRADIENT : KERNEL_AVERAGE_POOL_GRADIENT;
-    dx[0] = graph_add(g, &gradient_op, (keel_tensor *[]){dy, &n->out[1]}, n->output_count, &a);
+    if (n->input_count > 1) {
+        keel_tensor *zero = keel_constant(g, 0);
+        dy = op_if_less(g, zero, n->out, dy, zero);
+    }
+    dx[n->input_count - 1] =
+        graph_add(g, &gradient_op, (keel_tensor *[]){dy, &n->out[1]}, n->output_count, &a);
 }
 
 static const op_def pool_op = {
@@ -72,7 +79,8 @@ static const op_def pool_op = {
 static keel_tensor *max_pool_expand(rewrite *r, const node *n) {
     pool_attributes a = *(const pool_attributes *)n->attributes;
     a.keeps_winners = r->training;
-    return GRAPH_ADD(r->target, &pool_op, &a, rewritten(r, n->in[0]));
+    keel_tensor *x = rewritten(r, n->in[0]), *inputs[] = {x, relu_input(x)};
+    return graph_add(r->target, &pool_op, inputs, inputs[1] ? 2 : 1, &a);
 }
 
 static const op_def max_pool_op = {

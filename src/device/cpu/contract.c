@@ -103,10 +103,11 @@ static void run(const cpu_task *task) {
                      .depthwise = is_depthwise(a)};
     for (phase ph = {0}; ph.y < p.y.phases; ph.y++)
         for (ph.x = 0; ph.x < p.x.phases; ph.x++) {
-            whole.rows = list_pixels(&p, pixels, ph, room.pixels, room.out_rows, pitch);
-            if (whole.rows == 0) continue;
             whole.depth = list_taps(&p, ph, room.pairs, room.taps);
-            multiply_panels(task->isa, whole, &right, room.panel);
+            pixel_lists lists = {room.pixels, room.out_rows, pitch};
+            zoning zones = list_zones(&p, pixels, ph, room.taps, whole.depth, lists);
+            whole.rows = zones.at[zones.count - 1].rows.end;
+            if (whole.rows > 0) multiply_panels(task->isa, whole, &zones, &right, room.panel);
         }
     if (a->epilogue.term_count > 0) run_epilogue(task, room.rest, region);
     if (task->sequel) reduce_region(task->sequel, room.rest, region);

@@ -71,14 +71,16 @@ static void run(const cpu_task *task) {
     for (int i = 0, parts = pieces_of(length, stretch); i < parts; i++) {
         range pixels = shifted(part_of(length, parts, i), chain * FILTER_CHAIN);
         whole.left = prepare_slab(&p, task, pixels, room.slab);
-        whole.depth = list_pixels(&p, pixels, (phase){0}, room.pixels, room.out_rows, 0);
+        whole.depth = list_pixels(&p, pixels, (phase){0}, whole_area(&p),
+                                  (pixel_lists){room.pixels, room.out_rows, 0});
         whole.resume = i > 0;
         for (int tap = 0, row = 0; row < whole.rows; tap++)
             for (int c = 0; c < p.tap_depth; c++)
                 room.out_rows[row++] = (tap * (a->inputs / a->groups) + own.first + c) * a->outputs;
         right_operand right = {task->operands->at[2] + pixels.first * a->outputs + column,
                                .pitch = a->outputs};
-        multiply_panels(task->isa, whole, &right, room.panel);
+        zoning zones = one_zone(whole.rows, whole.depth);
+        multiply_panels(task->isa, whole, &zones, &right, room.panel);
     }
 }
 

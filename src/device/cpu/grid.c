@@ -1,8 +1,8 @@
 /* The driver of lane and item kernels: tasks take lines, and channels when lines are few. */
 #include "device/cpu/driver.h"
 
-/* Tasks share no cache line, and so no vector either. */
-enum { CHANNEL_UNIT = 16 };
+/* Tasks share no bunch, and so no cache line either. */
+enum { CHANNEL_UNIT = 32 };
 
 int tasks_by_bytes(const launch *l, int64_t units, int threads) {
     /* Less than this is done sooner than another thread can be told of it. */

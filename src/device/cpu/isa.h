@@ -42,10 +42,10 @@ typedef struct matrix {
 typedef struct product {
     const float *left;
     const int *left_rows, *left_depths;
-    const float *panel; /* aligned; each row is padded with zeros to whole vectors */
+    const float *panel; /* each row is whole vectors, padded with zeros */
     float *out;
     const int *out_rows;
-    int rows, depth, columns;
+    int rows, depth, columns, panel_pitch;
     bool resume;    /* go on from the chains in `out` */
     bool depthwise; /* column c reads `left` c floats further on */
 } product;

@@ -3,6 +3,7 @@
 #ifndef KEEL_DEVICE_CPU_ISA_LOOPS_H
 #define KEEL_DEVICE_CPU_ISA_LOOPS_H
 
+#include "base/pages.h"
 #include "device/cpu/micro_kernel.h"
 #include "kernels/dropout.h"
 #include "kernels/expression.h"
@@ -22,8 +23,19 @@
         if ((width) > 1 && lanes > 0) __VA_ARGS__;                                                 \
     } while (0)
 
+/* The same, but `lanes` is a whole bunch for as long as there is one. */
+#define FOR_BUNCHES(width, first, end, ...)                                                        \
+    do {                                                                                           \
+        int rest = (first);                                                                        \
+        for (const int lanes = BUNCH * (width); BUNCH > 1 && (end)-rest >= lanes; rest += lanes) { \
+            const int i = rest;                                                                    \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+        FOR_VECTORS(width, rest, end, __VA_ARGS__);                                                \
+    } while (0)
+
 /* Arguments and operands are copied, so that the compiler knows that stores leave them alone. */
-#define GRID_LOOP(width, function, member)                                                         \
+#define GRID_LOOP(FOR_CHANNELS, width, function, member)                                           \
     static void function##_grid(const launch *l, const operands *shared, range lines,              \
                                 range channels) {                                                  \
         const member##_arguments a = l->arguments.member;                                          \
@@ -31,12 +43,14 @@
         const int columns = l->footprint.grid.columns;                                             \
         for (int line = lines.first; line < lines.end; line++)                                     \
             for (int column = 0; column < columns; column++)                                       \
-                FOR_VECTORS(width, channels.first, channels.end,                                   \
-                            function##_kernel(&a, &p, (work_item){line, column, i, lanes}));       \
+                FOR_CHANNELS(width, channels.first, channels.end,                                  \
+                             function##_kernel(&a, &p, (work_item){line, column, i, lanes}));      \
     }
-#define LANE_LOOP(id, function, member) GRID_LOOP(LANES, function, member)
-#define ITEM_LOOP(id, function, member) GRID_LOOP(1, function, member)
+#define LANE_LOOP(id, function, member) GRID_LOOP(FOR_VECTORS, LANES, function, member)
+#define BUNCH_LOOP(id, function, member) GRID_LOOP(FOR_BUNCHES, LANES, function, member)
+#define ITEM_LOOP(id, function, member) GRID_LOOP(FOR_VECTORS, 1, function, member)
 LANE_KERNELS(LANE_LOOP)
+BUNCH_KERNELS(BUNCH_LOOP)
 ITEM_KERNELS(ITEM_LOOP)
 
 static void run_grid(const launch *l, const operands *p, range lines, range channels) {
@@ -44,28 +58,42 @@ static void run_grid(const launch *l, const operands *p, range lines, range chan
     case id: function##_grid(l, p, lines, channels); break;
     switch (l->kernel) {
         LANE_KERNELS(CALL)
+        BUNCH_KERNELS(CALL)
         ITEM_KERNELS(CALL)
     default: break;
     }
 #undef CALL
 }
 
-INLINE void apply_known(opcode code, int arity, float *out, const float *const in[4], int count,
-                        const float *wanted) {
-    const float *a = in[0], *b = in[arity > 1 ? 1 : 0], *c = in[arity > 2 ? 2 : 0],
-                *d = in[arity - 1];
-    FOR_VECTORS(LANES, 0, count, {
+INLINE void apply_bunch(opcode code, float *out, const float *const in[4], work_item at){
+    FOR_BUNCH(at,
+              {
+                  int k = at.channel + i;
+                  lane result =
+                      apply_opcode(code, lane_load(in[0] + k, lanes), lane_load(in[1] + k, lanes),
+                                   lane_load(in[2] + k, lanes), lane_load(in[3] + k, lanes));
+                  lane_store(out + k, result, lanes);
+              })}
+
+INLINE void apply_known(opcode code, int arity, bool cheap, float *out, const float *const given[4],
+                        int count, const float *wanted) {
+    const float *in[] = {given[0], given[arity > 1 ? 1 : 0], given[arity > 2 ? 2 : 0],
+                         given[arity - 1]};
+    int bunched = cheap ? count - count % (BUNCH * LANES) : 0;
+    for (int i = 0; i < bunched; i += BUNCH * LANES) {
+        UNROLL for (int k = 0; k < BUNCH * LANES; k += CACHE_LINE / 4) PREFETCH(wanted + i + k, 0);
+        apply_bunch(code, out, in, (work_item){.channel = i, .lanes = BUNCH * LANES});
+    }
+    FOR_VECTORS(LANES, bunched, count, {
         PREFETCH(wanted + i, 0);
-        lane result = apply_opcode(code, lane_load(a + i, lanes), lane_load(b + i, lanes),
-                                   lane_load(c + i, lanes), lane_load(d + i, lanes));
-        lane_store(out + i, result, lanes);
+        apply_bunch(code, out, in, (work_item){.channel = i, .lanes = min_int(lanes, LANES)});
     });
 }
 
 static void apply(opcode code, float *out, const float *const in[4], int count,
                   const float *wanted) {
 #define APPLY(name, arity, cheap)                                                                  \
-    case name: apply_known(name, arity, out, in, count, wanted); break;
+    case name: apply_known(name, arity, cheap, out, in, count, wanted); break;
     switch (code) {
         ARITHMETIC_OPCODES(APPLY)
     default: break;
@@ -108,16 +136,16 @@ static void normalize(matrix to, matrix from, int rows, int columns, const prolo
 /* At most LANES by LANES. Zipping the halves log2(LANES) times transposes a square. */
 INLINE void transpose_square(matrix to, matrix from, int rows, int columns) {
     lane square[LANES], zipped[LANES];
-    UNROLLED for (int r = 0; r < LANES; r++) square[r] =
+    UNROLL for (int r = 0; r < LANES; r++) square[r] =
         r < rows ? lane_load(from.data + r * from.pitch, columns) : lane_splat(0);
-    UNROLLED for (int done = 1; done < LANES; done *= 2) {
-        UNROLLED for (int r = 0; r < LANES; r++) {
+    UNROLL for (int done = 1; done < LANES; done *= 2) {
+        UNROLL for (int r = 0; r < LANES; r++) {
             lane a = square[r / 2], b = square[r / 2 + LANES / 2];
             zipped[r] = r % 2 == 0 ? lane_zip_low(a, b) : lane_zip_high(a, b);
         }
-        UNROLLED for (int r = 0; r < LANES; r++) square[r] = zipped[r];
+        UNROLL for (int r = 0; r < LANES; r++) square[r] = zipped[r];
     }
-    UNROLLED for (int c = 0; c < LANES; c++) if (c < columns)
+    UNROLL for (int c = 0; c < LANES; c++) if (c < columns)
         lane_store(to.data + c * to.pitch, square[c], rows);
 }
 
@@ -134,33 +162,40 @@ static void transpose(matrix to, matrix from, int rows, int columns) {
         }
 }
 
-INLINE void fold_known(reduce_kind kind, float *chains, const float *values, int rows,
-                       int columns) {
-    FOR_VECTORS(LANES, 0, columns, {
-        lane chain = lane_load(chains + i, lanes);
-        for (int r = 0; r < rows; r++)
-            chain = reduce_step(kind, chain, lane_load(values + r * columns + i, lanes));
-        lane_store(chains + i, chain, lanes);
-    });
+/* The chains of a bunch go side by side, so that none waits for its own last step. */
+INLINE void fold_bunch(reduce_kind kind, float *chains, const float *means, const float *values,
+                       int rows, int columns, work_item at) {
+    lane chain[BUNCH] = {0}, mean[BUNCH] = {0};
+    FOR_BUNCH(at, {
+        chain[v] = lane_load(chains + at.channel + i, lanes);
+        if (kind == REDUCE_MOMENTS) mean[v] = lane_load(means + at.channel + i, lanes);
+    })
+    for (const float *row = values + at.channel; rows > 0; rows--, row += columns)
+        FOR_BUNCH(at, {
+            lane x = lane_load(row + i, lanes), distance = x - mean[v];
+            chain[v] = kind == REDUCE_MOMENTS ? lane_fma(distance, distance, chain[v])
+                                              : reduce_step(kind, chain[v], x);
+        })
+    store_bunch(chains + at.channel, chain, at);
+}
+
+INLINE void fold_known(reduce_kind kind, float *chains, const float *means, const float *values,
+                       int rows, int columns) {
+    FOR_BUNCHES(LANES, 0, columns,
+                fold_bunch(kind, chains, means, values, rows, columns,
+                           (work_item){.channel = i, .lanes = lanes}));
 }
 
 static void fold(reduce_kind kind, float *chains, const float *values, int rows, int columns) {
     if (kind == REDUCE_MAX)
-        fold_known(REDUCE_MAX, chains, values, rows, columns);
+        fold_known(REDUCE_MAX, chains, NULL, values, rows, columns);
     else
-        fold_known(REDUCE_SUM, chains, values, rows, columns);
+        fold_known(REDUCE_SUM, chains, NULL, values, rows, columns);
 }
 
 static void fold_spread(float *chains, const float *means, const float *values, int rows,
                         int columns) {
-    FOR_VECTORS(LANES, 0, columns, {
-        lane chain = lane_load(chains + i, lanes), mean = lane_load(means + i, lanes);
-        for (int r = 0; r < rows; r++) {
-            lane distance = lane_load(values + r * columns + i, lanes) - mean;
-            chain = lane_fma(distance, distance, chain);
-        }
-        lane_store(chains + i, chain, lanes);
-    });
+    fold_known(REDUCE_MOMENTS, chains, means, values, rows, columns);
 }
 
 #define ISA_TABLE(isa_name)                                                                        \

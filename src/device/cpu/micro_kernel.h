@@ -5,8 +5,6 @@
 #include "device/cpu/isa.h"
 #include "kernels/lane.h"
 
-#define UNROLLED _Pragma("GCC unroll 16")
-
 /* Keeps a value in a register. Otherwise gcc folds the panel's loads into every fma, and the loop
  * is bound by loads. */
 #if defined(LANES_AVX512) || defined(LANES_AVX2)
@@ -31,10 +29,10 @@ INLINE int lanes_in(const product *job, int vector, int vectors) {
 
 /* `rows` and `vectors` are constants, so the loops over them unroll and `t` lives in registers. */
 INLINE void start_tile(const product *job, tile *t, int first, int rows, int vectors) {
-    UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLL for (int r = 0; r < rows; r++) {
         t->left[r] = job->left + job->left_rows[min_int(first + r, job->rows - 1)];
         const float *out = out_row(job, first + r), *next = out_row(job, first + rows + r);
-        UNROLLED for (int v = 0; v < vectors; v++) {
+        UNROLL for (int v = 0; v < vectors; v++) {
             __builtin_prefetch(next + v * LANES, 1);
             t->sum[r][v] =
                 job->resume ? lane_load(out + v * LANES, lanes_in(job, v, vectors)) : lane_splat(0);
@@ -44,22 +42,22 @@ INLINE void start_tile(const product *job, tile *t, int first, int rows, int vec
 
 INLINE void advance_tile(tile *t, const float *panel, ptrdiff_t depth, int rows, int vectors) {
     lane right[PANEL_VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) {
+    UNROLL for (int v = 0; v < vectors; v++) {
         right[v] = lane_load(panel + v * LANES, LANES);
         PIN(right[v]);
     }
-    UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLL for (int r = 0; r < rows; r++) {
         lane left = lane_splat(t->left[r][depth]);
-        UNROLLED for (int v = 0; v < vectors; v++) t->sum[r][v] =
+        UNROLL for (int v = 0; v < vectors; v++) t->sum[r][v] =
             lane_fma(left, right[v], t->sum[r][v]);
     }
 }
 
 INLINE void advance_depthwise(const product *job, tile *t, const float *panel, ptrdiff_t depth,
                               int rows, int vectors) {
-    UNROLLED for (int v = 0; v < vectors; v++) {
+    UNROLL for (int v = 0; v < vectors; v++) {
         lane right = lane_load(panel + v * LANES, LANES);
-        UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLL for (int r = 0; r < rows; r++) {
             lane left = lane_load(t->left[r] + depth + v * LANES, lanes_in(job, v, vectors));
             t->sum[r][v] = lane_fma(left, right, t->sum[r][v]);
         }
@@ -75,19 +73,20 @@ INLINE void multiply_tile(const product *job, int first, int rows, int vectors) 
             advance_depthwise(job, &t, panel, *depth, rows, vectors);
         else
             advance_tile(&t, panel, *depth, rows, vectors);
-        panel += vectors * LANES;
+        panel += job->panel_pitch;
     }
-    UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLL for (int r = 0; r < rows; r++) {
         float *out = out_row(job, first + r);
-        UNROLLED for (int v = 0; v < vectors; v++)
+        UNROLL for (int v = 0; v < vectors; v++)
             lane_store(out + v * LANES, t.sum[r][v] + lane_splat(0), lanes_in(job, v, vectors));
     }
 }
 
 INLINE void multiply_tiles(const product *job, int vectors) {
     int row = 0;
-    for (; job->rows - row > 4; row += TILE_ROWS) multiply_tile(job, row, TILE_ROWS, vectors);
-    for (; row < job->rows; row += 2) multiply_tile(job, row, 2, vectors);
+    for (; job->rows - row > TILE_ROWS / 2; row += TILE_ROWS)
+        multiply_tile(job, row, TILE_ROWS, vectors);
+    if (row < job->rows) multiply_tile(job, row, TILE_ROWS / 2, vectors);
 }
 
 INLINE void multiply_known(const product *shared, bool depthwise) {

@@ -16,6 +16,7 @@ product_sizes product_sizes_of(const launch *l, const cpu_isa *isa, int threads)
     s.panels = pieces_of(s.columns, isa->panel_columns);
     int64_t fmas = (int64_t)output_pixels(&a->window) * filter_rows(a) * a->outputs;
     s.tasks = (int)min_i64(fmas / TASK_FMAS + 1, threads > 1 ? threads * TASKS_PER_THREAD : 1);
+    if (s.tasks > threads) s.tasks -= s.tasks % threads;
     return s;
 }
 
@@ -64,21 +65,49 @@ static void pack(const cpu_isa *isa, const right_operand *right, range depths, r
     }
 }
 
-void multiply_panels(const cpu_isa *isa, product whole, const right_operand *right, float *panel) {
+/* Two tiles do not repay a copy, unless the rows lie so far apart that they crowd the cache. */
+static bool is_read_in_place(const cpu_isa *isa, const product *job, const right_operand *right) {
+    return !right->taps && job->rows <= 2 * TILE_ROWS && job->columns % isa->lanes == 0 &&
+           right->pitch <= 64;
+}
+
+/* The panel of `block` has these depths. */
+static void multiply_zone(const cpu_isa *isa, const product *block, range depths, const zone *z) {
+    product job = *block;
+    job.left_rows += z->rows.first;
+    job.out_rows += z->rows.first;
+    job.rows = z->rows.end - z->rows.first;
+    for (const range *run = z->runs; run < z->runs + z->run_count; run++) {
+        int first = max_int(run->first, depths.first);
+        job.depth = min_int(run->end, depths.end) - first;
+        if (job.depth <= 0 && run->end > 0) continue;
+        job.left_depths = block->left_depths + first;
+        job.panel = block->panel + (first - depths.first) * block->panel_pitch;
+        job.resume = block->resume || first > z->runs[0].first;
+        isa->multiply(&job);
+    }
+}
+
+void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
+                     const right_operand *right, float *panel) {
     int blocks = max_int(1, pieces_of(whole.depth, DEPTH_BLOCK));
     for (int b = 0; b < blocks; b++) {
         range depths = units_of_part(whole.depth, isa->lanes, blocks, b);
         product job = whole;
-        job.panel = panel;
-        job.left_depths += depths.first;
-        job.depth = depths.end - depths.first;
-        job.resume |= b > 0;
+
         for (int column = 0; column < whole.columns; column += job.columns) {
             job.columns = min_int(isa->panel_columns, whole.columns - column);
             job.out = whole.out + column;
             if (job.depthwise) job.left = whole.left + column;
-            pack(isa, right, depths, (range){column, column + job.columns}, panel);
-            isa->multiply(&job);
+            if (is_read_in_place(isa, &job, right)) {
+                job.panel = right->data + depths.first * right->pitch + column;
+                job.panel_pitch = (int)right->pitch;
+            } else {
+                job.panel = panel;
+                job.panel_pitch = (int)round_up(job.columns, isa->lanes);
+                pack(isa, right, depths, (range){column, column + job.columns}, panel);
+            }
+            for (int z = 0; z < zones->count; z++) multiply_zone(isa, &job, depths, &zones->at[z]);
         }
     }
 }

@@ -10,7 +10,7 @@
 #ifndef KEEL_DEVICE_CPU_PANELS_H
 #define KEEL_DEVICE_CPU_PANELS_H
 
-#include "device/cpu/patches.h"
+#include "device/cpu/zones.h"
 
 enum {
     /* A task's share of the second-level cache. */
@@ -53,6 +53,7 @@ typedef struct right_operand {
 } right_operand;
 
 /* `whole` has all the depth and all the columns, and no panel. */
-void multiply_panels(const cpu_isa *isa, product whole, const right_operand *right, float *panel);
+void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
+                     const right_operand *right, float *panel);
 
 #endif

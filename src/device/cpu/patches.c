@@ -44,6 +44,16 @@ static void leave_out_unread(patch_axis *a) {
     a->extent = a->target;
 }
 
+static bool is_pointwise(const patch_axis *a) {
+    return a->taps == 1 && a->step == 1 && a->phases == 1 && a->source == a->target;
+}
+
+/* Pixels are listed line by line, and a dense layer has a line for each. */
+static void join_lines(patches *p, int samples) {
+    p->x.source = p->x.target = p->x.extent *= samples * p->y.extent;
+    p->y.source = p->y.target = p->y.extent = 1;
+}
+
 /* Pixels this far apart share a few of the cache's sets. */
 static bool crowds_cache(int pitch) {
     return pitch % 128 == 0;
@@ -65,6 +75,7 @@ patches patches_of(const contract_arguments *a, range channels) {
         p.pixel_pitch = p.source_channels;
         p.y.extent = p.y.source;
         p.x.extent = p.x.source;
+        if (is_pointwise(&p.y) && is_pointwise(&p.x)) join_lines(&p, a->window.samples);
         return p;
     }
     p.pixel_pitch = hops && crowds_cache(width) ? width + SPARE_FLOATS : width;
@@ -153,24 +164,29 @@ const float *prepare_slab(const patches *p, const cpu_task *task, range pixels, 
     return slab;
 }
 
-int list_pixels(const patches *p, range pixels, phase ph, int *offsets, int *out_offsets,
-                int out_pitch) {
+/* The first position of a phase, from `position` on. */
+static int next_in_phase(const patch_axis *a, int in_phase, int position) {
+    return position + (in_phase + a->phases - (position + a->shift) % a->phases) % a->phases;
+}
+
+int list_pixels(const patches *p, range pixels, phase ph, patch_area area, pixel_lists to) {
     const patch_axis y = p->y, x = p->x;
     range lines = lines_of(p, pixels);
-    int first_column = (ph.x - x.shift + x.phases) % x.phases;
-    int first_offset = anchor_of(&x, first_column) * p->pixel_pitch, step = x.step * p->pixel_pitch;
-    int origin = anchor_line(p, lines.first), pitch = line_pitch(p), count = 0;
-    for (int line = lines.first; line < lines.end; line++) {
-        if ((line % y.target + y.shift) % y.phases != ph.y) continue;
-        int offset = (anchor_line(p, line) - origin) * pitch + first_offset;
-        int start = line * x.target - pixels.first;
-        int end = min_int(start + x.target, pixels.end - pixels.first);
-        for (int pixel = start + first_column; pixel < end; pixel += x.phases, offset += step) {
-            if (pixel < 0) continue;
-            offsets[count] = offset;
-            out_offsets[count++] = pixel * out_pitch;
+    int origin = anchor_line(p, lines.first), step = x.step * p->pixel_pitch, count = 0;
+    int top = next_in_phase(&y, ph.y, area.y.first), left = next_in_phase(&x, ph.x, area.x.first);
+    for (int sample = lines.first / y.target; sample * y.target < lines.end; sample++)
+        for (int row = top; row < area.y.end; row += y.phases) {
+            int start = (sample * y.target + row) * x.target - pixels.first;
+            int end = min_int(area.x.end, pixels.end - pixels.first - start);
+            if (end <= max_int(left, -start)) continue;
+            int column = start + left < 0 ? next_in_phase(&x, ph.x, -start) : left;
+            int offset = (sample * y.extent + anchor_of(&y, row) - origin) * line_pitch(p) +
+                         anchor_of(&x, column) * p->pixel_pitch;
+            for (; column < end; column += x.phases, offset += step) {
+                to.offsets[count] = offset;
+                to.out_offsets[count++] = (start + column) * to.out_pitch;
+            }
         }
-    }
     return count;
 }
 
@@ -179,6 +195,11 @@ static int tap_offset(const patch_axis *a, int in_phase, int tap) {
     if (!a->mirrored) return tap * a->dilation;
     int distance = in_phase - tap * a->dilation;
     return distance % a->phases == 0 ? a->reach + distance / a->phases : -1;
+}
+
+bool reads_padding(const patch_axis *a, int in_phase, int target, int tap) {
+    int position = (anchor_of(a, target) + tap_offset(a, in_phase, tap)) * a->gap - a->before;
+    return position < 0 || position >= a->source;
 }
 
 int list_taps(const patches *p, phase ph, int *offsets, int *taps) {

@@ -40,10 +40,25 @@ typedef struct phase {
     int y, x;
 } phase;
 
-/* Lists those of the pixels that are in one phase: each one's offset in the slab, and its number
- * among `pixels` times `out_pitch`. Returns how many. */
-int list_pixels(const patches *p, range pixels, phase ph, int *offsets, int *out_offsets,
-                int out_pitch);
+/* A rectangle of each sample's target positions. */
+typedef struct patch_area {
+    range y, x;
+} patch_area;
+
+static inline patch_area whole_area(const patches *p) {
+    return (patch_area){{0, p->y.target}, {0, p->x.target}};
+}
+
+/* For each pixel: its offset in the slab, and its number in the task times `out_pitch`. */
+typedef struct pixel_lists {
+    int *offsets, *out_offsets;
+    int out_pitch;
+} pixel_lists;
+
+/* Lists those of the pixels that are in one phase and one area. Returns how many. */
+int list_pixels(const patches *p, range pixels, phase ph, patch_area area, pixel_lists to);
+/* For a tap that the phase uses. */
+bool reads_padding(const patch_axis *a, int in_phase, int target, int tap);
 /* Lists the offsets of one phase's (tap, channel) pairs, and the taps' numbers. Returns how many
  * pairs. */
 int list_taps(const patches *p, phase ph, int *offsets, int *taps);

@@ -10,7 +10,8 @@ enum { LANES = 8 };
 
 typedef float lane __attribute__((vector_size(32)));
 typedef uint32_t lane_bits __attribute__((vector_size(32)));
-typedef __m256 lane_mask;
+/* The compiler's own comparisons, since gcc 12 adds a second one to every _mm256_blendv_ps(). */
+typedef int32_t lane_mask __attribute__((vector_size(32)));
 
 INLINE __m256i first_lanes(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
@@ -34,16 +35,16 @@ INLINE void lane_store(float *to, lane x, int count) {
         _mm256_maskstore_ps(to, first_lanes(count), x);
 }
 INLINE lane_mask lane_less(lane a, lane b) {
-    return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
+    return a < b;
 }
 INLINE lane_mask lane_equal(lane a, lane b) {
-    return _mm256_cmp_ps(a, b, _CMP_EQ_OQ);
+    return a == b;
 }
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
-    return _mm256_blendv_ps(no, yes, mask);
+    return (lane)((mask & (lane_mask)yes) | (~mask & (lane_mask)no));
 }
 INLINE bool lane_all(lane_mask mask) {
-    return _mm256_movemask_ps(mask) == 0xFF;
+    return _mm256_movemask_ps((lane)mask) == 0xFF;
 }
 INLINE lane_bits lane_to_bits(lane x) {
     return (lane_bits)x;
