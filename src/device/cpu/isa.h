@@ -50,7 +50,10 @@ typedef struct product {
     bool depthwise; /* column c reads `left` c floats further on */
 } product;
 
-enum { TILE_ROWS = 6 };
+enum {
+    TILE_ROWS = 6,
+    DEPTHS_AHEAD = 10, /* of `left_depths` are read past its end, for prefetching */
+};
 
 typedef struct cpu_isa {
     const char *name;

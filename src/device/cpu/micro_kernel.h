@@ -69,6 +69,8 @@ INLINE void multiply_tile(const product *job, int first, int rows, int vectors) 
     start_tile(job, &t, first, rows, vectors);
     const float *panel = job->panel;
     for (const int *depth = job->left_depths, *end = depth + job->depth; depth < end; depth++) {
+        /* A filter's gradient hops from pixel to pixel, which no hardware prefetcher follows. */
+        PREFETCH(t.left[rows - 1] + depth[DEPTHS_AHEAD], 0);
         if (job->depthwise)
             advance_depthwise(job, &t, panel, *depth, rows, vectors);
         else

@@ -29,8 +29,8 @@ int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, char *scr
     int64_t taps = (int64_t)p->y.taps * p->x.taps, pairs = taps * p->tap_depth;
     const int64_t words[] = {(int64_t)DEPTH_BLOCK * isa->panel_columns,
                              slab_floats(p, pixels),
-                             pixels,
-                             pairs,
+                             pixels + DEPTHS_AHEAD,
+                             pairs + DEPTHS_AHEAD,
                              max_i64(pixels, pairs),
                              taps};
     void *at[COUNT(words)];
