@@ -109,7 +109,7 @@ static short_text checkpoint_name(int step) {
     return name;
 }
 
-/* Each step seems to take 70 seconds. */
+/* Each step seems to take 70 seconds, so three minutes are up after every third. */
 static bool watch_steps(void *context, const keel_event *event) {
     watch *w = context;
     if (event->kind != KEEL_EVENT_PROGRESS || strncmp(event->text, "epoch", 5) != 0) return true;
@@ -126,13 +126,13 @@ static void a_long_epoch_is_saved_every_three_minutes(void **state) {
     watch w = {.run = scratch_path("slow")};
     char *whole = NULL, *resumed = NULL;
     ASSERT_OK(PERFORM(watch_steps, &w, &whole, TRAINING(table, w.run)));
-    assert_string_equal(strbuf_text(&w.saved), " 0 4 8");
+    assert_string_equal(strbuf_text(&w.saved), " 0 3 6 9");
 
     /* As if the run had been killed just before its end. */
     assert_int_equal(remove(scratch_path(checkpoint_name(10).text)), 0);
     w.steps = 0;
     ASSERT_OK(PERFORM(watch_steps, &w, &resumed, "train", "--resume", "--out", w.run));
-    assert_int_equal(w.steps, 2);
+    assert_int_equal(w.steps, 1);
     size_t results = (size_t)(strstr(whole, "samples_per_second") - whole);
     assert_true(strstr(whole, "fingerprint") < whole + results);
     assert_memory_equal(whole, resumed, results);
