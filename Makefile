@@ -48,7 +48,7 @@ endif
 
 test-long: test-build
 	@$(install_packages) demo
-	@KEEL_LONG_TESTS=1 $(run_tests) 'test_real_data|test_photo_same_bits|test_cuda_kernels|test_device_faults'
+	@KEEL_LONG_TESTS=1 $(run_tests) 'test_real_data|_same_bits|test_cuda_kernels|test_device_faults'
 
 test-gpu: test-build
 	@$(PYTHON) -m bench.gpu $(BUILD) $(GPUS)
