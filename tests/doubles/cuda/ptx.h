@@ -8,13 +8,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PTX_OPCODES(X)                                                                             \
-    X(mov)                                                                                         \
 /* clang-format off */
-    X(cvta)                                                                                        \
-    X(ld) X(st) X(atom) X(red) X(bra) X(brx) X(bar) X(ret) X(setp) X(selp) X(cvt) X(add) X(sub)    \
-    X(mul) X(mad) X(fma) X(div) X(rem) X(rcp) X(sqrt) X(abs) X(neg) X(copysign) X(min) X(max)      \
-    X(and) X(or) X(xor) X(not) X(shl) X(shr) X(shf) X(bfe) X(bfi) X(prmt) X(popc) X(clz)
+#define PTX_OPCODES(X)                                                                             \
+    X(mov) X(cvta) X(ld) X(st) X(atom) X(red) X(bra) X(brx) X(bar) X(ret) X(setp) X(selp) X(cvt)   \
+    X(add) X(sub) X(mul) X(mad) X(fma) X(div) X(rem) X(rcp) X(sqrt) X(abs) X(neg) X(copysign)      \
+    X(min) X(max) X(and) X(or) X(xor) X(not) X(shl) X(shr) X(shf) X(bfe) X(bfi) X(prmt) X(popc)    \
+    X(clz)
 /* clang-format on */
 
 /* lt, le, gt and ge come last, with their unsigned spellings in the same order. */
