@@ -11,11 +11,12 @@
 
 keel_status ranks_share_text(job *j, const char **text, keel_error *error) {
     if (!j->cluster) return KEEL_OK;
-    int64_t bytes = job_leads(j) && *text ? (int64_t)strlen(*text) + 1 : 0;
+    const char *own = job_leads(j) ? *text : NULL;
+    int64_t bytes = own ? (int64_t)strlen(own) + 1 : 0;
     TRY(cluster_broadcast(j->cluster, 0, &bytes, sizeof bytes, error));
     char *copy = bytes > 0 ? ARENA_NEW(&j->memory, char, (size_t)bytes) : NULL;
     if (bytes > 0 && !copy) return fail_memory(error);
-    if (copy && job_leads(j)) memcpy(copy, *text, (size_t)bytes);
+    if (copy && own) memcpy(copy, own, (size_t)bytes);
     *text = copy;
     return cluster_broadcast(j->cluster, 0, copy, bytes, error);
 }

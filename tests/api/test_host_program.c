@@ -99,8 +99,8 @@ static void the_hosts_locale_and_rounding_change_nothing(void **state) {
 
 typedef struct watch {
     const char *run;
-    int steps;
-    strbuf saved; /* the steps that were seen to have a checkpoint */
+    int steps, reached; /* taken by this command, and in all */
+    strbuf saved;       /* the steps that were seen to have a checkpoint */
 } watch;
 
 static short_text checkpoint_name(int step) {
@@ -109,14 +109,20 @@ static short_text checkpoint_name(int step) {
     return name;
 }
 
-/* Each step seems to take 70 seconds, so three minutes are up after every third. */
+/* A step reports as it starts and as it ends. Each seems to take 70 seconds, so three minutes are
+ * up after every third. */
 static bool watch_steps(void *context, const keel_event *event) {
     watch *w = context;
     if (event->kind != KEEL_EVENT_PROGRESS || strncmp(event->text, "epoch", 5) != 0) return true;
-    if (path_kind_of(scratch_path(checkpoint_name(w->steps).text)) == PATH_FILE)
-        strbuf_format(&w->saved, " %d", w->steps);
-    w->steps++;
-    seconds_skipped += 70;
+    int step = (int)(event->done / 4);
+    assert_true(step >= w->reached);
+    if (step > w->reached) {
+        w->reached = step;
+        w->steps++;
+        seconds_skipped += 70;
+    } else if (path_kind_of(scratch_path(checkpoint_name(step).text)) == PATH_FILE) {
+        strbuf_format(&w->saved, " %d", step);
+    }
     return true;
 }
 
@@ -131,6 +137,7 @@ static void a_long_epoch_is_saved_every_three_minutes(void **state) {
     /* As if the run had been killed just before its end. */
     assert_int_equal(remove(scratch_path(checkpoint_name(10).text)), 0);
     w.steps = 0;
+    w.reached = 9;
     ASSERT_OK(PERFORM(watch_steps, &w, &resumed, "train", "--resume", "--out", w.run));
     assert_int_equal(w.steps, 1);
     size_t results = (size_t)(strstr(whole, "samples_per_second") - whole);

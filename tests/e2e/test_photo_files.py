@@ -144,7 +144,7 @@ def test_too_few_or_empty_classes_are_named(keel, album):
     assert 'the class "dog" is empty' in refusal(keel, "images")
     shutil.copytree(album / "images/cat", album / "one/cat")
     assert "two classes are needed" in refusal(keel, "one")
-    assert "no class folders" in refusal(keel, "one/cat")
+    assert "nothing that labels them" in refusal(keel, "one/cat")
 
 
 def test_validation_shares_the_class_map_and_should_not_share_photos(keel, album):

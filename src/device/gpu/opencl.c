@@ -338,7 +338,8 @@ static keel_status launch(gpu_context *context, const gpu_launch *l, keel_error 
 
 static keel_status create_event(gpu_context *context, gpu_event **event, keel_error *error) {
     (void)context;
-    *event = calloc(1, sizeof(marker));
+    marker *made = calloc(1, sizeof *made);
+    *event = (gpu_event *)made;
     return *event ? KEEL_OK : fail_memory(error);
 }
 
