@@ -62,10 +62,11 @@ def test_a_refusal_names_the_smallest_budget_that_works(keel):
 
 
 def test_a_job_larger_than_the_machine_is_refused(keel, tmp_path):
-    """Its activations would take over a terabyte."""
+    """Its weights, gradients and slots, once for each device, would take a terabyte."""
     write_table(tmp_path / "train.csv", rows=2000)
-    huge = ["--model", "mlp", "--set", f"hidden={[1000000, 1] * 200}", "--data", "train.csv"]
-    assert "is free" in keel.run("plan", *huge, "--batch", 2000, "--group", 2000, code=3).stderr
+    huge = ["--model", "mlp", "--set", "hidden=[1000,1000000,1000]", "--data", "train.csv"]
+    devices = ["--device", ",".join(["cpu"] * 32), "--group", 2]
+    assert "is free" in keel.run("plan", *huge, *devices, code=3).stderr
 
 
 @pytest.mark.parametrize(
