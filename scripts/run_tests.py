@@ -20,7 +20,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
-END_TO_END = ROOT / "tests" / "e2e"
 HANG_SECONDS = 600
 ENVIRONMENT = {
     "CMOCKA_MESSAGE_OUTPUT": "TAP",
@@ -79,10 +78,23 @@ def programs(build: Path) -> list[Suite]:
     return suites
 
 
-def pytest_files() -> list[Suite]:
+def host_for(library: Path) -> list[str]:
+    """What to start Python with, so that it can load the library: ASan must be there first."""
+    needs = subprocess.run(["ldd", library], capture_output=True, text=True).stdout
+    asan = re.search(r"libasan\S* => (\S+)", needs)
+    # Python frees little at its exit, so leaks are left to the tests in C.
+    return ["env", f"LD_PRELOAD={asan[1]}", "ASAN_OPTIONS=detect_leaks=0"] if asan else []
+
+
+def pytest_files(folder: str, host: list[str]) -> list[Suite]:
     pytest = [sys.executable, "-m", "pytest", "-q", "--junitxml=report.xml", "--basetemp=files"]
-    files = sorted(END_TO_END.glob("test_*.py"))
-    return [Suite(file.name, [*pytest, str(file)], count_pytest) for file in files]
+    files = sorted((ROOT / "tests" / folder).glob("test_*.py"))
+    return [Suite(file.name, [*host, *pytest, str(file)], count_pytest) for file in files]
+
+
+def all_suites(build: Path) -> list[Suite]:
+    package = pytest_files("python", host_for(build / "libkeel.so"))
+    return pytest_files("e2e", []) + package + programs(build)
 
 
 def run_command(command: list[str], folder: str, build: Path) -> tuple[int, str, float]:
@@ -126,7 +138,7 @@ def main() -> int:
     parser.add_argument("only", nargs="?", default="", help="a pattern for the suites' names")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
-    suites = [s for s in pytest_files() + programs(build) if re.search(arguments.only, s.name)]
+    suites = [s for s in all_suites(build) if re.search(arguments.only, s.name)]
     if not suites:
         parser.error(f"no suite matches {arguments.only}")
 
