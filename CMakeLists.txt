@@ -6,13 +6,15 @@ set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 include(cmake/compiler.cmake)
 include(cmake/embed_kernels.cmake)
+include(cmake/protobuf.cmake)
 include(cmake/sealed_archive.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 # zlib comes after libpng, for a static link.
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  yaml-0.1 jansson libxxhash libjpeg libpng libwebp expat libutf8proc zlib)
+                  yaml-0.1 jansson libxxhash libjpeg libpng libwebp expat libutf8proc zlib
+                  libprotobuf-c)
 
 # All that a user of the library sees.
 add_library(keel_interface INTERFACE)
@@ -28,6 +30,7 @@ embed_kernels(${CMAKE_BINARY_DIR}/kernel_files.c)
 add_library(keel_objects OBJECT ${sources} ${CMAKE_BINARY_DIR}/kernel_files.c)
 target_include_directories(keel_objects PRIVATE src)
 target_link_libraries(keel_objects PRIVATE keel_interface)
+add_protobuf_messages(keel_objects)
 
 # Only these files may use instructions that a CPU can lack; they are chosen at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

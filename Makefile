@@ -67,6 +67,7 @@ bench: peers
 lint: .tools/installed
 	@$(install_packages) build test lint
 	@$(configure_build)
+	@$(call compile,$(BUILD),keel_messages)
 	.tools/bin/ruff format --check --quiet
 	.tools/bin/ruff check --quiet
 	.tools/bin/mypy

@@ -7,14 +7,14 @@
 set -eu
 
 libraries="libyaml-dev libjansson-dev zlib1g-dev libxxhash-dev libjpeg-dev libpng-dev libwebp-dev"
-libraries="$libraries libexpat1-dev libutf8proc-dev"
+libraries="$libraries libexpat1-dev libutf8proc-dev libprotobuf-c-dev"
 # For several machines, and for a GPU.
 stand_ins="openmpi-bin pocl-opencl-icd opencl-c-headers oclgrind"
 
 packages_of() {
     case $1 in
     libraries) echo "$libraries" ;;
-    build) echo "gcc libc6-dev cmake pkg-config $libraries" ;;
+    build) echo "gcc libc6-dev cmake pkg-config protobuf-c-compiler $libraries" ;;
     demo) echo "dataset-fashion-mnist" ;;
     test) echo "libcmocka-dev locales python3-pytest python3-numpy python3-pil $stand_ins" ;;
     lint) echo "clang-format-14 clang-tidy-14 python3-venv" ;;

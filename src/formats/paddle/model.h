@@ -1,0 +1,61 @@
+/* Paddle's files: programs, sets of variables, and inference models, which are one of each. */
+#ifndef KEEL_FORMATS_PADDLE_MODEL_H
+#define KEEL_FORMATS_PADDLE_MODEL_H
+
+#include "formats/paddle/tensor.h"
+
+/* ---- Programs ---- */
+
+/* Fills an empty program, which the caller frees whatever comes of it. */
+keel_status paddle_program_load(paddle_program *p, const char *path, keel_error *error);
+keel_status paddle_program_save(const paddle_program *p, const char *path, keel_error *error);
+
+/* ---- Variables ---- */
+
+typedef LIST(paddle_tensor) paddle_tensors;
+
+/* Either a folder with a file for each variable, or one file with them all, in the order of their
+ * names. */
+typedef struct paddle_storage {
+    const char *path;
+    bool combined;
+} paddle_storage;
+
+/* Reads into `a` the tensors whose names the caller has set, in any order. A name that would lead
+ * out of the folder is refused. */
+keel_status paddle_tensors_load(arena *a, paddle_storage from, paddle_tensor *tensors, size_t count,
+                                keel_error *error);
+/* Makes the folders that it needs, and replaces each file atomically. */
+keel_status paddle_tensors_save(paddle_storage to, const paddle_tensor *tensors, size_t count,
+                                keel_error *error);
+
+/* ---- Inference models ---- */
+
+typedef struct paddle_model_files {
+    const char *program;
+    paddle_storage parameters;
+} paddle_model_files;
+
+/* Start from {0}. All of it is in the program's arena. */
+typedef struct paddle_model {
+    paddle_program program;
+    paddle_model_files files;
+    paddle_tensors parameters;         /* the persistable tensors, in the order of their names */
+    LIST(const char *) feeds, fetches; /* variables' names, in the order of their columns */
+} paddle_model;
+
+/* Whether a user who gives this path means a Paddle model, sound or not. */
+bool paddle_model_is_at(const char *path);
+/* Works out the files from what a user would give: the folder, either file, or their prefix. */
+keel_status paddle_model_find(arena *a, const char *path, paddle_model_files *files,
+                              keel_error *error);
+/* Each parameter is checked against its declaration. The caller frees the model in any case. */
+keel_status paddle_model_load(paddle_model *m, paddle_model_files files, keel_error *error);
+void paddle_model_free(paddle_model *m);
+
+/* Make a variable the next column of a program's inputs or results, by appending an op. So the
+ * feeds come before the other ops are added. */
+void paddle_add_feed(paddle_program *p, const char *var);
+void paddle_add_fetch(paddle_program *p, const char *var);
+
+#endif
