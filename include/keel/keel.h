@@ -12,6 +12,7 @@
 #define KEEL_KEEL_H
 
 #include "keel/command.h"
+#include "keel/fluid.h"
 #include "keel/graph.h"
 #include "keel/run.h"
 #include "keel/status.h"
