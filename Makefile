@@ -54,7 +54,9 @@ test-gpu: test-build
 	@$(PYTHON) -m bench.gpu $(BUILD) $(GPUS)
 
 test-peers: test-build peers
-	@KEEL_PEER_PYTHON='$(CURDIR)/.peers/bin/python' $(run_tests) _pytorch
+	@KEEL_PEER_PYTHON='$(CURDIR)/.peers/bin/python' \
+	    KEEL_PADDLE_PYTHON="$$(scripts/paddle-python.sh .peers/paddle)" \
+	    $(run_tests) '$(or $(ONLY),_pytorch|paddle|fluid)'
 
 bench: peers
 	@$(install_packages) build

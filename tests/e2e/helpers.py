@@ -55,6 +55,14 @@ class Keel:
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
 
+def real_paddle(folder):
+    """The Python that has Paddle 1.8.5, run in `folder`. Skips the test if there is none."""
+    python = os.environ.get("KEEL_PADDLE_PYTHON")
+    if not python:
+        pytest.skip("`make test-peers` runs Paddle, given micromamba or KEEL_PADDLE_PYTHON")
+    return Keel(["env", "-u", "PYTHONPATH", "-u", "LD_PRELOAD", python], folder)
+
+
 def table_rows(rows=120, features=4, classes=3, seed=0):
     """A learnable table as rows of text: a header (x1, x2... label), then the samples.
 
