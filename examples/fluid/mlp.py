@@ -32,11 +32,12 @@ def parse_arguments():
 
 
 def dense(x, size, act, use_mkldnn):
-    # Fluid 0.14 takes the switch here. Later releases have it only on the activation's op.
+    # Fluid 0.14 takes the switch here. Later releases have it only on some ops.
     if "use_mkldnn" in inspect.signature(fluid.layers.fc).parameters:
         return fluid.layers.fc(x, size, act=act, use_mkldnn=use_mkldnn)
     y = fluid.layers.fc(x, size, act=act)
-    y.op._set_attr("use_mkldnn", use_mkldnn)
+    if y.op.has_attr("use_mkldnn"):
+        y.op._set_attr("use_mkldnn", use_mkldnn)
     return y
 
 
