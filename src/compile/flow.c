@@ -10,12 +10,6 @@ enum {
 
 /* ---- Nodes ---- */
 
-static int64_t flops_of(const primitive *p) {
-    if (p->kernel != KERNEL_CONTRACT) return 0;
-    const contract_arguments *a = &p->arguments.contract;
-    return 2 * (int64_t)output_pixels(&a->window) * filter_rows(a) * a->outputs;
-}
-
 static bool has_cheap_terms(const expression *e) {
     for (int i = 0; i < e->term_count; i++)
         if (!opcode_is_cheap(e->terms[i].code)) return false;
@@ -65,7 +59,8 @@ static flow_node describe(const lowering *l, int index) {
     flow_node n = {.slot_count = p->slot_count,
                    .written = reach.written,
                    .is_rider = index > 0 && rides_on(p, l->primitives.items[index - 1]),
-                   .cost = LAUNCH_COST + traffic + flops_of(p) / FLOPS_PER_BYTE};
+                   .cost = LAUNCH_COST + traffic +
+                           kernel_flops(p->kernel, &p->arguments) / FLOPS_PER_BYTE};
     if (p->kernel != KERNEL_MAP || reach.written != 1) return n;
     n.overwritable = overwritable_slots(l, p);
     n.is_light = has_cheap_terms(&p->arguments.map.body) && !transposes(&p->arguments.map.body) &&

@@ -31,6 +31,14 @@ typedef struct device_job {
     device_buffer *working; /* of working_bytes() or more, for the device's own use */
 } device_job;
 
+/* The most that a device can do in a second: in arithmetic, and in traffic with its memory. */
+typedef struct device_ceilings {
+    double flops, bytes;
+} device_ceilings;
+
+/* What measuring them takes of the host's memory: more than a processor's caches hold. */
+enum { MEASURING_BYTES = 256 << 20 };
+
 typedef struct device_calls {
     /* KEEL_EMEMORY when there is no room. The contents are undefined. */
     keel_status (*allocate)(device *d, int64_t bytes, device_buffer **buffer, keel_error *error);
@@ -47,6 +55,11 @@ typedef struct device_calls {
     keel_status (*run)(device *d, const device_job *job, keel_error *error);
     keel_status (*wait)(device *d, keel_error *error);
     void (*close)(device *d);
+
+    /* Optional, for profiles. How many of a job's first launches run as one, so that running them
+     * apart would take another time. */
+    size_t (*run_as_one)(const device *d, const device_job *job);
+    keel_status (*measure)(device *d, device_ceilings *ceilings, keel_error *error);
 } device_calls;
 
 struct device {

@@ -138,6 +138,12 @@ footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments) 
     return f;
 }
 
+int64_t kernel_flops(kernel_id kernel, const kernel_arguments *arguments) {
+    if (kernel != KERNEL_CONTRACT) return 0;
+    const contract_arguments *a = &arguments->contract;
+    return 2 * (int64_t)output_pixels(&a->window) * filter_rows(a) * a->outputs;
+}
+
 const char *kernel_name(kernel_id kernel) {
 #define NAME(id, function, member) [id] = #function,
     static const char *const names[] = {ALL_KERNELS(NAME)};

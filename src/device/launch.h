@@ -60,6 +60,9 @@ typedef struct footprint {
 
 footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments);
 
+/* The multiplications and additions of a contraction; 0 for other kernels. */
+int64_t kernel_flops(kernel_id kernel, const kernel_arguments *arguments);
+
 /* A position in one of the buffers that a program is run with. */
 typedef struct address {
     int buffer;

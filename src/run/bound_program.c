@@ -1,5 +1,7 @@
 #include "run/bound_program.h"
 
+#include "run/profile.h"
+
 enum { WATCHED_FLOATS = 16384 };
 
 typedef struct program_replica {
@@ -146,6 +148,15 @@ static keel_status show_results(const bound_program *b, binding on, size_t index
     return KEEL_OK;
 }
 
+static keel_status run_profiled(const bound_program *b, const workspace *w, device_job job,
+                                keel_error *error) {
+    for (; job.first < b->code.launch_count; job.first += job.count) {
+        job.count = b->code.launch_count - job.first;
+        TRY(profile_launches(w->profile, w->device, &job, b->code.notes[job.first].origin, error));
+    }
+    return KEEL_OK;
+}
+
 keel_status bound_program_run(bound_program *b, binding on, const watcher *watch,
                               keel_error *error) {
     program_replica *r = &b->replicas[on.replica];
@@ -161,7 +172,7 @@ keel_status bound_program_run(bound_program *b, binding on, const watcher *watch
         r->buffers[i] = b->code.buffer_bytes[i] > 0 ? buffer_at(b, on, (int)i) : NULL;
     device_job job = {&r->on_device,          0, b->code.launch_count, r->buffers, buffer_count(b),
                       w->buffers[WORK_DEVICE]};
-    if (!watch) return d->calls->run(d, &job, error);
+    if (!watch) return w->profile ? run_profiled(b, w, job, error) : d->calls->run(d, &job, error);
     for (job.count = 1; job.first < b->code.launch_count; job.first++) {
         TRY(d->calls->run(d, &job, error));
         if (!b->code.notes[job.first].repeats) TRY(show_results(b, on, job.first, watch, error));

@@ -151,10 +151,11 @@ keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t sh
                                keel_error *error) {
     keel_graph *g = u->graph = keel_graph_create();
     if (!g) return fail_memory(error);
-    g->scope = (origin){"all layers", "update", PASS_UPDATE};
+    g->scope = (origin){"all layers", "gradient tree", PASS_UPDATE};
     u->joined = joined(g, t->bytes);
     u->joined_shards = joined(g, shard_bytes);
 
+    g->scope.op = "update";
     keel_tensor *block = total_at(g, 0, KEEL_SHAPE(t->bytes / 4)), *one = keel_constant(g, 1);
     keel_tensor *divisor = loss_divisor(g, t), *samples = scalar_total(g, t, TOTAL_SAMPLES);
     keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {

@@ -4,6 +4,7 @@
 #include "run/checks.h"
 #include "run/fault.h"
 #include "run/fetch.h"
+#include "run/profile.h"
 
 typedef struct step {
     planned_batch batch;
@@ -25,6 +26,10 @@ static const watcher *watcher_of(const executor *e) {
     return e->watch.see ? &e->watch : NULL;
 }
 
+static profile *profile_of(const step *s, int replica) {
+    return s->batch.executor->team->work[replica].profile;
+}
+
 static share groups_of(const step *s, int replica) {
     return replica_share(s->batch.executor->team, replica, s->batch.groups);
 }
@@ -37,7 +42,9 @@ static keel_status feed(const step *s, int64_t index, binding *on, keel_error *e
 }
 
 static keel_status run_group(const step *s, int64_t index, binding on, keel_error *error) {
+    profile_mark start = profile_begin(profile_of(s, on.replica));
     TRY(feed(s, index, &on, error));
+    profile_end(profile_of(s, on.replica), "waiting for data", start);
     TRY(bound_program_run(&program_for(&s->batch, index)->bound, on, watcher_of(s->batch.executor),
                           error));
     return fetches_read(&s->batch, index, on, error);
@@ -167,7 +174,11 @@ static keel_status train(step *s, step_result *result, keel_error *error) {
     team *t = s->batch.executor->team;
     TRY(team_run(t, differentiate_share, s, error));
     TRY(fetches_finish(&s->batch, error));
-    if (t->members > 1) TRY(exchange_finish(&s->batch.exchange, error));
+    if (t->members > 1) {
+        profile_mark start = profile_begin(profile_of(s, 0));
+        TRY(exchange_finish(&s->batch.exchange, error));
+        profile_end(profile_of(s, 0), "exchange", start);
+    }
     return update(s, result, error);
 }
 

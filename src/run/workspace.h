@@ -26,6 +26,7 @@ typedef struct workspace {
     device *device;
     int64_t planned[WORK_BUFFERS], held[WORK_BUFFERS];
     void *buffers[WORK_BUFFERS];
+    struct profile *profile; /* during a step that is profiled */
 } workspace;
 
 static inline bool is_host_buffer(int which) {

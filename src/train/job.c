@@ -152,6 +152,7 @@ static keel_status plan_network(job *j, int threads, keel_error *error) {
     for (size_t i = 0; i < j->description.count; i++)
         header_bytes += strlen(j->description.notes[i].value);
     j->plan = plan_memory(&j->net, j->data, header_bytes);
+    if (j->options->profile) memory_plan_add_profile(&j->plan);
     return memory_plan_fit(&j->plan, j->options->memory, error);
 }
 

@@ -20,6 +20,7 @@ typedef struct loop {
     job *job;
     run_folder *folder;
     progress *done;
+    profile *profile;
     batches batches;
     int64_t steps_per_epoch;
     int64_t saved_step; /* of the newest checkpoint */
@@ -172,11 +173,14 @@ static bool epoch_is_complete(const loop *l) {
 
 static keel_status take_step(loop *l, keel_error *error) {
     const job *j = l->job;
+    workspace *first_device = store_team(j->net.store)->work;
+    profile_mark start = profile_begin_step(l->profile, first_device);
     batch_source batch = batches_at(&l->batches, l->done->steps, progress_now(l));
     double rate = schedule_rate(&j->recipe.schedule, l->done->steps, l->steps_per_epoch);
     step_result result = {0};
     uint64_t sent = cluster_bytes_sent(j->cluster);
     keel_status status = executor_train(j->net.executor, &batch, rate, &result, error);
+    profile_end_step(l->profile, first_device, start);
     sent = cluster_bytes_sent(j->cluster) - sent;
     if (sent > l->most_bytes_sent) l->most_bytes_sent = sent;
     if (status == KEEL_ENONFINITE)
@@ -269,11 +273,12 @@ static keel_status stop(loop *l, keel_error *error) {
     return KEEL_ESTOPPED;
 }
 
-keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *result,
+keel_status train_loop(job *j, run_folder *folder, progress *done, profile *timing, outcome *result,
                        keel_error *error) {
     loop l = {.job = j,
               .folder = folder,
               .done = done,
+              .profile = timing,
               .steps_per_epoch = job_steps_per_epoch(j),
               .saved_step = done->steps,
               .saved_at = machine_seconds()};

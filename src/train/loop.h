@@ -2,6 +2,7 @@
 #ifndef KEEL_TRAIN_LOOP_H
 #define KEEL_TRAIN_LOOP_H
 
+#include "run/profile.h"
 #include "train/checkpoint.h"
 
 typedef struct outcome {
@@ -12,8 +13,8 @@ typedef struct outcome {
 
 /* Trains on from `done`, which it advances, to the run's end or to --steps. The store must be
  * in the state that `done` describes. A run that the listener stops is saved first. Only
- * rank 0 uses `folder`. */
-keel_status train_loop(job *j, run_folder *folder, progress *done, outcome *result,
+ * rank 0 uses `folder`. `timing` may be NULL. */
+keel_status train_loop(job *j, run_folder *folder, progress *done, profile *timing, outcome *result,
                        keel_error *error);
 
 #endif

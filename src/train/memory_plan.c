@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/machine.h"
+#include "train/profiling.h"
 #include "train/state_file.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
     HEADER_GROWTH = 24,
     /* A tensor's type, shape and place, in a header. */
     HEADING_BYTES = 64,
+    PROCESS_KIND = MEMORY_KINDS - 1,
 };
 
 /* ---- Counting ---- */
@@ -50,6 +52,16 @@ memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_b
     };
 }
 
+void memory_plan_add_profile(memory_plan *plan) {
+    plan->kinds[PROCESS_KIND].bytes += profiling_bytes();
+    plan->kinds[PROCESS_KIND].lowered_by = "no --profile";
+    if (store_team(plan->store)->work[0].device->calls->measure) plan->passing = MEASURING_BYTES;
+}
+
+static uint64_t excess(uint64_t bytes, uint64_t over) {
+    return bytes > over ? bytes - over : 0;
+}
+
 static gpu_plan engine_at(keel_store *store, memory_limits limits, int where) {
     engine_memory m = store_memory(store, where);
     return (gpu_plan){
@@ -69,8 +81,9 @@ keel_status memory_plan_fit(memory_plan *plan, memory_budget budget, keel_error 
 
     gpu_plan host = engine_at(plan->store, limits, ON_HOST);
     for (size_t i = 0; i < ENGINE_KINDS; i++) plan->kinds[i].bytes += host.kinds[i];
-    plan->total = others + host.total;
-    plan->minimum = others + host.minimum;
+    plan->kinds[PROCESS_KIND].bytes += excess(plan->passing, host.total);
+    plan->total = others + host.total + excess(plan->passing, host.total);
+    plan->minimum = others + host.minimum + excess(plan->passing, host.minimum);
     plan->limit = host.limit;
     plan->recomputation = fit_recomputation(plan->store);
     for (int replica = 0; replica < t->replicas; replica++) {

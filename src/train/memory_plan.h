@@ -26,6 +26,7 @@ typedef struct memory_plan {
     uint64_t total;
     uint64_t minimum; /* the total with as much recomputation as helps */
     uint64_t held;    /* the part that the process has already */
+    uint64_t passing; /* taken and given back before the engine allocates */
     memory_limit limit;
     gpu_plan gpus[MAX_DEVICES];
     int gpu_count;
@@ -37,6 +38,8 @@ typedef struct memory_plan {
  * NULL when samples are streamed. `header_bytes` is the size of the header of the weights that
  * the job reads, and of the metadata in those that it writes. */
 memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_bytes);
+/* Adds what --profile takes. */
+void memory_plan_add_profile(memory_plan *plan);
 /* Completes the plan: gives the engine what is left of the budget and of the memory that is free,
  * and counts what it takes. If that is too little, the plan is the smallest that there is. */
 keel_status memory_plan_fit(memory_plan *plan, memory_budget budget, keel_error *error);

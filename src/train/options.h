@@ -49,7 +49,7 @@ typedef struct options {
     int64_t steps;   /* stop once this many updates are done in all; at least 1 if given */
     const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file, or the
                         pictures' folder */
-    bool resume;
+    bool resume, profile;
     int64_t save_every;  /* epochs */
     int64_t log_every;   /* steps */
     const char *preview; /* check: a PNG file to write */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "train/loop.h"
 #include "train/output.h"
+#include "train/profiling.h"
 #include "train/ranks.h"
 #include "train/staffing.h"
 #include "train/stopping.h"
@@ -17,6 +18,7 @@ typedef struct training {
     const data_schema *saved_schema; /* NULL unless the run goes on from a checkpoint */
     progress done;
     bool recipe_is_new; /* the folder's recipe has to be written */
+    profiling profiling;
 } training;
 
 /* ---- A new run, or the rest of an old one ---- */
@@ -105,6 +107,10 @@ static keel_status load_checkpoint(training *t, keel_error *error) {
     return ranks_share_state(j, error);
 }
 
+static bool is_profiled(const training *t) {
+    return t->job.options->profile && job_leads(&t->job);
+}
+
 static keel_status prepare(training *t, keel_error *error) {
     job *j = &t->job;
     TRY(job_read_recipe(j, error));
@@ -114,6 +120,8 @@ static keel_status prepare(training *t, keel_error *error) {
     TRY(is_old ? prepare_resumed(t, error) : prepare_new(t, error));
     TRY(job_plan(j, error));
     TRY(job_check_budget(j, error));
+    if (is_profiled(t))
+        TRY(profiling_start(&t->profiling, store_team(j->net.store)->work[0].device, error));
     TRY(job_reserve(j, error));
     if (t->saved_schema) TRY(load_checkpoint(t, error));
     return ranks_compare_weights(j, error);
@@ -247,7 +255,24 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
                         "peak_bytes", (json_int_t)machine_peak_bytes());
     // clang-format on
     if (!*result) return fail_memory(error);
+    if (t->profiling.profile.steps > 0 &&
+        json_object_set_new(*result, "profile", profiling_to_json(&t->profiling)) != 0)
+        return fail_memory(error);
     return j->options->json ? KEEL_OK : print_summary(t, last, fingerprint.text, error);
+}
+
+static keel_status report_profile(training *t, keel_error *error) {
+    int64_t traced = t->profiling.profile.traced_steps;
+    if (traced == 0) return KEEL_OK;
+    const char *path;
+    TRY(run_folder_file(&t->folder, RUN_TRACE, &path, error));
+    TRY(profiling_write_trace(&t->profiling, path, error));
+    report_notice(t->job.report, "%s has a trace of %" PRId64 " step%s, which Perfetto opens", path,
+                  traced, traced == 1 ? "" : "s");
+    if (t->job.options->json) return KEEL_OK;
+    strbuf text = {0};
+    profiling_format(&t->profiling, &text);
+    return output_text(t->job.report, &text, error);
 }
 
 static keel_status report_traffic(const job *j, uint64_t own, keel_error *error) {
@@ -277,7 +302,10 @@ static keel_status train(training *t, json_t **result, keel_error *error) {
         if (t->done.steps == 0) TRY(job_review_data(j, NULL, NULL, error));
     }
     outcome last = {0};
-    TRY(train_loop(j, &t->folder, &t->done, &last, error));
+    profile *timing = is_profiled(t) ? &t->profiling.profile : NULL;
+    keel_status status = train_loop(j, &t->folder, &t->done, timing, &last, error);
+    if (status == KEEL_OK || status == KEEL_ESTOPPED) TRY(report_profile(t, error));
+    TRY(status);
     TRY(report_traffic(j, last.most_bytes_sent, error));
     return job_leads(j) ? conclude(t, &last, result, error) : KEEL_OK;
 }
@@ -294,6 +322,7 @@ keel_status verb_train(const options *o, cluster *c, reporter *report, json_t **
     status = cluster_conclude(c, status, error); /* so that the log has any rank's failure */
     if (status != KEEL_OK && error) run_folder_log(&t.folder, "", error->message);
     checkpoint_close(&t.saved);
+    profile_free(&t.profiling.profile);
     job_free(&t.job);
     run_folder_close(&t.folder);
     return status;

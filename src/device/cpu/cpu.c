@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "base/pages.h"
 #include "base/pool.h"
+#include "device/cpu/ceilings.h"
 #include "device/cpu/driver.h"
 #include "device/host.h"
 
@@ -82,6 +83,18 @@ static bool is_sequel(const launch *l, const launch *next) {
     return true;
 }
 
+/* Of `left` launches from `l` on, whose plan is given. */
+static size_t launches_joined(const launch *l, size_t left, const cpu_plan *plan) {
+    return plan->takes_sequel && left > 1 && is_sequel(l, l + 1) ? 2 : 1;
+}
+
+static size_t run_as_one(const device *d, const device_job *job) {
+    const cpu_device *cpu = (const cpu_device *)d;
+    const launch *l = &job->program->launches[job->first];
+    cpu_plan plan = driver_of(l)->plan(l, cpu->isa, cpu->threads);
+    return launches_joined(l, job->count, &plan);
+}
+
 static keel_status run(device *d, const device_job *job, keel_error *error) {
     (void)error;
     const cpu_device *cpu = (cpu_device *)d;
@@ -95,7 +108,7 @@ static keel_status run(device *d, const device_job *job, keel_error *error) {
         r.plan = r.driver->plan(l, cpu->isa, cpu->threads);
         operands next_operands;
         cpu_task sequel = {cpu->isa, l + 1, &next_operands, .parts = NULL};
-        if (r.plan.takes_sequel && i + 1 < job->first + job->count && is_sequel(l, l + 1)) {
+        if (launches_joined(l, job->first + job->count - i, &r.plan) > 1) {
             next_operands = host_operands(l + 1, job->buffers);
             r.sequel = &sequel;
             i++;
@@ -111,6 +124,13 @@ static int64_t working_bytes(const device *d, const launch *l) {
     return cpu->threads * scratch_pitch(&plan);
 }
 
+static keel_status measure(device *d, device_ceilings *ceilings, keel_error *error) {
+    const cpu_device *cpu = (const cpu_device *)d;
+    ceiling_trial trial = {cpu->isa, cpu->pool, cpu->threads, .seconds = 0.1};
+    ceilings->flops = ceiling_of_arithmetic(trial);
+    return ceiling_of_memory(trial, &ceilings->bytes, error);
+}
+
 static void close_device(device *d) {
     cpu_device *cpu = (cpu_device *)d;
     pool_destroy(cpu->pool);
@@ -123,6 +143,8 @@ keel_status cpu_open(int threads, device **d, keel_error *error) {
         .working_bytes = working_bytes,
         .run = run,
         .close = close_device,
+        .run_as_one = run_as_one,
+        .measure = measure,
     };
     const cpu_isa *isa;
     TRY(isa_choose(machine_variable("KEEL_ISA"), &isa, error));

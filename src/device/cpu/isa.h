@@ -76,6 +76,8 @@ typedef struct cpu_isa {
     void (*fold)(reduce_kind kind, float *chains, const float *values, int rows, int columns);
     void (*fold_spread)(float *chains, const float *means, const float *values, int rows,
                         int columns);
+    /* Takes a tile's chains so many steps on, in registers alone. */
+    void (*burn)(int passes);
 } cpu_isa;
 
 extern const cpu_isa isa_avx512, isa_avx2, isa_neon, isa_generic;

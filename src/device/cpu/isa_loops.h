@@ -198,11 +198,24 @@ static void fold_spread(float *chains, const float *means, const float *values, 
     fold_known(REDUCE_MOMENTS, chains, means, values, rows, columns);
 }
 
+static void burn(int passes) {
+    enum { CHAINS = TILE_ROWS * PANEL_VECTORS };
+    lane chain[CHAINS], half = lane_splat(0.5F);
+    UNROLL for (int i = 0; i < CHAINS; i++) chain[i] = lane_splat((float)i);
+    for (; passes > 0; passes--)
+        UNROLL for (int i = 0; i < CHAINS; i++) chain[i] = lane_fma(chain[i], half, half);
+    UNROLL for (int i = 0; i < CHAINS; i++) {
+        volatile lane kept = chain[i];
+        (void)kept;
+    }
+}
+
 #define ISA_TABLE(isa_name)                                                                        \
     {                                                                                              \
         .name = (isa_name), .lanes = LANES, .panel_columns = PANEL_VECTORS * LANES,                \
         .run_grid = run_grid, .multiply = multiply, .apply = apply, .fill = fill, .copy = copy,    \
         .normalize = normalize, .transpose = transpose, .fold = fold, .fold_spread = fold_spread,  \
+        .burn = burn,                                                                              \
     }
 
 #endif
