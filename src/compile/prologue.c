@@ -6,6 +6,10 @@ static prologue *prologue_of(primitive *p, int *channels) {
         *channels = p->arguments.pool.channels;
         return &p->arguments.pool.prologue;
     }
+    if (p->kernel == KERNEL_WINOGRAD && p->arguments.winograd.stage == WINOGRAD_IMAGE) {
+        *channels = p->arguments.winograd.channels;
+        return &p->arguments.winograd.prologue;
+    }
     if (p->kernel != KERNEL_CONTRACT || p->arguments.contract.direction == DATA_GRADIENT)
         return NULL;
     *channels = p->arguments.contract.inputs;

@@ -84,6 +84,14 @@ static void resize_footprint(footprint *f, const resize_arguments *a, bool forwa
     touch_floats(f, forward ? 0 : 1, (int64_t)y.lines * y.columns * y.channels);
 }
 
+static void winograd_footprint(footprint *f, const winograd_arguments *a) {
+    f->grid = (launch_grid){a->samples * tiles_along(a->height), tiles_along(a->width), a->channels};
+    int points = makes_points(a->stage) ? 0 : 1;
+    touch_floats(f, points, (int64_t)f->grid.lines * f->grid.columns * POINTS * a->channels);
+    touch_floats(f, 1 - points, (int64_t)a->samples * a->height * a->width * a->channels);
+    touch_prologue(f, &a->prologue, a->channels);
+}
+
 static void select_footprint(footprint *f, const select_arguments *a) {
     f->grid = (launch_grid){a->rows, 1, 1};
     touch_floats(f, 0, (int64_t)a->rows * a->length);
@@ -130,6 +138,7 @@ footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments) 
     case KERNEL_AVERAGE_POOL_GRADIENT: pool_footprint(&f, &arguments->pool, false); break;
     case KERNEL_RESIZE: resize_footprint(&f, &arguments->resize, true); break;
     case KERNEL_RESIZE_GRADIENT: resize_footprint(&f, &arguments->resize, false); break;
+    case KERNEL_WINOGRAD: winograd_footprint(&f, &arguments->winograd); break;
     case KERNEL_SELECT: select_footprint(&f, &arguments->select); break;
     case KERNEL_DROPOUT: dropout_footprint(&f, &arguments->dropout); break;
     case KERNEL_GUARD: guard_footprint(&f, &arguments->guard); break;

@@ -10,6 +10,7 @@
 #include "kernels/resize.h"
 #include "kernels/select.h"
 #include "kernels/update.h"
+#include "kernels/winograd.h"
 
 static void run_item(const launch *l, const operands *p, work_item at) {
 #define CALL(id, function, member)                                                                 \

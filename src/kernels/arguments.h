@@ -172,6 +172,27 @@ typedef struct resize_arguments {
     resize_axis y, x;
 } resize_arguments;
 
+#define WINOGRAD_STAGES(X)                                                                         \
+    X(WINOGRAD_IMAGE)                                                                              \
+    X(WINOGRAD_FILTER)                                                                             \
+    X(WINOGRAD_RESULT)                                                                             \
+    X(WINOGRAD_IMAGE_GRADIENT)                                                                     \
+    X(WINOGRAD_FILTER_GRADIENT)                                                                    \
+    X(WINOGRAD_RESULT_GRADIENT)
+#define STAGE_NAME(name) name,
+typedef enum winograd_stage { WINOGRAD_STAGES(STAGE_NAME) } winograd_stage;
+#undef STAGE_NAME
+
+enum { OUTPUT_SIDE = 4, POINT_SIDE = 6, POINTS = 36, WINOGRAD_CHANNELS = 16 };
+
+/* Between an image and its [tiles, POINTS, channels]. A filter counts as a sample of 3x3 for each of
+ * its inputs. The channels are a multiple of WINOGRAD_CHANNELS. */
+typedef struct winograd_arguments {
+    winograd_stage stage;
+    int samples, height, width, channels;
+    prologue prologue; /* of WINOGRAD_IMAGE */
+} winograd_arguments;
+
 /* Writes [rows, length] of 1 for the largest of each row in slot 1, and 0 for the others. Slot 2
  * says how many for each row, rounded down. Ties go to the lowest index. */
 typedef struct select_arguments {
@@ -252,6 +273,18 @@ INLINE bool is_depthwise(const contract_arguments *a) {
 
 INLINE int filter_chain_count(const contract_arguments *a) {
     return pieces_of(output_pixels(&a->window), FILTER_CHAIN);
+}
+
+INLINE int tiles_along(int pixels) {
+    return pieces_of(pixels, OUTPUT_SIDE);
+}
+
+INLINE bool transforms_filter(winograd_stage stage) {
+    return stage == WINOGRAD_FILTER || stage == WINOGRAD_FILTER_GRADIENT;
+}
+
+INLINE bool makes_points(winograd_stage stage) {
+    return stage == WINOGRAD_IMAGE || stage == WINOGRAD_FILTER || stage == WINOGRAD_RESULT_GRADIENT;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/environment.h"
+#include "graph/rewrite.h"
 #include "ops/ops.h"
 
 typedef struct contract_attributes {
@@ -72,14 +73,33 @@ static int64_t contract_flops(const node *n) {
     return 2 * resolve_count(shape_span(y, 0, y.rank - 1), 1) * shape_elements(n->in[1]->shape);
 }
 
+static keel_tensor *contract_expand(rewrite *r, const node *n) {
+    const contract_attributes *a = n->attributes;
+    keel_tensor *x = rewritten(r, n->in[0]), *filter = rewritten(r, n->in[1]);
+    if (a->direction == FORWARD && winograd_pays(a->x, a->filter, a->window, r->training))
+        return op_winograd(r->target, x, filter);
+    return GRAPH_ADD(r->target, n->op, a, x, filter);
+}
+
 static const op_def forward_op = {
     .name = "contraction",
     .attribute_bytes = sizeof(contract_attributes),
     .shape = contract_shape,
+    .expand = contract_expand,
     .grad = contract_grad,
     .lower = contract_lower,
     .flops = contract_flops,
 };
+
+keel_tensor *op_pointwise(keel_graph *g, keel_tensor *x, keel_tensor *filter, int groups) {
+    contract_attributes a = {.window = complete_window((keel_window){.size = {1, 1}}),
+                             .groups = groups,
+                             .x = keel_shape_of(x),
+                             .filter = keel_shape_of(filter),
+                             .y = keel_shape_of(x)};
+    a.y.dim[3] = a.filter.dim[3];
+    return GRAPH_ADD(g, &forward_op, &a, x, filter);
+}
 
 static keel_tensor *contract_with_bias(keel_graph *g, keel_tensor *x, state_spec weight,
                                        contract_attributes a, bool no_bias) {

@@ -66,6 +66,15 @@ keel_tensor *op_channel_sums(keel_graph *g, keel_tensor *a, keel_tensor *b);
 keel_tensor *op_conv(keel_graph *g, const char *name, keel_tensor *x, keel_conv_options options,
                      float deviation);
 
+/* A 1x1 convolution in `groups`, with a filter of [1, 1, inputs / groups, outputs]. */
+keel_tensor *op_pointwise(keel_graph *g, keel_tensor *x, keel_tensor *filter, int groups);
+
+/* ---- winograd.c ---- */
+
+/* Whether op_winograd() can stand in for this convolution, and would be faster. */
+bool winograd_pays(keel_shape x, keel_shape filter, keel_window window, bool training);
+keel_tensor *op_winograd(keel_graph *g, keel_tensor *x, keel_tensor *filter);
+
 /* ---- loss.c ---- */
 
 /* The cross-entropy of softmax(logits) against a target that spreads a share `smoothing` evenly

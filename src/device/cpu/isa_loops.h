@@ -12,6 +12,7 @@
 #include "kernels/resize.h"
 #include "kernels/select.h"
 #include "kernels/update.h"
+#include "kernels/winograd.h"
 
 /* Runs the statement for each vector of [first, end), with `i` at its start and `lanes` in it.
  * The statement is compiled twice, so that whole vectors pay for no mask. */
