@@ -56,6 +56,8 @@ target_link_libraries(keel_internal PUBLIC keel_interface)
 add_executable(keel ${front})
 target_link_libraries(keel PRIVATE keel_static)
 
+include(cmake/install.cmake)
+
 # Everything but the tests.
 add_custom_target(product DEPENDS keel keel_shared keel_static)
 

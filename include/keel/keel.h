@@ -14,6 +14,7 @@
 #include "keel/command.h"
 #include "keel/fluid.h"
 #include "keel/graph.h"
+#include "keel/photo.h"
 #include "keel/run.h"
 #include "keel/status.h"
 #include "keel/store.h"

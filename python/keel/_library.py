@@ -65,3 +65,8 @@ def take_text(pointer: ctypes.c_void_p) -> str | None:
         return ctypes.string_at(pointer.value).decode(errors="surrogateescape")
     finally:
         _free(pointer)
+
+
+def version() -> str:
+    text: bytes = function("keel_version", ctypes.c_char_p)()
+    return text.decode()

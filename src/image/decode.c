@@ -95,3 +95,13 @@ keel_status image_decode_verbatim(const image_file *file, const image_facts *fac
     palette->count = 0;
     return decode(file, facts, 1, palette, picture, error);
 }
+
+keel_status image_load(const char *path, image *picture, keel_error *error) {
+    image_file file;
+    image_facts facts;
+    keel_status status = image_file_read(path, &file, error);
+    if (status == KEEL_OK) status = image_probe(&file, &facts, error);
+    if (status == KEEL_OK) status = image_decode(&file, &facts, 1, picture, error);
+    image_file_release(&file);
+    return status;
+}

@@ -46,4 +46,7 @@ keel_status image_decode(const image_file *file, const image_facts *facts, int r
 keel_status image_decode_verbatim(const image_file *file, const image_facts *facts, image *picture,
                                   image_palette *palette, keel_error *error);
 
+/* Reads a file and decodes it at full size. On failure there is nothing to destroy. */
+keel_status image_load(const char *path, image *picture, keel_error *error);
+
 #endif

@@ -23,9 +23,8 @@ size_t png_save_mask_bytes(image_size size) {
     return image_bytes(size) + png_save_bytes(size);
 }
 
-static keel_status save(image_size size, png_uint_32 format, const void *pixels,
-                        const void *palette, const char *path, keel_error *error) {
-    png_image png = header_for(size, format);
+static keel_status save(png_image png, const void *pixels, const void *palette, const char *path,
+                        keel_error *error) {
     png.colormap_entries = palette ? PALETTE_ENTRIES : 0;
     size_t room = PNG_IMAGE_PNG_SIZE_MAX(png), bytes = room;
     void *data = transient_allocate(room);
@@ -38,7 +37,7 @@ static keel_status save(image_size size, png_uint_32 format, const void *pixels,
 }
 
 keel_status png_save(const image *picture, const char *path, keel_error *error) {
-    return save(picture->size, PNG_FORMAT_RGB, picture->pixels, NULL, path, error);
+    return save(header_for(picture->size, PNG_FORMAT_RGB), picture->pixels, NULL, path, error);
 }
 
 static png_uint_32 format_for(const mask_value *values, size_t count) {
@@ -68,8 +67,11 @@ keel_status png_save_mask(image_size size, const mask_value *values, const char 
 
     rgb palette[PALETTE_ENTRIES];
     for (int32_t i = 0; i < PALETTE_ENTRIES; i++) palette[i] = class_colour(i);
+    png_image png = header_for(size, format);
+    /* No row filters: flat regions do without, and the Python package reads the rows as they are. */
+    png.flags = PNG_IMAGE_FLAG_FAST;
     keel_status status =
-        save(size, format, pixels, format == PNG_FORMAT_RGB_COLORMAP ? palette : NULL, path, error);
+        save(png, pixels, format == PNG_FORMAT_RGB_COLORMAP ? palette : NULL, path, error);
     transient_release(pixels, bytes);
     return status;
 }

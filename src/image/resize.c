@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/transient.h"
+#include "kernels/portable_math.h"
 
 /* Of a weight. That leaves a 32-bit sum 8 bits for the pixel, one for overshoot, and a sign. */
 enum { FRACTION_BITS = 22, ONE = 1 << FRACTION_BITS };
@@ -37,7 +38,18 @@ static double cubic(double x) {
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
 }
 
-static const curve curves[] = {[FILTER_BILINEAR] = {triangle, 1}, [FILTER_BICUBIC] = {cubic, 2}};
+static double sinc(double x) {
+    /* Near 0, the cosine's absolute error would swamp the quotient. */
+    return x < 1e-5 ? 1 : portable_cos_pi(x - 0.5) / (M_PI * x);
+}
+
+static double lanczos(double x) {
+    return x < 3 ? sinc(x) * sinc(x / 3) : 0;
+}
+
+static const curve curves[] = {[FILTER_BILINEAR] = {triangle, 1},
+                               [FILTER_BICUBIC] = {cubic, 2},
+                               [FILTER_LANCZOS] = {lanczos, 3}};
 
 /* Shrinking widens the curve, which is what removes aliasing. */
 static double widening(const axis *a) {

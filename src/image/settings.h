@@ -6,7 +6,7 @@
 
 enum { MOST_EXPANSION = 16 };
 
-typedef enum image_filter { FILTER_BILINEAR, FILTER_BICUBIC } image_filter;
+typedef enum image_filter { FILTER_BILINEAR, FILTER_BICUBIC, FILTER_LANCZOS } image_filter;
 typedef enum channel_order { CHANNELS_RGB, CHANNELS_BGR } channel_order;
 
 /* What a set of weights expects, in training and after it. */

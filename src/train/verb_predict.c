@@ -58,16 +58,6 @@ static keel_status deliver(predictor *p, keel_error *error) {
     return p->report->stop_wanted ? fail(error, KEEL_ESTOPPED, "stopped") : KEEL_OK;
 }
 
-static keel_status read_photo(const char *path, image *photo, keel_error *error) {
-    image_file file;
-    image_facts facts;
-    keel_status status = image_file_read(path, &file, error);
-    if (status == KEEL_OK) status = image_probe(&file, &facts, error);
-    if (status == KEEL_OK) status = image_decode(&file, &facts, 1, photo, error);
-    image_file_release(&file);
-    return status;
-}
-
 /* The most that answer() holds for a photo. */
 static uint64_t picture_bytes(const predictor *p, const input_record *input) {
     image_size size = input->facts.size;
@@ -97,7 +87,7 @@ static keel_status save_pictures(predictor *p, record *r, image *photo, keel_err
 /* The network got a small copy, so a drawing needs the photo again. By now it may have changed. */
 static keel_status reread_photo(predictor *p, record *r, image *photo, keel_error *error) {
     keel_error fault;
-    keel_status status = read_photo(r->input, photo, &fault);
+    keel_status status = image_load(r->input, photo, &fault);
     if (status == KEEL_EMEMORY) return fail(error, status, "%s", fault.message);
     if (status != KEEL_OK)
         r->problem = arena_text(&p->texts, fault.message);

@@ -243,7 +243,7 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
     TRY(store_fingerprint(j->net.store, &hash, error));
     short_text fingerprint = show_hash(hash);
     // clang-format off
-    *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:s, s:f, s:I, s:I}",
+    *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:s, s:f, s:I, s:I, s:o}",
                         "steps", (json_int_t)t->done.steps,
                         "loss", mean_loss(t->done.train),
                         "metrics", metrics_to_json(j->net.task, last->val),
@@ -252,7 +252,8 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
                         "batches_fingerprint", show_hash(t->done.batches_hash).text,
                         "samples_per_second", last->samples_per_second,
                         "planned_bytes", (json_int_t)j->plan.total,
-                        "peak_bytes", (json_int_t)machine_peak_bytes());
+                        "peak_bytes", (json_int_t)machine_peak_bytes(),
+                        "run", t->folder.path ? json_string_nocheck(t->folder.path) : json_null());
     // clang-format on
     if (!*result) return fail_memory(error);
     if (t->profiling.profile.steps > 0 &&
