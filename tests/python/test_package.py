@@ -74,10 +74,11 @@ def test_train_mirrors_the_command(keel_command, tmp_path, capsys):
         ({"data": "table.csv\0.txt"}, keel.InputError, "null character"),
         ({"memory": "1M"}, keel.OutOfMemoryError, "--memory"),
         ({"optimizer": "sgd", "lr": 1e30, "steps": 9}, keel.NonFiniteError, "layer"),
-        ({"device": "cuda:99"}, keel.DeviceError, "cuda:99"),
+        ({"device": "opencl:0"}, keel.DeviceError, "opencl:0 cannot be used"),
     ],
 )
-def test_failures_are_exceptions(options, kind, message, capsys):
+def test_failures_are_exceptions(options, kind, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     with pytest.raises(kind, match=message):
         train(**{"model": "mlp", "data": "table.csv"} | options)
     assert capsys.readouterr().err == ""
@@ -188,7 +189,9 @@ def test_photos(keel_command, tmp_path):
     write_photo_job(tmp_path)
     model = keel.load(train("net.yaml").run)
     paths, photos = photos_in(tmp_path / "photos/val")
-    expected = [{r["prediction"]: r["probability"]} for r in records(keel_command, "runs/1", *paths)]
+    expected = [
+        {r["prediction"]: r["probability"]} for r in records(keel_command, "runs/1", *paths)
+    ]
     for inputs in [paths, photos, [Image.fromarray(photo).convert("RGBA") for photo in photos]]:
         assert [p.probabilities for p in model.predict(inputs)] == expected
     with pytest.raises(keel.InputError, match=r"pass \[photo\]"):
