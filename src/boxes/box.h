@@ -52,4 +52,9 @@ static inline float box_overlap(box a, box b) {
     return shared > 0 ? shared / (box_area(a) + box_area(b) - shared) : 0;
 }
 
+/* For edges that number pixels, the last of which is inside: the same box with true edges. */
+static inline box box_around_pixels(box b) {
+    return (box){b.xmin, b.ymin, b.xmax + 1, b.ymax + 1};
+}
+
 #endif

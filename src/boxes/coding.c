@@ -12,22 +12,22 @@ static extent extent_of(box b) {
                     .size = {(double)b.xmax - b.xmin, (double)b.ymax - b.ymin}};
 }
 
-void box_encode(const prior_set *priors, size_t prior, box b, float offsets[BOX_OFFSETS]) {
-    extent from = extent_of(priors->boxes[prior]), to = extent_of(b);
+void box_encode(box prior, const float variances[BOX_OFFSETS], box b, float offsets[BOX_OFFSETS]) {
+    extent from = extent_of(prior), to = extent_of(b);
     for (int axis = 0; axis < 2; axis++) {
         double move = (to.centre[axis] - from.centre[axis]) / from.size[axis];
         double growth = portable_log(to.size[axis] / from.size[axis]);
-        offsets[axis] = (float)(move / priors->variances[axis]);
-        offsets[axis + 2] = (float)(growth / priors->variances[axis + 2]);
+        offsets[axis] = (float)(move / variances[axis]);
+        offsets[axis + 2] = (float)(growth / variances[axis + 2]);
     }
 }
 
-box box_decode(const prior_set *priors, size_t prior, const float offsets[BOX_OFFSETS]) {
-    extent from = extent_of(priors->boxes[prior]);
+box box_decode(box prior, const float variances[BOX_OFFSETS], const float offsets[BOX_OFFSETS]) {
+    extent from = extent_of(prior);
     float least[2], most[2];
     for (int axis = 0; axis < 2; axis++) {
-        double move = (double)offsets[axis] * priors->variances[axis];
-        double growth = (double)offsets[axis + 2] * priors->variances[axis + 2];
+        double move = (double)offsets[axis] * variances[axis];
+        double growth = (double)offsets[axis + 2] * variances[axis + 2];
         double centre = from.centre[axis] + move * from.size[axis];
         double reach = portable_exp(growth) * from.size[axis] / 2;
         least[axis] = (float)(centre - reach);

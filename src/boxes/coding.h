@@ -6,8 +6,8 @@
 #include "boxes/priors.h"
 
 /* The box must not be empty. */
-void box_encode(const prior_set *priors, size_t prior, box b, float offsets[BOX_OFFSETS]);
+void box_encode(box prior, const float variances[BOX_OFFSETS], box b, float offsets[BOX_OFFSETS]);
 /* Does not clip. */
-box box_decode(const prior_set *priors, size_t prior, const float offsets[BOX_OFFSETS]);
+box box_decode(box prior, const float variances[BOX_OFFSETS], const float offsets[BOX_OFFSETS]);
 
 #endif

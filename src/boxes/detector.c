@@ -73,7 +73,8 @@ const detection *detector_find(detector *d, size_t *count) {
         bool is_candidate = false;
         for (size_t c = 0; c < d->classes; c++) is_candidate |= scores[c] > d->threshold;
         if (!is_candidate) continue;
-        d->boxes[p] = box_clipped(box_decode(d->priors, p, offsets_of(d, p)));
+        box found = box_decode(d->priors->boxes[p], d->priors->variances, offsets_of(d, p));
+        d->boxes[p] = box_clipped(found);
         if (!box_is_empty(d->boxes[p])) continue;
         for (size_t c = 0; c < d->classes; c++) scores[c] = -INFINITY;
     }

@@ -82,7 +82,8 @@ keel_status match_priors(const prior_set *priors, const truth_box *truths, size_
         if (t == NOBODY) t = favourite(&truth_side, ANY, priors->boxes[p], least_overlap);
         if (t == NOBODY) continue;
         targets.classes[p] = truths[t].label + 1;
-        box_encode(priors, p, truths[t].box, targets.offsets + p * BOX_OFFSETS);
+        box_encode(priors->boxes[p], priors->variances, truths[t].box,
+                   targets.offsets + p * BOX_OFFSETS);
     }
     free(partners);
     return KEEL_OK;

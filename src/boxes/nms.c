@@ -50,13 +50,21 @@ static size_t keep_best(candidate *list, size_t count, size_t most) {
     return lesser(count, most);
 }
 
+static float overlap_of(const nms_options *options, box a, box b) {
+    if (!options->in_pixels) return box_overlap(a, b);
+    box common = box_intersection(a, b);
+    if (common.xmin > common.xmax || common.ymin > common.ymax) return 0;
+    return box_overlap(box_around_pixels(a), box_around_pixels(b));
+}
+
 static size_t drop_overlapping(const nms_options *options, const box *boxes, candidate *list,
                                size_t count) {
     float allowed = options->overlap;
     size_t kept = 0;
     for (size_t i = 0; i < count && kept < options->keep; i++) {
+        box next = boxes[list[i].box];
         size_t k = 0;
-        while (k < kept && !(box_overlap(boxes[list[k].box], boxes[list[i].box]) > allowed)) k++;
+        while (k < kept && !(overlap_of(options, boxes[list[k].box], next) > allowed)) k++;
         if (k < kept) continue;
         list[kept++] = list[i];
         if (options->eta > 0 && options->eta < 1 && allowed > 0.5f) allowed *= options->eta;

@@ -10,8 +10,10 @@ typedef struct nms_options {
     float overlap;   /* and is dropped if it overlaps a better one of its class by more */
     size_t top_k;    /* the candidates of a class: only so many of the best */
     size_t keep;     /* the detections of a picture, likewise */
-    float
-        eta; /* if in (0, 1), each box kept multiplies an `overlap` above 0.5 by it, as in Fluid */
+
+    /* Fluid's other options. */
+    float eta;      /* if in (0, 1), each box kept multiplies an `overlap` above 0.5 by it */
+    bool in_pixels; /* see box_around_pixels() */
 } nms_options;
 
 /* The most that a user may give for `top_k` or `keep`. */

@@ -162,3 +162,27 @@ average_precision precision_mean(precision_tally *p, float least_overlap) {
     all.raw_integral /= scored;
     return all;
 }
+
+void precision_outcomes(precision_tally *p, int32_t label, float least_overlap, outcome *outcomes) {
+    sort_claims(p);
+    const claim *claims = p->claims.items + p->classes[label].first_claim;
+    for (size_t i = 0; i < p->classes[label].claims; i++) {
+        verdict v = judge(&claims[i], least_overlap);
+        if (v != UNCOUNTED) *outcomes++ = (outcome){claims[i].score, v == HIT};
+    }
+}
+
+bool precision_restore(precision_tally *p, int32_t label, int64_t truths, const outcome *outcomes,
+                       size_t count) {
+    p->is_sorted = false;
+    p->classes[label].truths += truths;
+    for (size_t i = 0; i < count; i++) {
+        claim c = {.score = outcomes[i].score,
+                   .overlap = outcomes[i].is_hit ? 1 : 0,
+                   .label = label,
+                   .order = (uint32_t)p->claims.count};
+        if (!LIST_PUSH(p->memory, &p->claims, c)) return false;
+        p->classes[label].claims++;
+    }
+    return true;
+}

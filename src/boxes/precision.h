@@ -36,4 +36,17 @@ average_precision precision_of_class(precision_tally *p, int32_t label, float le
 /* Counts are added up, and scores are averaged over the classes that have truths. */
 average_precision precision_mean(precision_tally *p, float least_overlap);
 
+/* ---- A tally that is kept elsewhere between batches, judged at one overlap ---- */
+
+typedef struct outcome {
+    float score;
+    bool is_hit;
+} outcome;
+
+/* The detections of a class that count, by falling score: as many as precision_of_class() says. */
+void precision_outcomes(precision_tally *p, int32_t label, float least_overlap, outcome *outcomes);
+/* Adds so many truths, and detections that were judged before. False when memory runs out. */
+bool precision_restore(precision_tally *p, int32_t label, int64_t truths, const outcome *outcomes,
+                       size_t count);
+
 #endif

@@ -3,31 +3,34 @@
 /* Only exact functions come from here: fabs, floor, fmax, fmin, sqrt. */
 #include <math.h>
 
+/* Priors are rounded at the same steps as Fluid's. Several often overlap a truth equally but for
+ * their last bits, which then decide the match. */
+
 enum { MOST_SHAPES = MOST_PRIOR_SIZES * (2 * MOST_PRIOR_RATIOS + 2) };
 
 typedef struct ratio_list {
-    double items[2 * MOST_PRIOR_RATIOS + 1];
+    float items[2 * MOST_PRIOR_RATIOS + 1];
     size_t count;
 } ratio_list;
 
 /* The priors of one cell. */
 typedef struct shape_list {
     struct {
-        double width, height;
+        float across, down; /* from the centre to an edge */
     } items[MOST_SHAPES];
     size_t count;
 } shape_list;
 
-static bool has_ratio(const ratio_list *list, double ratio) {
+static bool has_ratio(const ratio_list *list, float ratio) {
     for (size_t i = 0; i < list->count; i++)
-        if (fabs(list->items[i] - ratio) < 1e-6) return true;
+        if (fabsf(list->items[i] - ratio) < 1e-6f) return true;
     return false;
 }
 
 static ratio_list list_ratios(const prior_map *map) {
     ratio_list list = {.items = {1}, .count = 1};
     for (size_t i = 0; i < map->ratio_count; i++) {
-        double ratio = map->ratios[i];
+        float ratio = map->ratios[i];
         if (has_ratio(&list, ratio)) continue;
         list.items[list.count++] = ratio;
         if (!map->no_flip) list.items[list.count++] = 1 / ratio;
@@ -35,9 +38,9 @@ static ratio_list list_ratios(const prior_map *map) {
     return list;
 }
 
-static void add_shape(shape_list *list, double side, double ratio) {
-    list->items[list->count].width = side * sqrt(ratio);
-    list->items[list->count++].height = side / sqrt(ratio);
+static void add_shape(shape_list *list, float side, float ratio) {
+    list->items[list->count].across = (float)(side * sqrt(ratio) / 2);
+    list->items[list->count++].down = (float)(side / sqrt(ratio) / 2);
 }
 
 static shape_list list_shapes(const prior_map *map) {
@@ -45,10 +48,10 @@ static shape_list list_shapes(const prior_map *map) {
     size_t before_square = map->squares_first ? 0 : ratios.count - 1;
     shape_list list = {0};
     for (size_t s = 0; s < map->size_count; s++) {
-        double least = map->min_sizes[s], most = map->max_sizes[s];
+        float least = map->min_sizes[s], most = map->max_sizes[s];
         for (size_t r = 0; r < ratios.count; r++) {
             add_shape(&list, least, ratios.items[r]);
-            if (r == before_square && most > 0) add_shape(&list, sqrt(least * most), 1);
+            if (r == before_square && most > 0) add_shape(&list, sqrtf(least * most), 1);
         }
     }
     return list;
@@ -64,22 +67,22 @@ static size_t priors_of_map(const prior_map *map) {
     return (size_t)map->rows * (size_t)map->columns * priors_per_cell(map);
 }
 
-static double step_of(float given, double length, int cells) {
-    return given > 0 ? given : length / cells;
+static float step_of(float given, float length, int cells) {
+    return given > 0 ? given : length / (float)cells;
 }
 
 /* Gives the end of what it wrote. */
-static box *lay_out_map(const prior_map *map, double width, double height, box *next) {
+static box *lay_out_map(const prior_map *map, float width, float height, box *next) {
     shape_list shapes = list_shapes(map);
-    double step_x = step_of(map->step_x, width, map->columns);
-    double step_y = step_of(map->step_y, height, map->rows);
+    float step_x = step_of(map->step_x, width, map->columns);
+    float step_y = step_of(map->step_y, height, map->rows), offset = 0.5f + map->shift;
     for (int row = 0; row < map->rows; row++) {
         for (int column = 0; column < map->columns; column++) {
-            double x = (column + 0.5 + map->shift) * step_x, y = (row + 0.5 + map->shift) * step_y;
+            float x = ((float)column + offset) * step_x, y = ((float)row + offset) * step_y;
             for (size_t s = 0; s < shapes.count; s++) {
-                double across = shapes.items[s].width / 2, down = shapes.items[s].height / 2;
-                box prior = {(float)((x - across) / width), (float)((y - down) / height),
-                             (float)((x + across) / width), (float)((y + down) / height)};
+                float across = shapes.items[s].across, down = shapes.items[s].down;
+                box prior = {(x - across) / width, (y - down) / height, (x + across) / width,
+                             (y + down) / height};
                 *next++ = map->clipped ? box_clipped(prior) : prior;
             }
         }
@@ -95,7 +98,8 @@ bool priors_lay_out(arena *a, const prior_map *maps, size_t map_count, int width
     const prior_map *kept = arena_copy(a, maps, map_count * sizeof *maps);
     if (!next || !kept) return false;
     *priors = (prior_set){next, count, {0.1f, 0.1f, 0.2f, 0.2f}, kept, map_count, width, height};
-    for (size_t m = 0; m < map_count; m++) next = lay_out_map(&maps[m], width, height, next);
+    for (size_t m = 0; m < map_count; m++)
+        next = lay_out_map(&maps[m], (float)width, (float)height, next);
     return true;
 }
 
@@ -104,7 +108,7 @@ static size_t nearest_cell(double pixel, double step, float shift, int cells) {
 }
 
 float best_prior_overlap(const prior_set *priors, box b) {
-    double width = priors->width, height = priors->height;
+    float width = (float)priors->width, height = (float)priors->height;
     double x = (b.xmin + b.xmax) / 2 * width, y = (b.ymin + b.ymax) / 2 * height;
     const box *first = priors->boxes;
     float best = 0;

@@ -42,24 +42,29 @@ static keel_tensor *mine_negatives(keel_graph *g, keel_tensor *entropy, keel_ten
     return op_keep_largest(g, hardness, wanted);
 }
 
-ssd_loss op_ssd_loss(keel_graph *g, prior_tensors answers, prior_tensors targets,
-                     ssd_options options) {
-    if (!shapes_fit(g, answers, targets)) return (ssd_loss){0};
-    keel_tensor *zero = keel_constant(g, 0);
-    keel_tensor *is_matched = op_if_equal(g, targets.classes, zero, zero, keel_constant(g, 1));
-
-    keel_tensor *entropy =
-        op_smoothed_cross_entropy(g, answers.classes, targets.classes, options.label_smoothing);
+ssd_loss op_mined_loss(keel_graph *g, prior_errors errors, ssd_options options) {
+    keel_tensor *entropy = errors.entropy, *is_matched = errors.is_matched;
     keel_tensor *counts =
         keel_maximum(g, is_matched, mine_negatives(g, entropy, is_matched, options));
     keel_tensor *class_weights = keel_multiply(g, counts, keel_constant(g, options.class_weight));
 
-    keel_tensor *miss = keel_subtract(g, answers.offsets, targets.offsets);
-    keel_tensor *distance = sum_last_axis(g, smooth_l1(g, miss));
+    keel_tensor *distance = sum_last_axis(g, smooth_l1(g, errors.miss));
     keel_tensor *offset_weights =
         keel_multiply(g, is_matched, keel_constant(g, options.offset_weight));
 
     keel_tensor *each = keel_add(g, keel_multiply(g, class_weights, entropy),
                                  keel_multiply(g, offset_weights, distance));
     return (ssd_loss){.sum = sum_last_axis(g, each), .matched = sum_last_axis(g, is_matched)};
+}
+
+ssd_loss op_ssd_loss(keel_graph *g, prior_tensors answers, prior_tensors targets,
+                     ssd_options options) {
+    if (!shapes_fit(g, answers, targets)) return (ssd_loss){0};
+    keel_tensor *zero = keel_constant(g, 0);
+    prior_errors errors;
+    errors.is_matched = op_if_equal(g, targets.classes, zero, zero, keel_constant(g, 1));
+    errors.entropy =
+        op_smoothed_cross_entropy(g, answers.classes, targets.classes, options.label_smoothing);
+    errors.miss = keel_subtract(g, answers.offsets, targets.offsets);
+    return op_mined_loss(g, errors, options);
 }

@@ -31,4 +31,13 @@ typedef struct ssd_loss {
 ssd_loss op_ssd_loss(keel_graph *g, prior_tensors answers, prior_tensors targets,
                      ssd_options options);
 
+typedef struct prior_errors {
+    keel_tensor *is_matched; /* [N, priors]: 1 or 0 */
+    keel_tensor *entropy;    /* [N, priors] */
+    keel_tensor *miss;       /* [N, priors, 4]: the offsets less their targets */
+} prior_errors;
+
+/* The same, for a caller that has its own idea of the background. It smooths nothing. */
+ssd_loss op_mined_loss(keel_graph *g, prior_errors errors, ssd_options options);
+
 #endif

@@ -109,10 +109,10 @@ static void decoding_undoes_encoding(void **state) {
     for (size_t p = 0; p < priors.count; p++) {
         float x = roll_float(&d, 0, 0.5), y = roll_float(&d, 0, 0.5), offsets[BOX_OFFSETS];
         box b = {x, y, x + roll_float(&d, 1e-4, 0.5), y + roll_float(&d, 1e-4, 0.5)};
-        box_encode(&priors, p, b, offsets);
-        check_box(box_decode(&priors, p, offsets), b, 3e-7);
+        box_encode(priors.boxes[p], priors.variances, b, offsets);
+        check_box(box_decode(priors.boxes[p], priors.variances, offsets), b, 3e-7);
     }
-    box wild = box_decode(&priors, 0, (float[]){0, 0, 1e30f, 1e30f});
+    box wild = box_decode(priors.boxes[0], priors.variances, (float[]){0, 0, 1e30f, 1e30f});
     check_box(box_clipped(wild), (box){0, 0, 1, 1}, 0);
     arena_free(&memory);
 }
@@ -203,7 +203,8 @@ static void matching_follows_its_definition(void **state) {
             if (wanted[p] < 0)
                 assert_memory_equal(offsets[p], (float[BOX_OFFSETS]){0}, sizeof offsets[p]);
             else
-                check_box(box_decode(&priors, p, offsets[p]), truths[wanted[p]].box, 1e-6);
+                check_box(box_decode(priors.boxes[p], priors.variances, offsets[p]),
+                          truths[wanted[p]].box, 1e-6);
         }
     }
 }

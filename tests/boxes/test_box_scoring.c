@@ -24,17 +24,17 @@ typedef struct nms_case {
 } nms_case;
 
 static const nms_case nms_cases[] = {
-    {"a dropped box drops no other", {0, 0.5f, 9, 9, 0}, {{0.9f}, {0.8f}, {0.7f}}, "a0a2"},
-    {"below the overlap", {0, 0.49f, 9, 9, 0}, {{0.9f}, {0.8f}, {0.7f}}, "a0"},
-    {"classes are apart", {0, 0.5f, 9, 9, 0}, {{0.6f, 0}, {0.5f, 0.8f}}, "b1a0"},
-    {"ties", {0, 0.5f, 9, 9, 0}, {{0.5f, 0.5f}, {0.5f}, {0}, {0.5f, 0.5f}}, "a0a3b0b3"},
-    {"at the threshold", {0.5f, 0.5f, 9, 9, 0}, {{0.5f}, {0}, {0}, {0.6f}}, "a3"},
-    {"top_k comes first", {0, 0.5f, 2, 9, 0}, {{0.9f}, {0.8f}, {0}, {0.7f}}, "a0"},
-    {"keep comes last", {0, 0.5f, 9, 2, 0}, {{0.9f}, {0.8f}, {0.2f, 0.3f}, {0.1f}}, "a0b2"},
-    {"a tie for last", {0, 0.5f, 9, 1, 0}, {{0, 0.5f}, {0}, {0}, {0.5f}}, "a3"},
-    {"no limits", {0, 1, SIZE_MAX, SIZE_MAX, 0}, {{0.7f}, {0.8f}, {0.9f}}, "a2a1a0"},
-    {"eta", {0, 0.8f, 9, 9, 0.9f}, {{0.9f}, {0.8f}, {0.7f}}, "a0a2"},
-    {"nothing", {0.5f, 0.5f, 9, 9, 0}, {{0.1f}}, ""},
+    {"a dropped box drops no other", {0, 0.5f, 9, 9, 0, false}, {{0.9f}, {0.8f}, {0.7f}}, "a0a2"},
+    {"below the overlap", {0, 0.49f, 9, 9, 0, false}, {{0.9f}, {0.8f}, {0.7f}}, "a0"},
+    {"classes are apart", {0, 0.5f, 9, 9, 0, false}, {{0.6f, 0}, {0.5f, 0.8f}}, "b1a0"},
+    {"ties", {0, 0.5f, 9, 9, 0, false}, {{0.5f, 0.5f}, {0.5f}, {0}, {0.5f, 0.5f}}, "a0a3b0b3"},
+    {"at the threshold", {0.5f, 0.5f, 9, 9, 0, false}, {{0.5f}, {0}, {0}, {0.6f}}, "a3"},
+    {"top_k comes first", {0, 0.5f, 2, 9, 0, false}, {{0.9f}, {0.8f}, {0}, {0.7f}}, "a0"},
+    {"keep comes last", {0, 0.5f, 9, 2, 0, false}, {{0.9f}, {0.8f}, {0.2f, 0.3f}, {0.1f}}, "a0b2"},
+    {"a tie for last", {0, 0.5f, 9, 1, 0, false}, {{0, 0.5f}, {0}, {0}, {0.5f}}, "a3"},
+    {"no limits", {0, 1, SIZE_MAX, SIZE_MAX, 0, false}, {{0.7f}, {0.8f}, {0.9f}}, "a2a1a0"},
+    {"eta", {0, 0.8f, 9, 9, 0.9f, false}, {{0.9f}, {0.8f}, {0.7f}}, "a0a2"},
+    {"nothing", {0.5f, 0.5f, 9, 9, 0, false}, {{0.1f}}, ""},
 };
 
 static void suppression(void **state) {
