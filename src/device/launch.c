@@ -85,7 +85,8 @@ static void resize_footprint(footprint *f, const resize_arguments *a, bool forwa
 }
 
 static void winograd_footprint(footprint *f, const winograd_arguments *a) {
-    f->grid = (launch_grid){a->samples * tiles_along(a->height), tiles_along(a->width), a->channels};
+    f->grid =
+        (launch_grid){a->samples * tiles_along(a->height), tiles_along(a->width), a->channels};
     int points = makes_points(a->stage) ? 0 : 1;
     touch_floats(f, points, (int64_t)f->grid.lines * f->grid.columns * POINTS * a->channels);
     touch_floats(f, 1 - points, (int64_t)a->samples * a->height * a->width * a->channels);

@@ -8,7 +8,7 @@
 /* X(id, the function less its _kernel, its member of kernel_arguments) */
 #define LANE_KERNELS(X)                                                                            \
     X(KERNEL_MERGE, merge, merge)                                                                  \
-    X(KERNEL_WINOGRAD, winograd, winograd) \
+    X(KERNEL_WINOGRAD, winograd, winograd)                                                         \
     X(KERNEL_GUARD, guard, guard)
 /* Lane kernels that take a bunch of vectors: see kernels/lane.h. */
 #define BUNCH_KERNELS(X)                                                                           \

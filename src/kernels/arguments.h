@@ -185,8 +185,8 @@ typedef enum winograd_stage { WINOGRAD_STAGES(STAGE_NAME) } winograd_stage;
 
 enum { OUTPUT_SIDE = 4, POINT_SIDE = 6, POINTS = 36, WINOGRAD_CHANNELS = 16 };
 
-/* Between an image and its [tiles, POINTS, channels]. A filter counts as a sample of 3x3 for each of
- * its inputs. The channels are a multiple of WINOGRAD_CHANNELS. */
+/* Between an image and its [tiles, POINTS, channels]. A filter counts as a sample of 3x3 for each
+ * of its inputs. The channels are a multiple of WINOGRAD_CHANNELS. */
 typedef struct winograd_arguments {
     winograd_stage stage;
     int samples, height, width, channels;

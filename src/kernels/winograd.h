@@ -1,6 +1,6 @@
 /* The transforms of Winograd's F(4x4, 3x3), which makes a tile of 4x4 outputs with 36 products
  * instead of 144. Polynomials are evaluated at 0, +-5/8, +-3/2 and infinity: these points round
- * about half as badly as the textbook's +-1 and +-2, and their powers are exact in binary32.
+ * less than half as badly as the textbook's +-1 and +-2, and their powers are exact in binary32.
  * Grid: samples times rows of tiles, columns of tiles, channels; a filter is one tile an input. */
 #ifndef KEEL_KERNELS_WINOGRAD_H
 #define KEEL_KERNELS_WINOGRAD_H
@@ -124,8 +124,13 @@ typedef struct tile_place {
 INLINE tile_place place_tile(winograd_stage stage, const winograd_arguments *a, work_item at) {
     int c = a->channels, rows = tiles_along(a->height), columns = tiles_along(a->width);
     if (transforms_filter(stage)) {
-        tile_place taps = {at.line * c + at.channel,         3 * a->samples * c, a->samples * c, 0, 0,
-                           at.line * POINTS * c + at.channel, 0};
+        tile_place taps = {at.line * c + at.channel,
+                           3 * a->samples * c,
+                           a->samples * c,
+                           0,
+                           0,
+                           at.line * POINTS * c + at.channel,
+                           0};
         return taps;
     }
     int margin = stage == WINOGRAD_IMAGE;

@@ -17,7 +17,7 @@ def batch():
 
 def weights():
     """By PyTorch's names, in its layouts. No tensor is constant, so that each one matters."""
-    random = np.random.RandomState(1)
+    random = np.random.RandomState(3)
     arrays = {}
     for name, shape in [
         ("conv1", (32, 1, 3, 3)),

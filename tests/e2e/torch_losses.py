@@ -12,12 +12,18 @@ import cnn_problem
 from bench.torch_networks import cnn
 
 
+def refuse_a_kink(_layer, _inputs, outputs):
+    """Within rounding of zero, a ReLU may go either way in single precision, and so may the run."""
+    assert outputs.abs().min() > 1e-5, "choose another seed in cnn_problem.py"
+
+
 def losses(method, rate):
     images, labels = map(torch.from_numpy, cnn_problem.batch())
     pixels = images.double().unsqueeze(1)
     inputs = (pixels - pixels.mean()) / pixels.std(correction=0)
     network = cnn(images.shape[1:], cnn_problem.CLASSES).double()
     network.load_state_dict({k: torch.from_numpy(v) for k, v in cnn_problem.weights().items()})
+    network.fc1.register_forward_hook(refuse_a_kink)
     if method == "adam":
         optimizer = torch.optim.Adam(network.parameters(), rate)
     else:
