@@ -12,6 +12,7 @@
 typedef struct node node;
 typedef struct rewrite rewrite;
 typedef struct lowering lowering;
+typedef struct outliner outliner;
 
 typedef enum pass { PASS_FORWARD, PASS_BACKWARD, PASS_UPDATE } pass;
 
@@ -36,6 +37,8 @@ typedef struct op_def {
     void (*lower)(lowering *l, const node *n);
     /* Multiplications and additions for one sample, if they are worth counting. */
     int64_t (*flops)(const node *n);
+    /* Describes the node to other frameworks. Needed for the ops that models are built of. */
+    void (*outline)(outliner *w, const node *n);
 } op_def;
 
 enum { MAX_OUTPUTS = 2 };

@@ -81,6 +81,14 @@ static keel_tensor *contract_expand(rewrite *r, const node *n) {
     return GRAPH_ADD(r->target, n->op, a, x, filter);
 }
 
+static void contract_outline(outliner *w, const node *n) {
+    const contract_attributes *a = n->attributes;
+    step_kind kind = is_dense(a)               ? STEP_DENSE
+                     : a->direction == FORWARD ? STEP_CONV
+                                               : STEP_CONV_TRANSPOSE;
+    outline_as_layer(w, n, (outline_step){kind, .window = a->window, .groups = a->groups});
+}
+
 static const op_def forward_op = {
     .name = "contraction",
     .attribute_bytes = sizeof(contract_attributes),
@@ -89,6 +97,7 @@ static const op_def forward_op = {
     .grad = contract_grad,
     .lower = contract_lower,
     .flops = contract_flops,
+    .outline = contract_outline,
 };
 
 keel_tensor *op_pointwise(keel_graph *g, keel_tensor *x, keel_tensor *filter, int groups) {

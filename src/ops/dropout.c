@@ -53,6 +53,7 @@ static const op_def dropout_op = {
     .attribute_bytes = sizeof(dropout_attributes),
     .shape = dropout_shape,
     .expand = dropout_expand,
+    .outline = outline_as_identity,
 };
 
 keel_tensor *keel_dropout(keel_graph *g, const char *name, keel_tensor *x, float rate) {

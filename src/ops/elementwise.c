@@ -45,6 +45,23 @@ static void elementwise_grad(keel_graph *g, const node *n, keel_tensor *dy, keel
         if (dx[i]) dx[i] = op_sum_to(g, dx[i], n->in[i]->shape);
 }
 
+static outline_step step_for(opcode code) {
+    switch (code) {
+    case OP_ADD: return (outline_step){.kind = STEP_ADD};
+    case OP_RELU: return (outline_step){.kind = STEP_RELU};
+    case OP_RELU6: return (outline_step){STEP_CAPPED_RELU, .number = 6};
+    case OP_LEAKY_RELU: return (outline_step){.kind = STEP_LEAKY_RELU};
+    case OP_ELU: return (outline_step){.kind = STEP_ELU};
+    case OP_SIGMOID: return (outline_step){.kind = STEP_SIGMOID};
+    case OP_TANH: return (outline_step){.kind = STEP_TANH};
+    default: return (outline_step){.kind = STEP_NONE};
+    }
+}
+
+static void elementwise_outline(outliner *w, const node *n) {
+    outline_as_map(w, n, step_for(((const elementwise_attributes *)n->attributes)->code));
+}
+
 /* For what is never differentiated, such as a gradient itself. */
 static const op_def final_op = {.name = "arithmetic",
                                 .attribute_bytes = sizeof(elementwise_attributes),
@@ -57,7 +74,8 @@ static const op_def final_op = {.name = "arithmetic",
                               .attribute_bytes = sizeof(elementwise_attributes),                   \
                               .shape = broadcast_shape,                                            \
                               .grad = elementwise_grad,                                            \
-                              .lower = elementwise_lower};                                         \
+                              .lower = elementwise_lower,                                          \
+                              .outline = elementwise_outline};                                     \
     return GRAPH_ADD(g, &op, (&(elementwise_attributes){code, op_name##_rule}), __VA_ARGS__)
 
 /* RULE(relu) { dx[0] = ...; } */

@@ -83,11 +83,17 @@ static keel_tensor *batch_norm_expand(rewrite *r, const node *n) {
     return graph_add(g, &normalize_op, in, COUNT(in), &statistics_vary);
 }
 
+static void batch_norm_outline(outliner *w, const node *n) {
+    const keel_norm_options *options = n->attributes;
+    outline_as_layer(w, n, (outline_step){STEP_BATCH_NORM, .number = options->epsilon});
+}
+
 static const op_def batch_norm_op = {
     .name = "batch_norm",
     .attribute_bytes = sizeof(keel_norm_options),
     .shape = same_shape,
     .expand = batch_norm_expand,
+    .outline = batch_norm_outline,
 };
 
 static keel_tensor *batch_norm(keel_graph *g, keel_tensor *x, keel_norm_options options) {

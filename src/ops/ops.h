@@ -4,6 +4,7 @@
 #define KEEL_OPS_OPS_H
 
 #include "graph/lowering.h"
+#include "graph/outliner.h"
 
 /* ---- sources.c ---- */
 

@@ -68,12 +68,19 @@ static void pool_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tensor
         graph_add(g, &gradient_op, (keel_tensor *[]){dy, &n->out[1]}, n->output_count, &a);
 }
 
+static void pool_outline(outliner *w, const node *n) {
+    const pool_attributes *a = n->attributes;
+    step_kind kind = a->kernel == KERNEL_MAX_POOL ? STEP_MAX_POOL : STEP_AVERAGE_POOL;
+    outline_as_layer(w, n, (outline_step){kind, .window = a->window});
+}
+
 static const op_def pool_op = {
     .name = "average_pool",
     .attribute_bytes = sizeof(pool_attributes),
     .shape = pool_shape,
     .grad = pool_grad,
     .lower = pool_lower,
+    .outline = pool_outline,
 };
 
 static keel_tensor *max_pool_expand(rewrite *r, const node *n) {
@@ -88,6 +95,7 @@ static const op_def max_pool_op = {
     .attribute_bytes = sizeof(pool_attributes),
     .shape = pool_shape,
     .expand = max_pool_expand,
+    .outline = pool_outline,
 };
 
 static keel_tensor *pool(keel_graph *g, const op_def *op, kernel_id kernel, keel_tensor *x,
@@ -107,9 +115,23 @@ keel_tensor *keel_average_pool(keel_graph *g, keel_tensor *x, keel_window window
     return pool(g, &pool_op, KERNEL_AVERAGE_POOL, x, window);
 }
 
+static keel_status global_pool_shape(node *n) {
+    keel_shape image = n->in[0]->shape;
+    n->out->shape = KEEL_SHAPE(image.dim[0], image.dim[3]);
+    return check_image(n, image);
+}
+
+static keel_tensor *global_pool_expand(rewrite *r, const node *n) {
+    return keel_reduce(r->target, rewritten(r, n->in[0]), KEEL_MEAN, (int[]){1, 2}, 2);
+}
+
+static const op_def global_pool_op = {
+    .name = "global_pool",
+    .shape = global_pool_shape,
+    .expand = global_pool_expand,
+    .outline = outline_as_global_pool,
+};
+
 keel_tensor *keel_global_pool(keel_graph *g, keel_tensor *x) {
-    if (x && x->shape.rank != 4)
-        return graph_reject(g, "global_pool: the input %s is no image: [N,H,W,C] is wanted",
-                            show_shape(x->shape).text);
-    return keel_reduce(g, x, KEEL_MEAN, (int[]){1, 2}, 2);
+    return GRAPH_ADD(g, &global_pool_op, NULL, x);
 }

@@ -47,12 +47,17 @@ static void resize_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tens
     dx[0] = GRAPH_ADD(g, n->op, &a, dy);
 }
 
+static void resize_outline(outliner *w, const node *n) {
+    outline_as_resize(w, n, ((const resize_attributes *)n->attributes)->interpolation);
+}
+
 static const op_def resize_op = {
     .name = "resize",
     .attribute_bytes = sizeof(resize_attributes),
     .shape = resize_shape,
     .grad = resize_grad,
     .lower = resize_lower,
+    .outline = resize_outline,
 };
 
 keel_tensor *keel_resize(keel_graph *g, keel_tensor *x, int height, int width,

@@ -35,6 +35,7 @@ static const op_def reshape_op = {
     .shape = reshape_shape,
     .grad = reshape_grad,
     .lower = reshape_lower,
+    .outline = outline_as_reshape,
 };
 
 static const op_def stop_gradient_op = {
@@ -188,12 +189,17 @@ static void transpose_lower(lowering *l, const node *n) {
     finish_map(p, add_load(p, turned, value_of(l, x)));
 }
 
+static void transpose_outline(outliner *w, const node *n) {
+    outline_as_transpose(w, n, ((const transpose_attributes *)n->attributes)->order);
+}
+
 static const op_def transpose_op = {
     .name = "transpose",
     .attribute_bytes = sizeof(transpose_attributes),
     .shape = transpose_shape,
     .grad = transpose_grad,
     .lower = transpose_lower,
+    .outline = transpose_outline,
 };
 
 keel_tensor *keel_transpose(keel_graph *g, keel_tensor *x, const int *order, size_t count) {
@@ -256,12 +262,17 @@ static void concat_lower(lowering *l, const node *n) {
     }
 }
 
+static void concat_outline(outliner *w, const node *n) {
+    outline_as_concat(w, n, *(const int *)n->attributes);
+}
+
 static const op_def concat_op = {
     .name = "concat",
     .attribute_bytes = sizeof(int),
     .shape = concat_shape,
     .grad = concat_grad,
     .lower = concat_lower,
+    .outline = concat_outline,
 };
 
 keel_tensor *keel_concat(keel_graph *g, keel_tensor *const *parts, size_t count, int axis) {

@@ -70,6 +70,7 @@ static const op_def state_op = {
     .attribute_bytes = sizeof(state_spec),
     .shape = state_shape,
     .lower = state_lower,
+    .outline = outline_as_stored,
 };
 
 keel_tensor *op_state(keel_graph *g, state_spec spec) {
@@ -115,11 +116,16 @@ static void constant_lower(lowering *l, const node *n) {
     finish_map(p, add_term(expression_of(p), (term){.code = OP_CONSTANT, .constant = number}));
 }
 
+static void constant_outline(outliner *w, const node *n) {
+    outline_as_number(w, n, ((const constant_attributes *)n->attributes)->value);
+}
+
 static const op_def constant_op = {
     .name = "constant",
     .attribute_bytes = sizeof(constant_attributes),
     .shape = constant_shape,
     .lower = constant_lower,
+    .outline = constant_outline,
 };
 
 keel_tensor *keel_constant(keel_graph *g, float number) {
