@@ -7,41 +7,11 @@
 
 #include "base/file_control.h"
 #include "formats/safetensors_layout.h"
+#include "formats/stored_float.h"
 
 enum { CHUNK_BYTES = 1 << 14 };
 
 /* ---- Element types ---- */
-
-static float float_of_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static float from_f16(const unsigned char *bytes) {
-    uint32_t exponent = (bytes[1] >> 2U) & 31U;
-    uint32_t fraction = (bytes[1] & 3U) << 8U | bytes[0];
-    uint32_t rebased = exponent == 31 ? 255 : exponent - 15 + 127;
-    float magnitude = exponent == 0 ? (float)fraction * 0x1p-24F
-                                    : float_of_bits(rebased << 23U | fraction << 13U);
-    return bytes[1] & 0x80U ? -magnitude : magnitude;
-}
-
-static float from_bf16(const unsigned char *bytes) {
-    return float_of_bits((uint32_t)bytes[1] << 24U | (uint32_t)bytes[0] << 16U);
-}
-
-static float from_f32(const unsigned char *bytes) {
-    float value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
-static float from_f64(const unsigned char *bytes) {
-    double value;
-    memcpy(&value, bytes, sizeof value);
-    return (float)value;
-}
 
 typedef struct stored_type {
     const char *name;

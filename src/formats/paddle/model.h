@@ -13,6 +13,11 @@ keel_status paddle_program_save(const paddle_program *p, const char *path, keel_
 /* ---- Variables ---- */
 
 typedef LIST(paddle_tensor) paddle_tensors;
+typedef LIST(const char *) paddle_names;
+
+void paddle_tensors_sort(paddle_tensors *tensors);
+/* In a list that is in the order of its names. NULL if there is none, or `name` is NULL. */
+const paddle_tensor *paddle_tensors_find(const paddle_tensors *tensors, const char *name);
 
 /* Either a folder with a file for each variable, or one file with them all, in the order of their
  * names. */
@@ -25,6 +30,9 @@ typedef struct paddle_storage {
  * out of the folder is refused. */
 keel_status paddle_tensors_load(arena *a, paddle_storage from, paddle_tensor *tensors, size_t count,
                                 keel_error *error);
+/* Reads every file of a folder that holds a tensor, in the order of their names. */
+keel_status paddle_folder_load(arena *a, const char *folder, paddle_tensors *tensors,
+                               keel_error *error);
 /* Makes the folders that it needs, and replaces each file atomically. */
 keel_status paddle_tensors_save(paddle_storage to, const paddle_tensor *tensors, size_t count,
                                 keel_error *error);
@@ -40,12 +48,14 @@ typedef struct paddle_model_files {
 typedef struct paddle_model {
     paddle_program program;
     paddle_model_files files;
-    paddle_tensors parameters;         /* the persistable tensors, in the order of their names */
-    LIST(const char *) feeds, fetches; /* variables' names, in the order of their columns */
+    paddle_tensors parameters;   /* the persistable tensors, in the order of their names */
+    paddle_names feeds, fetches; /* variables' names, in the order of their columns */
 } paddle_model;
 
-/* Whether a user who gives this path means a Paddle model, sound or not. */
-bool paddle_model_is_at(const char *path);
+typedef enum paddle_holding { PADDLE_NOTHING, PADDLE_MODEL, PADDLE_VARIABLES } paddle_holding;
+
+/* What a user who gives this path means by it, be the files sound or not. */
+paddle_holding paddle_holding_of(const char *path);
 /* Works out the files from what a user would give: the folder, either file, or their prefix. */
 keel_status paddle_model_find(arena *a, const char *path, paddle_model_files *files,
                               keel_error *error);

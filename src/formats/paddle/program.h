@@ -43,6 +43,7 @@ typedef struct paddle_var {
     int lod_level;
     bool persistable;
     bool need_check_feed;
+    bool stop_gradient; /* Paddle 1 does not save it, so it is in JSON only */
 } paddle_var;
 
 /* The numbers are those of Paddle's files. */
@@ -146,7 +147,7 @@ const char *paddle_string(const paddle_op *op, const char *name, const char *oth
 /* An attribute's numbers; `count` is 0 if it is absent or holds texts. */
 paddle_attr paddle_numbers(const paddle_op *op, const char *name);
 
-/* ---- The ProgramDesc message (program_proto.c) ---- */
+/* ---- The ProgramDesc message ---- */
 
 /* Fills an empty program, which the caller frees whatever comes of it. Bad bytes are KEEL_EINPUT,
  * with a message that the caller should prefix with their source. Every variable that an op names
@@ -157,11 +158,12 @@ keel_status paddle_program_decode(paddle_program *p, const void *bytes, size_t s
 keel_status paddle_program_encode(const paddle_program *p, arena *a, void **bytes, size_t *size,
                                   keel_error *error);
 
-/* ---- JSON (program_json.c) ----
+/* ---- JSON ----
  *
  *   program   {"vars": [VAR...], "ops": [OP...]}
  *   VAR       {"name": "x", "dtype": "float32", "shape": [-1, 3], "lod_level": 0,
- *              "persistable": false, "need_check_feed": false, "kind": "lod_tensor"}
+ *              "persistable": false, "need_check_feed": false, "stop_gradient": false,
+ *              "kind": "lod_tensor"}
  *   OP        {"type": "relu", "inputs": {"X": ["x"]}, "outputs": {"Out": ["y"]}, "attrs": {...}}
  *
  * Only "name" and "type" are required: the defaults are those shown, and a shape of []. Other keys

@@ -27,8 +27,9 @@ size_t paddle_tensor_count(const paddle_tensor *t);
 /* Converts the elements, whatever their type. */
 void paddle_tensor_floats(const paddle_tensor *t, float *values);
 
-/* Reads the record at the stream's position into `a`. `left` is how many bytes the file has from
- * there, and is lowered; no more than that is ever allocated. `path` is for messages. */
+/* Reads the record at the stream's position into `a`. The name is kept, and may be NULL. `left` is
+ * how many bytes the file has from there, and is lowered; no more than that is ever allocated.
+ * `path` is for messages. */
 keel_status paddle_tensor_read(arena *a, FILE *stream, const char *path, int64_t *left,
                                paddle_tensor *t, keel_error *error);
 keel_status paddle_tensor_write(atomic_file *file, const paddle_tensor *t, keel_error *error);
