@@ -1,0 +1,7 @@
+"""paddle.fluid.average"""
+
+from keel.fluid.metrics import Accuracy
+
+
+class WeightedAverage(Accuracy):
+    add = Accuracy.update
