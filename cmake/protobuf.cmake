@@ -19,7 +19,7 @@ function(add_protobuf_messages target)
   add_custom_target(keel_messages DEPENDS ${generated})
   add_dependencies(${target} keel_messages)
   target_sources(${target} PRIVATE ${generated})
-  # Generated code is not held to our warnings.
-  set_property(SOURCE ${generated} PROPERTY COMPILE_OPTIONS -w)
+  # Generated code is not held to our warnings, and has assertions, while the library never aborts.
+  set_property(SOURCE ${generated} PROPERTY COMPILE_OPTIONS -w -DNDEBUG)
   target_include_directories(${target} SYSTEM PRIVATE ${folder})
 endfunction()
