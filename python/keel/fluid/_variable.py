@@ -14,7 +14,7 @@ from keel.fluid._refusals import unsupported
 from keel.fluid._types import NUMPY_TYPES, DType, VarType, var_type
 
 if TYPE_CHECKING:
-    from keel.fluid.framework import Block
+    from keel.fluid.framework import Block, Operator
     from keel.fluid.param_attr import ParamAttr
 
 _END = 2**31 - 1  # of a slice that has none
@@ -79,6 +79,12 @@ class Variable:
             raise unsupported("Variable.error_clip")
         super().__setattr__(name, value)
         self.block.program._changed()
+
+    @property
+    def op(self) -> Operator | None:
+        """The last that writes it."""
+        writers = (op for op in reversed(self.block.ops) if self.name in op.output_arg_names)
+        return next(writers, None)
 
     def _describe(self) -> dict[str, Any]:
         return {

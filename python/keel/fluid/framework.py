@@ -107,6 +107,10 @@ class Operator:
     def attr(self, name: str) -> Any:
         return self.attrs[name]
 
+    def _set_attr(self, name: str, value: object) -> None:
+        if name not in ("use_cudnn", "use_mkldnn"):
+            raise unsupported(f"changing the attribute {name} of {self.type}")
+
     def _with(self, **attrs: object) -> Operator:
         """Ops never change, so that clones can share them."""
         changed = copy.copy(self)
