@@ -10,12 +10,6 @@ enum {
 
 /* ---- Nodes ---- */
 
-static bool has_cheap_terms(const expression *e) {
-    for (int i = 0; i < e->term_count; i++)
-        if (!opcode_is_cheap(e->terms[i].code)) return false;
-    return true;
-}
-
 static bool transposes(const expression *e) {
     for (int i = 0; i < e->load_count; i++)
         if (e->loads[i].stride[COLUMN_AXIS] > 1) return true;
@@ -26,7 +20,7 @@ static bool transposes(const expression *e) {
 static bool reads_in_step(const map_arguments *map, int slot) {
     for (int i = 0; i < map->body.load_count; i++) {
         const view *v = &map->body.loads[i];
-        if (v->slot == slot && (v->kind != VIEW_F32 || !same_elements(v, &map->output)))
+        if (v->slot == slot && (v->kind != map->output.kind || !same_elements(v, &map->output)))
             return false;
     }
     return true;
@@ -34,11 +28,11 @@ static bool reads_in_step(const map_arguments *map, int slot) {
 
 static unsigned overwritable_slots(const lowering *l, const primitive *map) {
     int64_t bytes = l->values.items[map->values[0]].bytes;
-    if (space_points(&map->arguments.map.body) * (int64_t)sizeof(float) != bytes) return 0;
+    const map_arguments *a = &map->arguments.map;
+    if (space_points(&a->body) * element_bytes(a->output.kind) != bytes) return 0;
     unsigned slots = 0;
     for (int slot = 1; slot < map->slot_count; slot++)
-        if (l->values.items[map->values[slot]].bytes == bytes &&
-            reads_in_step(&map->arguments.map, slot))
+        if (l->values.items[map->values[slot]].bytes == bytes && reads_in_step(a, slot))
             slots |= 1U << slot;
     return slots;
 }

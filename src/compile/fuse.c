@@ -28,13 +28,8 @@ static void replace_primitive(fuser *f, int index, const primitive *with) {
     count_reads(f, with, 1);
 }
 
-/* Whether a value must be written, whatever reads it. */
-static bool is_visible(const fuser *f, int id) {
-    return f->values[id].kept || f->values[id].place.area != AREA_SCRATCH;
-}
-
 static bool has_one_use(const fuser *f, int id) {
-    return f->readers[id] == 1 && !is_visible(f, id);
+    return f->readers[id] == 1 && !is_visible(&f->values[id]);
 }
 
 static primitive *writer_of(const fuser *f, int id, kernel_id kernel) {
@@ -49,9 +44,7 @@ static int operation_count(const expression *e) {
 }
 
 static bool is_cheap(const expression *e) {
-    for (int i = 0; i < e->term_count; i++)
-        if (!opcode_is_cheap(e->terms[i].code)) return false;
-    return operation_count(e) <= MOST_REPEATED_OPERATIONS;
+    return has_cheap_terms(e) && operation_count(e) <= MOST_REPEATED_OPERATIONS;
 }
 
 static bool repeats_elements(const expression *e, const view *v) {
@@ -60,12 +53,14 @@ static bool repeats_elements(const expression *e, const view *v) {
     return false;
 }
 
-/* The loads that stream through memory. */
-static int stream_count(const expression *e) {
-    int count = 0;
-    for (int i = 0; i < e->load_count; i++)
-        count += e->loads[i].kind != VIEW_POSITION && !repeats_elements(e, &e->loads[i]);
-    return count;
+/* For each point, of the loads that stream through memory. */
+static int streamed_bytes(const fuser *f, primitive *p) {
+    const expression *e = expression_of(p);
+    int bytes = 0;
+    for (const view *v = e->loads; v < e->loads + e->load_count; v++)
+        if (v->kind != VIEW_POSITION && !repeats_elements(e, v))
+            bytes += element_bytes(f->values[p->values[v->slot]].fits_bf16 ? VIEW_BF16 : VIEW_F32);
+    return bytes;
 }
 
 /* ---- Copying expressions ---- */
@@ -129,13 +124,13 @@ static bool try_inline(fuser *f, int index, int load, bool may_repeat) {
     if (append_expression(&fused, reader, load, append_expression(&fused, &moved, -1, 0)) ==
         NO_ROOM)
         return false;
-    if (repeated && stream_count(expression_of(&fused)) > stream_count(e)) return false;
+    if (repeated && streamed_bytes(f, &fused) > streamed_bytes(f, reader)) return false;
     /* A fault that shows in the result most likely began in the earlier op. */
     if (computes && !repeated && reader->kernel != KERNEL_CONTRACT &&
         map->origin.pass == reader->origin.pass)
         fused.origin = map->origin;
     replace_primitive(f, index, &fused);
-    if (f->readers[id] == 0 && !is_visible(f, id)) remove_primitive(f, f->writer[id]);
+    if (f->readers[id] == 0 && !is_visible(&f->values[id])) remove_primitive(f, f->writer[id]);
     return true;
 }
 
@@ -191,7 +186,8 @@ static void attach_epilogues(fuser *f) {
 static void try_prologue(fuser *f, int index) {
     int id = f->primitives[index]->values[0], takers = 0;
     norm n;
-    if (f->writer[id] != index || is_visible(f, id) || !match_norm(f->primitives[index], &n))
+    if (f->writer[id] != index || is_visible(&f->values[id]) ||
+        !match_norm(f->primitives[index], &n))
         return;
     for (int i = index + 1; i < f->count; i++) takers += takes_norm(f->primitives[i], id, &n);
     if (takers < f->readers[id]) return;
@@ -214,7 +210,7 @@ static void remove_unread_maps(fuser *f) {
     for (int index = f->count - 1; index >= 0; index--) {
         const primitive *p = f->primitives[index];
         if (p && p->kernel == KERNEL_MAP && f->readers[p->values[0]] == 0 &&
-            !is_visible(f, p->values[0]))
+            !is_visible(&f->values[p->values[0]]))
             remove_primitive(f, index);
     }
 }

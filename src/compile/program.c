@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compile/fuse.h"
+#include "compile/narrow.h"
 #include "compile/recompute.h"
 #include "compile/space.h"
 
@@ -112,6 +113,7 @@ static keel_status compile(program *p, lowering *l, const program_request *reque
     int *numbers = ARENA_NEW(l->memory, int, l->values.count);
     if (!outputs || !numbers || l->memory->failed) return fail_memory(l->error);
     if (!request->no_fusion) TRY(fuse(l));
+    TRY(narrow_values(l));
     TRY(flow_build(&p->flow, &p->memory, l, numbers));
     TRY(assemble(p, l));
     for (size_t i = 0; i < p->output_count; i++) {

@@ -28,6 +28,8 @@ bool match_norm(const primitive *map, norm *n) {
     const expression *e = &map->arguments.map.body;
     const term *last = &e->terms[e->results[0]];
     *n = (norm){{true, -INFINITY, INFINITY}, .channels = e->dim[COLUMN_AXIS]};
+    n->rounded = last->code == OP_ROUND;
+    if (n->rounded) last = &e->terms[last->argument[0]];
     if (last->code == OP_RELU6) n->prologue.high = 6;
     if (last->code == OP_RELU6 || last->code == OP_RELU) {
         n->prologue.low = 0;
@@ -45,6 +47,9 @@ bool takes_norm(primitive *reader, int id, const norm *n) {
     int channels = 0;
     const prologue *own = reader ? prologue_of(reader, &channels) : NULL;
     if (!own || own->present || reader->values[1] != id || channels != n->channels) return false;
+    if (n->rounded && (reader->kernel != KERNEL_CONTRACT ||
+                       reader->arguments.contract.precision != PRECISION_BF16))
+        return false;
     const expression *epilogue = expression_of(reader);
     for (int i = 0; epilogue && i < epilogue->load_count; i++)
         if (epilogue->loads[i].slot == 1) return false;

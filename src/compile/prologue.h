@@ -9,6 +9,7 @@ typedef struct norm {
     prologue prologue;
     int image, scale, shift; /* values */
     int channels;
+    bool rounded; /* at its end, which a contraction in bf16 does anyway */
 } norm;
 
 bool match_norm(const primitive *map, norm *n);

@@ -5,8 +5,13 @@ static void touch(footprint *f, int slot, int64_t bytes) {
     f->operand_count = max_int(f->operand_count, slot + 1);
 }
 
+static void touch_elements(footprint *f, int slot, view_kind kind, int64_t count) {
+    touch(f, slot, count * element_bytes(kind));
+    if (kind == VIEW_BF16) f->narrow |= 1U << slot;
+}
+
 static void touch_floats(footprint *f, int slot, int64_t count) {
-    touch(f, slot, count * (int64_t)sizeof(float));
+    touch_elements(f, slot, VIEW_F32, count);
 }
 
 static void touch_view(footprint *f, const expression *e, const view *v) {
@@ -14,7 +19,7 @@ static void touch_view(footprint *f, const expression *e, const view *v) {
     int64_t last = v->start;
     for (int axis = 0; axis < SPACE_RANK; axis++)
         last += (int64_t)(e->dim[axis] - 1) * v->stride[axis];
-    touch(f, v->slot, (last + 1) * (v->kind == VIEW_U8 ? 1 : 4));
+    touch_elements(f, v->slot, v->kind, last + 1);
 }
 
 static void touch_loads(footprint *f, const expression *e) {
@@ -50,9 +55,9 @@ static void contract_footprint(footprint *f, const contract_arguments *a) {
         f->grid = (launch_grid){filter_chain_count(a), filter_rows(a), a->outputs};
         break;
     }
-    touch_floats(f, 0, (int64_t)f->grid.lines * f->grid.columns * f->grid.channels);
-    touch_floats(f, 1, a->direction == DATA_GRADIENT ? y : x);
-    touch_floats(f, 2, a->direction == FILTER_GRADIENT ? y : filter);
+    touch_elements(f, 0, a->kinds[0], (int64_t)f->grid.lines * f->grid.columns * f->grid.channels);
+    touch_elements(f, 1, a->kinds[1], a->direction == DATA_GRADIENT ? y : x);
+    touch_elements(f, 2, a->kinds[2], a->direction == FILTER_GRADIENT ? y : filter);
     touch_prologue(f, &a->prologue, a->inputs);
     touch_loads(f, &a->epilogue);
 }
@@ -70,9 +75,9 @@ static void pool_footprint(footprint *f, const pool_arguments *a, bool forward) 
     f->grid = forward ? (launch_grid){w->samples * w->y.output, w->x.output, a->channels}
                       : (launch_grid){w->samples * w->y.input, w->x.input, a->channels};
     touch_floats(f, 0, forward ? y : x);
-    touch_floats(f, 1, forward ? x : y);
+    touch_elements(f, 1, a->kinds[1], forward ? x : y);
     touch_prologue(f, &a->prologue, a->channels);
-    if (a->keeps_winners) touch_floats(f, 2, y);
+    if (a->keeps_winners) touch_elements(f, 2, a->kinds[2], y);
     if (a->keeps_winners && forward) f->written |= 1U << 2;
 }
 

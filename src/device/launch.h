@@ -57,10 +57,16 @@ typedef struct footprint {
     launch_grid grid;
     int operand_count;
     int64_t bytes[MAX_OPERANDS]; /* how far into each operand it reaches */
-    unsigned written;            /* a bit for each slot */
+    unsigned written;            /* a bit for each slot, like the next */
+    unsigned narrow;             /* kept as bf16 */
 } footprint;
 
 footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments);
+
+/* Of a slot that holds floats. */
+static inline view_kind stored_kind(const footprint *f, int slot) {
+    return (f->narrow >> slot & 1) != 0 ? VIEW_BF16 : VIEW_F32;
+}
 
 /* The multiplications and additions of a contraction; 0 for other kernels. */
 int64_t kernel_flops(kernel_id kernel, const kernel_arguments *arguments);

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "device/ref.h"
-#include "kernels/lane.h"
 #include "kernels/philox.h"
+#include "kernels/storage.h"
 
 /* ---- One launch on two devices ---- */
 
@@ -37,14 +37,36 @@ static float awkward_number(uint32_t index) {
     return lane_from_bits(sign_and_fraction | (125 + draws.word[2] % 4) << 23);
 }
 
+/* Products of bf16s have so few bits that, were they alike in size, any order would sum them
+ * exactly. */
+static float scattered_number(uint32_t index) {
+    uint32_t exponent = 117 + philox((philox_block){{index}}, 1, 0).word[0] % 20;
+    return awkward_number(index) * float_from_bits(exponent << 23);
+}
+
 static float *operand_in(const trial *t, float *numbers, int slot) {
     return numbers + t->launch.operands[slot].offset / (int64_t)sizeof(float);
 }
 
+static void fill_narrow(const trial *t, float *numbers) {
+    const footprint *reach = &t->launch.footprint;
+    for (int slot = 0; slot < reach->operand_count; slot++) {
+        if (stored_kind(reach, slot) != VIEW_BF16) continue;
+        for (int i = 0; i < reach->bytes[slot] / element_bytes(VIEW_BF16); i++)
+            lane_write(VIEW_BF16, operand_in(t, numbers, slot), i,
+                       scattered_number((uint32_t)(i * MAX_OPERANDS + slot)), 1);
+    }
+}
+
 static void fill(const trial *t, float *numbers) {
     kernel_id kernel = t->launch.kernel;
-    for (uint32_t i = 0; i < (size_t)t->bytes / sizeof(float); i++)
-        numbers[i] = kernel == KERNEL_UPDATE ? fabsf(awkward_number(i)) : awkward_number(i);
+    bool is_bf16 =
+        kernel == KERNEL_CONTRACT && t->launch.arguments.contract.precision == PRECISION_BF16;
+    for (uint32_t i = 0; i < (size_t)t->bytes / sizeof(float); i++) {
+        numbers[i] = is_bf16 ? scattered_number(i) : awkward_number(i);
+        if (kernel == KERNEL_UPDATE) numbers[i] = fabsf(numbers[i]);
+    }
+    fill_narrow(t, numbers);
     step_control control = {.rate = 0.01F, .corrected_rate = 0.03F};
     if (kernel == KERNEL_UPDATE)
         memcpy(operand_in(t, numbers, UPDATE_CONTROL), &control, sizeof control);
@@ -171,10 +193,29 @@ static reduce_arguments reduction(reduce_kind kind, int outer, int length, int i
     return a;
 }
 
+static const window_geometry window = {2, {5, 3, 3, 2, 1, 1}, {6, 3, 3, 2, 1, 1}};
+
+/* The results that stay f32 are the ones that show the order. */
+keel_status device_prove_bf16(device *d, bool *inexact, keel_error *error) {
+    static const view_kind kinds[][3] = {[FORWARD] = {VIEW_F32, VIEW_F32, VIEW_F32},
+                                         [DATA_GRADIENT] = {VIEW_BF16, VIEW_BF16, VIEW_F32},
+                                         [FILTER_GRADIENT] = {VIEW_F32, VIEW_BF16, VIEW_BF16}};
+    for (direction way = FORWARD; way <= FILTER_GRADIENT; way++) {
+        contract_arguments a = {.direction = way,
+                                window,
+                                .groups = 1,
+                                .inputs = 5,
+                                .outputs = 18,
+                                .precision = PRECISION_BF16};
+        memcpy(a.kinds, kinds[way], sizeof a.kinds);
+        TRY(device_compare(d, KERNEL_CONTRACT, &(kernel_arguments){.contract = a}, inexact, error));
+    }
+    return KEEL_OK;
+}
+
 keel_status device_prove(device *d, bool *inexact, keel_error *error) {
-    const window_geometry window = {2, {5, 3, 3, 2, 1, 1}, {6, 3, 3, 2, 1, 1}};
     const prologue norm = {true, 0, 6};
-    const pool_arguments maximum = {window, 3, true, norm},
+    const pool_arguments maximum = {window, 3, true, .prologue = norm},
                          plain = {window, 3, .keeps_winners = true},
                          average = {window, .channels = 3};
     contract_arguments forward = {.window = window, .groups = 1, .inputs = 3, .outputs = 5};
@@ -212,5 +253,5 @@ keel_status device_prove(device *d, bool *inexact, keel_error *error) {
     };
     for (size_t i = 0; i < COUNT(launches); i++)
         TRY(device_compare(d, launches[i].kernel, &launches[i].arguments, inexact, error));
-    return KEEL_OK;
+    return device_prove_bf16(d, inexact, error);
 }

@@ -12,5 +12,7 @@ keel_status device_compare(device *d, kernel_id kernel, const kernel_arguments *
 
 /* Does so for a small launch of each kind. */
 keel_status device_prove(device *d, bool *inexact, keel_error *error);
+/* The part of that which shows the rounding to bf16, and the order within its pairs. */
+keel_status device_prove_bf16(device *d, bool *inexact, keel_error *error);
 
 #endif

@@ -140,6 +140,11 @@ keel_tensor *layer_end(keel_graph *g, keel_tensor *result) {
     return result;
 }
 
+void round_at_source(keel_tensor *x) {
+    if (x && x->node->graph->precision == PRECISION_BF16)
+        x->rounded = x->type == KEEL_F32 && x->node->input_count > 0;
+}
+
 bool *graph_ancestors(arena *a, const keel_graph *g, keel_tensor *const *roots, size_t count) {
     bool *marked = ARENA_NEW(a, bool, tensor_count(g));
     if (!marked) return NULL;

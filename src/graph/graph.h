@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "graph/shape.h"
 #include "graph/state.h"
+#include "kernels/arguments.h"
 
 typedef struct node node;
 typedef struct rewrite rewrite;
@@ -49,6 +50,7 @@ struct keel_tensor {
     keel_type type;
     keel_shape shape;
     int64_t index_limit; /* of an input that holds indices: they must lie in [0, limit) */
+    bool rounded;        /* see round_at_source() */
 };
 
 struct node {
@@ -65,7 +67,8 @@ struct node {
 struct keel_graph {
     arena memory;
     LIST(node *) nodes;
-    origin scope; /* given to new nodes while it has a layer */
+    origin scope;             /* given to new nodes while it has a layer */
+    precision_kind precision; /* a user's graph is fp32; a rewrite's may be bf16 */
     keel_error error;
     size_t cause_start; /* in the error's message, after the name of the op */
 };
@@ -98,6 +101,11 @@ const char *graph_keep_name(keel_graph *g, const char *what, const char *name);
 /* Nodes built between these two belong to one layer. The second passes `result` on. */
 bool layer_begin(keel_graph *g, const char *op, const char *name, keel_tensor *x);
 keel_tensor *layer_end(keel_graph *g, keel_tensor *result);
+
+/* In a bf16 graph, has `x` rounded as it is made, so that all its readers see one value, which can
+ * be kept in half the memory. Gradients pass as if it were not. Inputs and state stay as they are.
+ */
+void round_at_source(keel_tensor *x);
 
 /* A flag for each tensor id: whether one of `roots` is computed from it, or is it. All outputs of
  * a node share their flag. NULL when memory runs out. */

@@ -27,6 +27,17 @@ keel_status lowering_start(lowering *l, const keel_graph *g) {
     return KEEL_OK;
 }
 
+/* Gives the tensor a new value. Fusion will move this into what makes the old one. */
+static void round_result(lowering *l, const keel_tensor *x) {
+    int exact = value_of(l, x);
+    if (l->values.items[exact].fits_bf16) return;
+    int rounded = define_value(l, x, (place){0});
+    l->values.items[rounded].fits_bf16 = true;
+    primitive *p = emit_map(l, x, rounded);
+    term t = {OP_ROUND, .argument = {add_load(p, p->arguments.map.output, exact)}};
+    finish_map(p, add_term(expression_of(p), t));
+}
+
 keel_status lower_node(lowering *l, const node *n) {
     l->origin = n->origin;
     int64_t elements = resolve_count(shape_elements(n->out->shape), l->samples);
@@ -34,6 +45,7 @@ keel_status lower_node(lowering *l, const node *n) {
         reject_size(l, elements);
     else if (value_of(l, n->out) == 0)
         n->op->lower(l, n);
+    if (n->out->rounded && l->status == KEEL_OK) round_result(l, n->out);
     return l->memory->failed ? fail_memory(l->error) : l->status;
 }
 

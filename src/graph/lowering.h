@@ -26,7 +26,13 @@ typedef struct value {
     place place;
     int64_t sample_bytes; /* if it starts with the batch axis */
     bool kept;            /* read after the program ends */
+    bool fits_bf16;       /* keeping it as that would change no element */
 } value;
+
+/* Whether a value must be written as it is, whatever reads it. */
+static inline bool is_visible(const value *v) {
+    return v->kept || v->place.area != AREA_SCRATCH;
+}
 
 struct lowering {
     arena *memory;

@@ -19,8 +19,10 @@ int opcode_arity(opcode code) {
     return opcodes[code].arity;
 }
 
-bool opcode_is_cheap(opcode code) {
-    return opcodes[code].cheap;
+bool has_cheap_terms(const expression *e) {
+    for (int i = 0; i < e->term_count; i++)
+        if (!opcodes[e->terms[i].code].cheap) return false;
+    return true;
 }
 
 static bool same_term(const term *a, const term *b) {

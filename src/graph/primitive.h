@@ -23,7 +23,8 @@ int add_term(expression *e, term t);
 int add_load(primitive *p, view v, int value);
 
 int opcode_arity(opcode code);
-bool opcode_is_cheap(opcode code);
+/* Whether each term costs only a cycle or two. */
+bool has_cheap_terms(const expression *e);
 
 /* Sets the space from a shape with no batch axis left. */
 void set_space(expression *e, keel_shape shape);

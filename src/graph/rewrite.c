@@ -17,6 +17,7 @@ static void copy_node(rewrite *r, const node *n) {
 keel_status graph_rewrite(rewrite *r, const keel_graph *source, keel_error *error) {
     keel_graph *g = r->target = keel_graph_create();
     if (!g) return fail_memory(error);
+    g->precision = r->precision;
     r->image_count = tensor_count(source);
     r->images = ARENA_NEW(&g->memory, keel_tensor *, r->image_count);
     for (size_t i = 0; i < source->nodes.count && graph_usable(g); i++) {

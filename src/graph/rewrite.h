@@ -1,6 +1,6 @@
 /* Copies a user's graph for training or for evaluation, expanding the ops that depend on the mode
- * or on their neighbours. This is the only pass that may change rounding, so it sees the graph
- * and the mode and nothing else: not the device, the budget or the fetches. */
+ * or on their neighbours. This is the only pass that may change rounding, so it sees the graph, the
+ * mode and the precision and nothing else: not the device, the budget or the fetches. */
 #ifndef KEEL_GRAPH_REWRITE_H
 #define KEEL_GRAPH_REWRITE_H
 
@@ -22,13 +22,14 @@ typedef struct rate_factors {
 struct rewrite {
     keel_graph *target; /* refers to the source's names, so the source must outlive it */
     bool training;
+    precision_kind precision;
     rate_factors factors;
     keel_tensor **images; /* by id in the source */
     size_t image_count;
     LIST(running_statistic) statistics;
 };
 
-/* Set `training` and `factors` first. Destroy `target` afterwards, even on failure. */
+/* Set `training`, `precision` and `factors` first. Destroy `target` afterwards, even on failure. */
 keel_status graph_rewrite(rewrite *r, const keel_graph *source, keel_error *error);
 /* What a tensor of the source became. */
 keel_tensor *rewritten(const rewrite *r, const keel_tensor *x);

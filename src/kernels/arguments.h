@@ -46,6 +46,7 @@ enum { SPACE_RANK = 6, ROW_AXIS = 4, COLUMN_AXIS = 5, MAX_LOADS = 9, MAX_TERMS =
     X(OP_RELU, 1, true)                                                                            \
     X(OP_RELU6, 1, true)                                                                           \
     X(OP_LEAKY_RELU, 2, true)                                                                      \
+    X(OP_ROUND, 1, true)                                                                           \
     X(OP_DIVIDE, 2, false)                                                                         \
     X(OP_SQRT, 1, false)                                                                           \
     X(OP_EXP, 1, false)                                                                            \
@@ -60,6 +61,7 @@ typedef enum opcode { OP_LOAD, OP_CONSTANT, ARITHMETIC_OPCODES(OPCODE_NAME) } op
 
 typedef enum view_kind {
     VIEW_F32,
+    VIEW_BF16, /* see kernels/storage.h */
     VIEW_I32,
     VIEW_U8,
     VIEW_POSITION, /* reads no memory: the element's index is its value */
@@ -143,14 +145,19 @@ typedef enum direction {
     FILTER_GRADIENT, /* a dw for each chain, from x and dy */
 } direction;
 
+/* In bf16, both factors of each product are rounded, after any prologue. Sums are always f32. */
+typedef enum precision_kind { PRECISION_FP32, PRECISION_BF16 } precision_kind;
+
 /* A convolution in one direction. A matrix product is the case of 1x1 images. */
 typedef struct contract_arguments {
-    /* If it has terms, it is run on the [pixels, channels] of the output, in place. */
+    /* If it has terms, it is run on the [pixels, channels] of the output, and slot 0 is the sum. */
     expression epilogue;
     direction direction;
     window_geometry window;
     int groups, inputs, outputs;
     prologue prologue; /* on x */
+    precision_kind precision;
+    view_kind kinds[3]; /* of the first slots; only an image, and only in bf16, may be VIEW_BF16 */
 } contract_arguments;
 
 /* Slot 1 is the source. Slot 2 of a maximum holds the number of each output's winning tap. */
@@ -158,7 +165,8 @@ typedef struct pool_arguments {
     window_geometry window;
     int channels;
     int keeps_winners;
-    prologue prologue; /* of a maximum */
+    prologue prologue;  /* of a maximum */
+    view_kind kinds[3]; /* by slot; a maximum's source and winners may be VIEW_BF16 */
 } pool_arguments;
 
 /* Output o lies at (o * step + start) / unit among the inputs, or at the nearer end. It blends the
@@ -242,6 +250,16 @@ typedef struct update_arguments {
     float beta1, beta2, rest1, rest2, epsilon; /* rest = 1 - beta, rounded once */
 } update_arguments;
 
+INLINE int element_bytes(view_kind kind) {
+    return kind == VIEW_U8 ? 1 : kind == VIEW_BF16 ? 2 : 4;
+}
+
+/* Whether a load of an epilogue is of the contraction's sum, which is f32 whatever its kind says.
+ */
+INLINE bool is_own_sum(const view *v) {
+    return v->slot == 0 && v->kind != VIEW_POSITION;
+}
+
 INLINE int reduce_chain_length(const reduce_arguments *a) {
     return a->contiguous ? CONTIGUOUS_CHAIN : STRIDED_CHAIN;
 }
@@ -269,6 +287,16 @@ INLINE int filter_rows(const contract_arguments *a) {
 
 INLINE bool is_depthwise(const contract_arguments *a) {
     return a->groups > 1 && a->inputs == a->groups && a->outputs == a->groups;
+}
+
+/* Whether its chains take their terms in pairs: see kernels/chains.h. */
+INLINE bool has_pairs(const contract_arguments *a) {
+    return a->precision == PRECISION_BF16 && !is_depthwise(a);
+}
+
+/* The terms, or a filter gradient's rows, for so many channels of one tap. */
+INLINE int terms_at_tap(const contract_arguments *a, int channels) {
+    return has_pairs(a) && a->direction != FILTER_GRADIENT ? whole_pairs(channels) : channels;
 }
 
 INLINE int filter_chain_count(const contract_arguments *a) {

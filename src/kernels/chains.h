@@ -19,6 +19,17 @@ enum {
     STRANDS = 16,
 };
 
+/* In bf16 a contraction takes its terms in pairs, the second of each pair first, as vdpbf16ps does.
+ * Pairs are neighbouring channels of one tap, or in a filter's gradient, neighbouring pixels of one
+ * chain. An odd one left over is paired with a zero. A depthwise convolution has no pairs. */
+INLINE int paired_order(int step) {
+    return step ^ 1;
+}
+
+INLINE int whole_pairs(int terms) {
+    return terms + (terms & 1);
+}
+
 /* The tree runs on a stack: push leaf `index` of `count`, then join the top two this many times.
  * Each trailing 1 of the index completes a subtree, and the last leaf completes them all. */
 INLINE int joins_after(int index, int count) {

@@ -39,4 +39,25 @@ INLINE int pieces_of(int count, int size) {
     return count / size + (count % size != 0);
 }
 
+typedef union float_pun {
+    float value;
+    uint32_t bits;
+} float_pun;
+
+INLINE uint32_t float_to_bits(float x) {
+    float_pun pun;
+    pun.value = x;
+    return pun.bits;
+}
+
+INLINE float float_from_bits(uint32_t bits) {
+    float_pun pun;
+    pun.bits = bits;
+    return pun.value;
+}
+
+INLINE float float_from_bf16(uint16_t upper) {
+    return float_from_bits((uint32_t)upper << 16);
+}
+
 #endif

@@ -3,7 +3,7 @@
 #define KEEL_KERNELS_EXPRESSION_H
 
 #include "kernels/arguments.h"
-#include "kernels/lane_math.h"
+#include "kernels/storage.h"
 
 INLINE lane apply_opcode(opcode code, lane a, lane b, lane c, lane d) {
     switch (code) {
@@ -19,6 +19,7 @@ INLINE lane apply_opcode(opcode code, lane a, lane b, lane c, lane d) {
     case OP_RELU: return lane_if_less(a, 0, lane_splat(0), a);
     case OP_RELU6: return lane_clamp(a, 0, 6);
     case OP_LEAKY_RELU: return lane_if_greater(a, 0, a, a * b);
+    case OP_ROUND: return lane_round(a);
     case OP_DIVIDE: return a / b;
     case OP_SQRT: return lane_sqrt(a);
     case OP_EXP: return lane_exp(a);
@@ -41,6 +42,7 @@ INLINE int view_index(const view *v, const int *point) {
 INLINE float view_element(view_kind kind, GLOBAL const float *data, int index) {
     switch (kind) {
     case VIEW_F32: return data[index];
+    case VIEW_BF16: return float_from_bf16(((GLOBAL const uint16_t *)data)[index]);
     case VIEW_I32: return (float)((GLOBAL const int32_t *)data)[index];
     case VIEW_U8: return (float)((GLOBAL const uint8_t *)data)[index];
     case VIEW_POSITION: break;

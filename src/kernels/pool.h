@@ -6,6 +6,7 @@
 #include "kernels/bunch.h"
 #include "kernels/prologue.h"
 #include "kernels/span.h"
+#include "kernels/storage.h"
 
 INLINE int window_start(const window_axis *axis, int output) {
     return output * axis->stride - axis->padding;
@@ -58,10 +59,10 @@ INLINE void max_pool_kernel(const pool_arguments *a, const operands *p, work_ite
     fill_bunch(winner, tap_number(w, row, at.column, ys.first, xs.first));
     for (int y = ys.first; y < ys.end; y++)
         for (int x = xs.first; x < xs.end; x++) {
-            GLOBAL const float *from = p->at[1] + input_index(a, top + y, x, at);
+            int index = input_index(a, top + y, x, at);
             lane tap = tap_number(w, row, at.column, y, x);
             FOR_BUNCH(at, {
-                lane value = lane_stream(from + i, lanes);
+                lane value = lane_stream(a->kinds[1], p->at[1], index + i, lanes);
                 value = apply_prologue(&a->prologue, p, value, at.channel + i, lanes);
                 winner[v] = lane_select(lane_less(best[v], value), tap, winner[v]);
                 best[v] = lane_maximum(best[v], value);
@@ -69,7 +70,8 @@ INLINE void max_pool_kernel(const pool_arguments *a, const operands *p, work_ite
         }
     int index = output_index(a, at.line, at.column, at);
     store_bunch(p->at[0] + index, best, at);
-    if (a->keeps_winners) store_bunch(p->at[2] + index, winner, at);
+    if (!a->keeps_winners) return;
+    FOR_BUNCH(at, lane_write(a->kinds[2], p->at[2], index + i, winner[v], lanes))
 }
 
 INLINE void max_pool_gradient_kernel(const pool_arguments *a, const operands *p, work_item at) {
@@ -83,7 +85,7 @@ INLINE void max_pool_gradient_kernel(const pool_arguments *a, const operands *p,
             int index = output_index(a, top + row, column, at);
             lane tap = tap_number(w, row, column, y, at.column);
             FOR_BUNCH(at, {
-                lane_mask won = lane_equal(lane_load(p->at[2] + index + i, lanes), tap);
+                lane_mask won = lane_equal(lane_read(a->kinds[2], p->at[2], index + i, lanes), tap);
                 sum[v] = lane_select(won, sum[v] + lane_load(p->at[1] + index + i, lanes), sum[v]);
             })
         }
@@ -99,7 +101,7 @@ INLINE void average_pool_kernel(const pool_arguments *a, const operands *p, work
     for (int y = ys.first; y < ys.end; y++)
         for (int x = xs.first; x < xs.end; x++) {
             GLOBAL const float *from = p->at[1] + input_index(a, top + y, x, at);
-            FOR_BUNCH(at, sum[v] = sum[v] + lane_stream(from + i, lanes))
+            FOR_BUNCH(at, sum[v] = sum[v] + lane_stream(VIEW_F32, from, i, lanes))
         }
     GLOBAL float *to = p->at[0] + output_index(a, at.line, at.column, at);
     FOR_BUNCH(at, lane_store(to + i, sum[v] / window_area(w, row, at.column), lanes))
@@ -115,7 +117,7 @@ INLINE void average_pool_gradient_kernel(const pool_arguments *a, const operands
         for (int column = columns.first; column < columns.end; column++) {
             GLOBAL const float *from = p->at[1] + output_index(a, top + row, column, at);
             lane area = window_area(w, row, column);
-            FOR_BUNCH(at, sum[v] = sum[v] + lane_stream(from + i, lanes) / area)
+            FOR_BUNCH(at, sum[v] = sum[v] + lane_stream(VIEW_F32, from, i, lanes) / area)
         }
     store_bunch(p->at[0] + input_index(a, at.line, at.column, at), sum, at);
 }

@@ -7,7 +7,9 @@
 #include "kernels/merge.h"
 #include "kernels/prologue.h"
 
-INLINE float evaluate_at(const expression *e, const operands *p, const int *point, int result) {
+/* `sum` is what a load of slot 0 gives, which only an epilogue has. */
+INLINE float evaluate_at(const expression *e, const operands *p, const int *point, int result,
+                         float sum) {
     float values[MAX_TERMS] = {0};
     for (int i = 0; i < e->term_count; i++) {
         const term *t = &e->terms[i];
@@ -15,7 +17,8 @@ INLINE float evaluate_at(const expression *e, const operands *p, const int *poin
             values[i] = t->constant;
         } else if (t->code == OP_LOAD) {
             const view *v = &e->loads[t->argument[0]];
-            values[i] = view_element(v->kind, p->at[v->slot], view_index(v, point));
+            values[i] =
+                is_own_sum(v) ? sum : view_element(v->kind, p->at[v->slot], view_index(v, point));
         } else {
             values[i] = apply_opcode(t->code, values[t->argument[0]], values[t->argument[1]],
                                      values[t->argument[2]], values[t->argument[3]]);
@@ -28,14 +31,15 @@ INLINE float evaluate_at(const expression *e, const operands *p, const int *poin
 INLINE void map_kernel(const map_arguments *a, const operands *p, work_item at) {
     int point[SPACE_RANK] = {0, 0, 0, 0, at.column, at.channel};
     place_plane(&a->body, at.line, point);
-    p->at[0][view_index(&a->output, point)] = evaluate_at(&a->body, p, point, 0);
+    lane_write(a->output.kind, p->at[0], view_index(&a->output, point),
+               evaluate_at(&a->body, p, point, 0, 0), 1);
 }
 
 INLINE float reduced_term(const reduce_arguments *a, const operands *p, work_item at, int index,
                           int result) {
     int strided[SPACE_RANK] = {0, 0, 0, at.column, index, at.channel};
     int contiguous[SPACE_RANK] = {0, 0, 0, 0, at.column, index};
-    return evaluate_at(&a->body, p, a->contiguous ? contiguous : strided, result);
+    return evaluate_at(&a->body, p, a->contiguous ? contiguous : strided, result, 0);
 }
 
 INLINE float reduce_chain(const reduce_arguments *a, const operands *p, work_item at, int first,
@@ -84,8 +88,16 @@ INLINE int output_over(const window_axis *axis, int input, int tap) {
     return distance / axis->stride < axis->output ? distance / axis->stride : -1;
 }
 
-INLINE float image_element(const contract_arguments *a, const operands *p, int pixel, int input) {
-    return apply_prologue(&a->prologue, p, p->at[1][pixel * a->inputs + input], input, 1);
+/* An element of slot 1, which has the prologue, or of slot 2, as it enters a product. */
+INLINE float factor(const contract_arguments *a, const operands *p, int slot, int index) {
+    float x = lane_read(a->kinds[slot], p->at[slot], index, 1);
+    if (slot == 1) x = apply_prologue(&a->prologue, p, x, index % a->inputs, 1);
+    return a->precision == PRECISION_BF16 ? lane_round(x) : x;
+}
+
+/* Which of `count` neighbouring terms a chain takes at this step. */
+INLINE int term_in_turn(const contract_arguments *a, int step, int count) {
+    return has_pairs(a) && paired_order(step) < count ? paired_order(step) : step;
 }
 
 INLINE float convolve(const contract_arguments *a, const operands *p, int pixel, int output) {
@@ -98,9 +110,11 @@ INLINE float convolve(const contract_arguments *a, const operands *p, int pixel,
         int x = input_under(ax, pixel % ax->output, tap % ax->taps);
         if (y < 0 || x < 0) continue;
         int image = (sample * ay->input + y) * ax->input + x;
-        for (int c = 0; c < inputs; c++)
-            sum = lane_fma(image_element(a, p, image, group * inputs + c),
-                           p->at[2][(tap * inputs + c) * a->outputs + output], sum);
+        for (int step = 0; step < inputs; step++) {
+            int c = term_in_turn(a, step, inputs);
+            sum = lane_fma(factor(a, p, 1, image * a->inputs + group * inputs + c),
+                           factor(a, p, 2, (tap * inputs + c) * a->outputs + output), sum);
+        }
     }
     return sum;
 }
@@ -116,8 +130,10 @@ INLINE float data_gradient(const contract_arguments *a, const operands *p, int p
         if (y < 0 || x < 0) continue;
         int image = ((sample * ay->output + y) * ax->output + x) * a->outputs;
         int filter = (tap * inputs + input % inputs) * a->outputs;
-        for (int c = group * outputs; c < (group + 1) * outputs; c++)
-            sum = lane_fma(p->at[1][image + c], p->at[2][filter + c], sum);
+        for (int step = 0; step < outputs; step++) {
+            int c = group * outputs + term_in_turn(a, step, outputs);
+            sum = lane_fma(factor(a, p, 1, image + c), factor(a, p, 2, filter + c), sum);
+        }
     }
     return sum;
 }
@@ -128,16 +144,17 @@ INLINE float filter_gradient(const contract_arguments *a, const operands *p, int
     int inputs = a->inputs / a->groups, tap = row / inputs;
     int input = output / (a->outputs / a->groups) * inputs + row % inputs;
     int first = chain * FILTER_CHAIN;
-    int end = first + min_int(FILTER_CHAIN, output_pixels(&a->window) - first);
+    int count = min_int(FILTER_CHAIN, output_pixels(&a->window) - first);
     float sum = 0;
-    for (int pixel = first; pixel < end; pixel++) {
+    for (int step = 0; step < count; step++) {
+        int pixel = first + term_in_turn(a, step, count);
         int line = pixel / ax->output, sample = line / ay->output;
         int y = input_under(ay, line % ay->output, tap / ax->taps);
         int x = input_under(ax, pixel % ax->output, tap % ax->taps);
         if (y < 0 || x < 0) continue;
         int image = (sample * ay->input + y) * ax->input + x;
-        sum =
-            lane_fma(image_element(a, p, image, input), p->at[2][pixel * a->outputs + output], sum);
+        sum = lane_fma(factor(a, p, 1, image * a->inputs + input),
+                       factor(a, p, 2, pixel * a->outputs + output), sum);
     }
     return sum;
 }
@@ -151,12 +168,13 @@ INLINE void contract_kernel(const contract_arguments *a, const operands *p, work
         return;
     }
     bool forward = a->direction == FORWARD;
-    GLOBAL float *out = p->at[0] + at.column * (forward ? a->outputs : a->inputs) + at.channel;
-    *out = (forward ? convolve(a, p, at.column, at.channel)
-                    : data_gradient(a, p, at.column, at.channel)) +
-           0.0F;
+    float sum = forward ? convolve(a, p, at.column, at.channel)
+                        : data_gradient(a, p, at.column, at.channel);
+    sum += 0.0F;
     int point[SPACE_RANK] = {0, 0, 0, 0, at.column, at.channel};
-    if (a->epilogue.term_count > 0) *out = evaluate_at(&a->epilogue, p, point, 0);
+    if (a->epilogue.term_count > 0) sum = evaluate_at(&a->epilogue, p, point, 0, sum);
+    lane_write(a->kinds[0], p->at[0], at.column * (forward ? a->outputs : a->inputs) + at.channel,
+               sum, 1);
 }
 
 #endif

@@ -3,7 +3,7 @@
 #define KEEL_KERNELS_UPDATE_H
 
 #include "kernels/bunch.h"
-#include "kernels/lane_math.h"
+#include "kernels/storage.h"
 
 /* Averages of vanishing gradients would decay into subnormals, which some CPUs are very slow on
  * and others flush. So state below TINY, and what would square to less, is written as zero. */
@@ -22,11 +22,11 @@ INLINE void flag_if_faulty(lane x, GLOBAL uint32_t *flag) {
 INLINE void guard_kernel(const guard_arguments *a, const operands *p, work_item at) {
     (void)a;
     GLOBAL step_control *control = (GLOBAL step_control *)p->at[0];
-    flag_if_faulty(lane_stream(p->at[1] + at.channel, at.lanes), &control->bad_totals);
+    flag_if_faulty(lane_stream(VIEW_F32, p->at[1], at.channel, at.lanes), &control->bad_totals);
 }
 
 INLINE lane load_slot(const operands *p, int slot, work_item at) {
-    return lane_stream(p->at[slot] + at.channel, at.lanes);
+    return lane_stream(VIEW_F32, p->at[slot], at.channel, at.lanes);
 }
 
 /* Stores new state, checks it, and returns it as stored. */

@@ -23,6 +23,9 @@ static keel_status contract_shape(node *n) {
     n->out->shape = a->direction == FORWARD         ? a->y
                     : a->direction == DATA_GRADIENT ? a->x
                                                     : a->filter;
+    /* A filter, which stays f32, is rounded as it is read. */
+    round_at_source(n->in[0]);
+    if (a->direction == FILTER_GRADIENT) round_at_source(n->in[1]);
     return KEEL_OK;
 }
 
@@ -35,6 +38,7 @@ static void contract_lower(lowering *l, const node *n) {
         .groups = a->groups,
         .inputs = (int)a->x.dim[last],
         .outputs = (int)y.dim[last],
+        .precision = n->graph->precision,
     };
     if (is_dense(a)) {
         window_axis point = {.input = 1, .output = 1, .taps = 1, .stride = 1, .dilation = 1};
@@ -76,7 +80,8 @@ static int64_t contract_flops(const node *n) {
 static keel_tensor *contract_expand(rewrite *r, const node *n) {
     const contract_attributes *a = n->attributes;
     keel_tensor *x = rewritten(r, n->in[0]), *filter = rewritten(r, n->in[1]);
-    if (a->direction == FORWARD && winograd_pays(a->x, a->filter, a->window, r->training))
+    if (r->precision == PRECISION_FP32 && a->direction == FORWARD &&
+        winograd_pays(a->x, a->filter, a->window, r->training))
         return op_winograd(r->target, x, filter);
     return GRAPH_ADD(r->target, n->op, a, x, filter);
 }

@@ -18,6 +18,7 @@ static keel_tensor *values_per_channel(keel_graph *g, keel_shape x) {
 
 static void normalize_grad(keel_graph *g, const node *n, keel_tensor *dy, keel_tensor **dx) {
     keel_tensor *scale = n->in[SCALE], *inverse_deviation = n->in[INVERSE_DEVIATION];
+    round_at_source(dy);
     keel_tensor *centered = keel_subtract(g, n->in[X], n->in[MEAN]);
     keel_tensor *sums = op_channel_sums(g, dy, centered);
     dx[BETA] = op_row(g, sums, 0);
@@ -65,6 +66,7 @@ static keel_tensor *batch_norm_expand(rewrite *r, const node *n) {
         [BETA] = rewritten(r, n->in[BIAS]),
         [MEAN] = rewritten(r, n->in[RUNNING_MEAN]),
     };
+    round_at_source(in[X]);
     keel_tensor *variance = rewritten(r, n->in[RUNNING_VARIANCE]);
     bool statistics_vary =
         r->training && rate_factor_of(r->factors, n->in[RUNNING_MEAN]->node->state->name) != 0;

@@ -33,9 +33,17 @@ static void emit_pool(lowering *l, const node *n, keel_shape pooled, int winners
                          .keeps_winners = a->keeps_winners};
 }
 
+static int define_winners(lowering *l, const node *n) {
+    enum { LAST_EXACT_IN_BF16 = 256 };
+    const int *size = ((const pool_attributes *)n->attributes)->window.size;
+    int winners = define_value(l, &n->out[1], (place){0});
+    l->values.items[winners].fits_bf16 =
+        n->graph->precision == PRECISION_BF16 && (int64_t)size[0] * size[1] <= LAST_EXACT_IN_BF16;
+    return winners;
+}
+
 static void pool_lower(lowering *l, const node *n) {
-    emit_pool(l, n, n->out->shape,
-              n->output_count > 1 ? define_value(l, &n->out[1], (place){0}) : 0);
+    emit_pool(l, n, n->out->shape, n->output_count > 1 ? define_winners(l, n) : 0);
 }
 
 static keel_status gradient_shape(node *n) {

@@ -1,5 +1,7 @@
 #include "run/bound_program.h"
 
+#include <string.h>
+
 #include "run/profile.h"
 
 enum { WATCHED_FLOATS = 16384 };
@@ -120,17 +122,34 @@ keel_status bound_program_read(const bound_program *b, binding on, address from,
     return d->calls->read(d, buffer_at(b, on, from.buffer), from.offset, to, bytes, error);
 }
 
-keel_status bound_program_show(const bound_program *b, binding on, address from, int64_t bytes,
-                               watched_piece like, const watcher *watch, keel_error *error) {
+/* From the last to the first, so that each float lands on halves that have been read. */
+static void widen(float *values, int64_t count) {
+    for (int64_t i = count; i-- > 0;) {
+        uint16_t upper;
+        memcpy(&upper, (const char *)values + (size_t)i * sizeof upper, sizeof upper);
+        values[i] = float_from_bf16(upper);
+    }
+}
+
+static keel_status show(const bound_program *b, binding on, address from, view_kind kind,
+                        int64_t bytes, watched_piece like, const watcher *watch,
+                        keel_error *error) {
     float values[WATCHED_FLOATS];
+    int size = element_bytes(kind);
     like.values = values;
-    for (like.first = 0; like.first < bytes / 4; like.first += like.count) {
-        like.count = min_i64(WATCHED_FLOATS, bytes / 4 - like.first);
-        TRY(bound_program_read(b, on, (address){from.buffer, from.offset + like.first * 4}, values,
-                               like.count * 4, error));
+    for (like.first = 0; like.first < bytes / size; like.first += like.count) {
+        like.count = min_i64(WATCHED_FLOATS, bytes / size - like.first);
+        TRY(bound_program_read(b, on, (address){from.buffer, from.offset + like.first * size},
+                               values, like.count * size, error));
+        if (kind == VIEW_BF16) widen(values, like.count);
         TRY(watch->see(watch->context, &like, error));
     }
     return KEEL_OK;
+}
+
+keel_status bound_program_show(const bound_program *b, binding on, address from, int64_t bytes,
+                               watched_piece like, const watcher *watch, keel_error *error) {
+    return show(b, on, from, VIEW_F32, bytes, like, watch, error);
 }
 
 static keel_status show_results(const bound_program *b, binding on, size_t index,
@@ -138,12 +157,14 @@ static keel_status show_results(const bound_program *b, binding on, size_t index
     const launch *l = &b->code.launches[index];
     const launch_note *note = &b->code.notes[index];
     watched_piece like = {note->origin, b->code.labels[index],
-                          .sample_elements = note->sample_bytes / 4};
+                          .sample_elements =
+                              note->sample_bytes / element_bytes(stored_kind(&l->footprint, 0))};
     for (int slot = 0; slot < l->footprint.operand_count; slot++) {
         if ((l->footprint.written >> slot & 1) == 0 || l->operands[slot].buffer == AREA_CONTROL)
             continue;
         int64_t bytes = slot == 0 ? note->result_bytes : l->footprint.bytes[slot];
-        TRY(bound_program_show(b, on, l->operands[slot], bytes, like, watch, error));
+        TRY(show(b, on, l->operands[slot], stored_kind(&l->footprint, slot), bytes, like, watch,
+                 error));
     }
     return KEEL_OK;
 }

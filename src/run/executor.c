@@ -11,7 +11,8 @@ enum { DEFAULT_GROUP = 128 };
 static keel_status build_training(executor *e, const executor_options *options, keel_error *error) {
     group_graph *graph = &e->graphs[RUN_TRAIN];
     rate_factors factors = {options->run.rate_factors, options->run.rate_factor_count};
-    graph->rewrite = (rewrite){.training = true, .factors = factors};
+    graph->rewrite =
+        (rewrite){.training = true, .precision = options->precision, .factors = factors};
     TRY(graph_rewrite(&graph->rewrite, e->source, error));
     TRY(totals_build(&e->totals, &graph->rewrite, options, error));
     graph->outputs = e->totals.outputs.items;

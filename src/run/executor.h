@@ -22,8 +22,9 @@ typedef struct executor_options {
      * answers. They travel through the gradient tree, so they do not depend on who ran a group. */
     keel_tensor *tallies[MAX_TALLIES];
     size_t tally_count;
-    bool no_fusion; /* for tests, which check that fusion changes no bit */
-    watcher watch;  /* optional; it is called from each device's thread */
+    precision_kind precision; /* of training; evaluation is always fp32 */
+    bool no_fusion;           /* for tests, which check that fusion changes no bit */
+    watcher watch;            /* optional; it is called from each device's thread */
 } executor_options;
 
 /* Declares the graph's state in the store, and allocates no device memory. */

@@ -44,6 +44,7 @@ static executor_options add_objective(network *n, const recipe *r) {
                                       .rate_factor_count = r->rate_factor_count,
                                       .group = r->group},
                               .divisor = goal.divisor,
+                              .precision = r->precision,
                               .tallies = {goal.tally},
                               .tally_count = goal.tally ? 1 : 0};
 }

@@ -13,6 +13,7 @@
 #include "boxes/nms.h"
 #include "data/options.h"
 #include "keel/run.h"
+#include "kernels/arguments.h"
 #include "models/builtin.h"
 #include "train/schedule.h"
 
@@ -64,6 +65,7 @@ typedef struct recipe {
     /* Valid after recipe_resolve(). */
     model model;
     int64_t batch, group;
+    precision_kind precision;
     int64_t patience;  /* epochs with no new best that end the run; 0 for never */
     int64_t val_every; /* epochs */
     goals stop;

@@ -15,6 +15,7 @@ const char *const header_names[] = {"auto", "yes", "no", NULL};
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
 static const char *const filter_names[] = {"bilinear", "bicubic", NULL};
 static const char *const order_names[] = {"rgb", "bgr", NULL};
+static const char *const precision_names[] = {"fp32", "bf16", NULL};
 const char *const method_names[] = {"sgd",   "momentum", "nesterov", "adam",
                                     "adamw", "adamax",   "rmsprop",  NULL};
 const char *const schedule_names[] = {"constant", "piecewise", "exponential", "cosine", NULL};
@@ -206,6 +207,9 @@ const recipe_key recipe_keys[] = {
     {{KEY("group", field_integer, group), .preset = "128", FROM_TO(1, MAX_BATCH)},
      "the most samples that share memory and batch-norm statistics",
      .argument = "N"},
+    {{KEY("precision", field_choice, precision), .choices = precision_names},
+     "fp32, or bf16 for activations in half the memory",
+     .argument = "TYPE"},
     {{KEY("val_every", field_integer, val_every), .preset = "1", FROM_TO(1, MAX_EPOCHS)},
      .comment = "the epochs between checks, which validate and save"},
     {{KEY("patience", field_integer, patience), FROM_TO(0, MAX_EPOCHS),

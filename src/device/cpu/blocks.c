@@ -29,6 +29,11 @@ void evaluator_start(evaluator *e, const cpu_task *task, const expression *body,
     evaluator_seek(e, 0);
 }
 
+void evaluator_take_sums(evaluator *e, matrix sums, block region) {
+    e->sums = sums;
+    e->summed = region;
+}
+
 void evaluator_seek(evaluator *e, int plane) {
     place_plane(e->body, plane, e->point);
     for (int i = 0; i < e->body->load_count; i++)
@@ -47,12 +52,22 @@ static bool is_dense(const view *v, block b) {
     return has_dense_rows(v, b) && (b.rows == 1 || v->stride[ROW_AXIS] == b.columns);
 }
 
+/* One of the two is bf16, and neither has gaps in its rows. */
+static void convert(const evaluator *e, typed_matrix to, typed_matrix from, block b) {
+    bool is_one_row = to.pitch == b.columns && from.pitch == b.columns;
+    e->isa->round(to, from, is_one_row ? 1 : b.rows, is_one_row ? b.rows * b.columns : b.columns,
+                  NULL, NULL);
+}
+
 static void gather(const evaluator *e, const view *v, int start, block b, float *to) {
     float *data = e->operands->at[v->slot];
     int row_stride = v->stride[ROW_AXIS], column_stride = v->stride[COLUMN_AXIS];
     matrix target = {to, b.columns};
     if (has_dense_rows(v, b)) {
         e->isa->copy(target, (matrix){data + start, row_stride}, b.rows, b.columns);
+    } else if (v->kind == VIEW_BF16 && column_stride == 1) {
+        convert(e, (typed_matrix){to, b.columns, VIEW_F32},
+                from_element((typed_matrix){data, row_stride, VIEW_BF16}, start), b);
     } else if (column_stride == 0) {
         for (int r = 0; r < b.rows; r++)
             e->isa->fill(to + r * b.columns, view_element(v->kind, data, start + r * row_stride),
@@ -68,6 +83,9 @@ static void gather(const evaluator *e, const view *v, int start, block b, float 
 
 static float *load(evaluator *e, int index, block b, float *spare) {
     const view *v = &e->body->loads[index];
+    /* A block is whole rows of the region, or part of one row, so its sums are dense. */
+    if (e->sums.data && is_own_sum(v))
+        return e->sums.data + (b.row - e->summed.row) * e->sums.pitch + b.column - e->summed.column;
     int start = block_start(v, e->plane_start[index], b);
     if (is_dense(v, b)) {
         float *data = e->operands->at[v->slot] + start;
@@ -110,6 +128,14 @@ void evaluate_block(evaluator *e, block b) {
     run_terms(e, b, NULL);
 }
 
+/* Only a tensor that is written whole and in order is kept as bf16. */
+static void store_narrow(evaluator *e, const view *output, int plane_start, block b) {
+    typed_matrix whole = {e->operands->at[output->slot], output->stride[ROW_AXIS], VIEW_BF16};
+    run_terms(e, b, NULL);
+    convert(e, from_element(whole, block_start(output, plane_start, b)),
+            (typed_matrix){e->values[e->body->results[0]], b.columns, VIEW_F32}, b);
+}
+
 static void store_block(evaluator *e, const view *output, int plane_start, block b) {
     float *to = e->operands->at[output->slot] + block_start(output, plane_start, b);
     run_terms(e, b, is_dense(output, b) ? to : NULL);
@@ -133,7 +159,7 @@ void evaluate_into(evaluator *e, const view *output, block region) {
         for (int c = 0; c < region.columns; c += b.columns) {
             b.column = region.column + c;
             b.columns = min_int(most.columns, region.columns - c);
-            store_block(e, output, plane_start, b);
+            (output->kind == VIEW_BF16 ? store_narrow : store_block)(e, output, plane_start, b);
         }
     }
 }

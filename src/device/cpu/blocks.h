@@ -32,11 +32,16 @@ typedef struct evaluator {
     /* Blocks to prefetch. Each term takes one along, so that the misses overlap its arithmetic. */
     const float *wanted[MAX_LOADS];
     int wanted_count;
+    /* If they have data: an epilogue's sums, and the block whose corner they start at. */
+    matrix sums;
+    block summed;
     float *values[MAX_TERMS]; /* dense, after evaluate_block() */
 } evaluator;
 
 int64_t evaluator_scratch_bytes(int terms);
 void evaluator_start(evaluator *e, const cpu_task *task, const expression *body, void *scratch);
+/* For an epilogue whose sums are not in its output. */
+void evaluator_take_sums(evaluator *e, matrix sums, block region);
 void evaluator_seek(evaluator *e, int plane);
 void evaluate_block(evaluator *e, block b);
 /* Evaluates a rectangle of any size, and stores the result. */

@@ -34,9 +34,11 @@ static int64_t room_for(const cpu_task *task, const product_sizes *s, product_ro
     const launch *l = task->launch;
     const contract_arguments *a = &l->arguments.contract;
     int columns = largest_part(s->columns, task->isa->panel_columns, task->parts[2]);
-    patches widest = patches_of(a, (range){0, is_depthwise(a) ? columns : s->channels});
+    patches widest = patches_of(a, task->isa, (range){0, is_depthwise(a) ? columns : s->channels});
     int pixels = largest_part(pixel_count(l), pixel_unit(l), task->parts[1]);
-    return lay_out_room(&widest, task->isa, pixels, task->scratch, room);
+    /* Chains cannot resume from bf16, so the sums for such a result wait here. */
+    int64_t sums = a->kinds[0] == VIEW_BF16 ? (int64_t)pixels * columns : 0;
+    return lay_out_room(&widest, task->isa, pixels, sums, task->scratch, room);
 }
 
 static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
@@ -61,23 +63,44 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
     return plan;
 }
 
-static void run_epilogue(const cpu_task *task, void *scratch, block region) {
-    const expression *epilogue = &task->launch->arguments.contract.epilogue;
-    view output = {.stride = {[ROW_AXIS] = epilogue->dim[COLUMN_AXIS], [COLUMN_AXIS] = 1}};
-    evaluator e;
-    evaluator_start(&e, task, epilogue, scratch);
-    evaluate_into(&e, &output, region);
+/* `sums` starts at the region's corner. */
+static void finish_sums(const cpu_task *task, void *scratch, block region, matrix sums) {
+    const contract_arguments *a = &task->launch->arguments.contract;
+    int channels = task->launch->footprint.grid.channels;
+    view output = {a->kinds[0], .stride = {[ROW_AXIS] = channels, [COLUMN_AXIS] = 1}};
+    if (a->epilogue.term_count > 0) {
+        evaluator e;
+        evaluator_start(&e, task, &a->epilogue, scratch);
+        if (output.kind == VIEW_BF16) evaluator_take_sums(&e, sums, region);
+        evaluate_into(&e, &output, region);
+    } else if (output.kind == VIEW_BF16) {
+        typed_matrix image = {task->operands->at[0], channels, VIEW_BF16};
+        task->isa->round(from_element(image, region.row * channels + region.column),
+                         (typed_matrix){sums.data, (int)sums.pitch, VIEW_F32}, region.rows,
+                         region.columns, NULL, NULL);
+    }
 }
 
 static right_operand filter_of(const cpu_task *task, const product_sizes *s, range columns,
                                const int *taps) {
     const contract_arguments *a = &task->launch->arguments.contract;
     float *filter = task->operands->at[2] + task->part[0] * (a->outputs / a->groups);
-    if (a->direction == FORWARD)
-        return (right_operand){filter + columns.first, .pitch = a->outputs};
-    if (is_depthwise(a)) return (right_operand){filter + columns.first, 1, a->outputs, taps, 1};
-    return (right_operand){filter + columns.first * a->outputs, a->outputs,
-                           (ptrdiff_t)s->columns * a->outputs, taps, s->channels};
+    int inputs = a->inputs / a->groups;
+    right_operand right = {.block = {filter + columns.first, a->outputs, VIEW_F32},
+                           .column_pitch = 1,
+                           .tap_pitch = (ptrdiff_t)inputs * a->outputs,
+                           .taps = taps,
+                           .terms = is_depthwise(a) ? 1 : s->channels,
+                           .form = term_form_of(a, task->isa)};
+    if (a->direction == FORWARD && terms_at_tap(a, inputs) == inputs) {
+        /* Each tap starts where the last one ends. */
+        right.taps = NULL;
+        right.terms = filter_rows(a);
+    } else if (a->direction == DATA_GRADIENT && !is_depthwise(a)) {
+        right.block = (typed_matrix){filter + columns.first * a->outputs, 1, VIEW_F32};
+        right.column_pitch = a->outputs;
+    }
+    return right;
 }
 
 static void run(const cpu_task *task) {
@@ -91,25 +114,29 @@ static void run(const cpu_task *task) {
     range columns = columns_of_part(&s, task->isa, task->parts[2], task->part[2]);
     block region = {pixels.first, pixels.end - pixels.first, group * s.columns + columns.first,
                     columns.end - columns.first};
-    patches p = patches_of(
-        a, is_depthwise(a) ? columns : shifted((range){0, s.channels}, group * s.channels));
+    patches p =
+        patches_of(a, task->isa,
+                   is_depthwise(a) ? columns : shifted((range){0, s.channels}, group * s.channels));
     right_operand right = filter_of(task, &s, columns, room.taps);
+    matrix sums = {room.spare, region.columns};
+    if (a->kinds[0] == VIEW_F32)
+        sums = (matrix){task->operands->at[0] + region.row * pitch + region.column, pitch};
     product whole = {.left = prepare_slab(&p, task, pixels, room.slab),
                      .left_rows = room.pixels,
                      .left_depths = room.pairs,
-                     .out = task->operands->at[0] + region.row * pitch + region.column,
+                     .out = sums.data,
                      .out_rows = room.out_rows,
                      .columns = region.columns,
                      .depthwise = is_depthwise(a)};
     for (phase ph = {0}; ph.y < p.y.phases; ph.y++)
         for (ph.x = 0; ph.x < p.x.phases; ph.x++) {
             whole.depth = list_taps(&p, ph, room.pairs, room.taps);
-            pixel_lists lists = {room.pixels, room.out_rows, pitch};
+            pixel_lists lists = {room.pixels, room.out_rows, (int)sums.pitch};
             zoning zones = list_zones(&p, pixels, ph, room.taps, whole.depth, lists);
             whole.rows = zones.at[zones.count - 1].rows.end;
             if (whole.rows > 0) multiply_panels(task->isa, whole, &zones, &right, room.panel);
         }
-    if (a->epilogue.term_count > 0) run_epilogue(task, room.rest, region);
+    finish_sums(task, room.rest, region, sums);
     if (task->sequel) reduce_region(task->sequel, room.rest, region);
 }
 

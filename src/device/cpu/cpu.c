@@ -9,6 +9,7 @@
 #include "device/cpu/ceilings.h"
 #include "device/cpu/driver.h"
 #include "device/host.h"
+#include "device/proof.h"
 
 typedef struct cpu_device {
     device base;
@@ -76,8 +77,8 @@ static bool is_sequel(const launch *l, const launch *next) {
         if (overlap(l, slot, next, 0)) return false;
     for (const view *v = a->body.loads; v < a->body.loads + a->body.load_count; v++) {
         bool in_step = next->operands[v->slot].offset == l->operands[0].offset && v->start == 0 &&
-                       v->kind == VIEW_F32 && v->stride[ROW_AXIS] == a->inner &&
-                       v->stride[COLUMN_AXIS] == 1;
+                       v->kind == stored_kind(&l->footprint, 0) &&
+                       v->stride[ROW_AXIS] == a->inner && v->stride[COLUMN_AXIS] == 1;
         if (!in_step && overlap(l, 0, next, v->slot)) return false;
     }
     return true;
@@ -137,7 +138,31 @@ static void close_device(device *d) {
     free(cpu);
 }
 
+static void describe(cpu_device *cpu, const char *remark) {
+    (void)snprintf(cpu->base.description.text, sizeof cpu->base.description.text,
+                   "cpu (%s, %d thread%s%s)", cpu->isa->name, cpu->threads,
+                   cpu->threads == 1 ? "" : "s", remark);
+}
+
+/* IEEE 754 says nothing of vdpbf16ps, so a processor has to show that it gives the right bits. */
+static keel_status prove_pairs(cpu_device *cpu, keel_error *error) {
+    bool inexact = false;
+    keel_error failure;
+    keel_status status = device_prove_bf16(&cpu->base, &inexact, &failure);
+    if (status == KEEL_OK) return KEEL_OK;
+    if (!inexact) return fail(error, status, "%s", failure.message);
+    cpu->isa = cpu->isa->without_pairs;
+    describe(cpu, "; its bf16 instruction is inexact, and not used");
+    return KEEL_OK;
+}
+
 keel_status cpu_open(int threads, device **d, keel_error *error) {
+    const cpu_isa *isa;
+    TRY(isa_choose(machine_variable("KEEL_ISA"), &isa, error));
+    return cpu_open_with(isa, threads, d, error);
+}
+
+keel_status cpu_open_with(const cpu_isa *isa, int threads, device **d, keel_error *error) {
     static const device_calls calls = {
         HOST_CALLS,
         .working_bytes = working_bytes,
@@ -146,17 +171,15 @@ keel_status cpu_open(int threads, device **d, keel_error *error) {
         .run_as_one = run_as_one,
         .measure = measure,
     };
-    const cpu_isa *isa;
-    TRY(isa_choose(machine_variable("KEEL_ISA"), &isa, error));
     cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu) return fail_memory(error);
     *cpu = (cpu_device){.base = {.calls = &calls, .name = {"cpu"}}, .isa = isa, .threads = threads};
-    (void)snprintf(cpu->base.description.text, sizeof cpu->base.description.text,
-                   "cpu (%s, %d thread%s)", isa->name, threads, threads == 1 ? "" : "s");
+    describe(cpu, "");
     keel_status status = pool_create(threads, machine_processors(), &cpu->pool, error);
+    if (status == KEEL_OK && isa->without_pairs) status = prove_pairs(cpu, error);
     if (status == KEEL_OK)
         *d = &cpu->base;
     else
-        free(cpu);
+        close_device(&cpu->base);
     return status;
 }

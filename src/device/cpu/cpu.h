@@ -3,8 +3,11 @@
 #ifndef KEEL_DEVICE_CPU_CPU_H
 #define KEEL_DEVICE_CPU_CPU_H
 
+#include "device/cpu/isa.h"
 #include "device/device.h"
 
 keel_status cpu_open(int threads, device **d, keel_error *error);
+/* With an instruction set that the caller knows the processor to have. */
+keel_status cpu_open_with(const cpu_isa *isa, int threads, device **d, keel_error *error);
 
 #endif

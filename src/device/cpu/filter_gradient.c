@@ -1,10 +1,12 @@
 /* The driver of a contraction toward its filter: see panels.h. Tasks are a grid of (group and
  * chain, the image's channels, panels). Each goes through its chain a stretch at a time. */
+#include "base/pages.h"
 #include "device/cpu/panels.h"
 
 enum {
     CHANNEL_UNIT = 48, /* whole tiles, and whole cache lines */
     SHORTEST_STRETCH = 256,
+    LINE_FLOATS = CACHE_LINE / sizeof(float),
 };
 
 /* The most channels that a task reads. */
@@ -15,16 +17,31 @@ static int widest_share(const launch *l, const product_sizes *s, const cpu_isa *
                : largest_part(s->channels, CHANNEL_UNIT, parts[1]);
 }
 
-static int stretch_for(int channels) {
+/* Pairs of pixels are made for each tap apart, and two of those terms take the room of one. */
+static int floats_for_channel(const contract_arguments *a, const cpu_isa *isa) {
+    return term_form_of(a, isa) == TERMS_PAIRED ? pieces_of(a->window.y.taps * a->window.x.taps, 2)
+                                                : 1;
+}
+
+static int stretch_for(const cpu_task *task, int channels) {
+    int64_t floats =
+        (int64_t)channels * floats_for_channel(&task->launch->arguments.contract, task->isa);
     int pixels = FILTER_CHAIN;
-    while (pixels > SHORTEST_STRETCH && (int64_t)pixels * channels > CACHED_FLOATS) pixels /= 2;
+    while (pixels > SHORTEST_STRETCH && pixels * floats > CACHED_FLOATS) pixels /= 2;
     return pixels;
+}
+
+/* An odd number of cache lines, so that a tile's terms fall into different sets. */
+static int pair_pitch(int rows) {
+    return (pieces_of(rows, LINE_FLOATS) | 1) * LINE_FLOATS;
 }
 
 static int64_t room_for(const cpu_task *task, const product_sizes *s, product_room *room) {
     int channels = widest_share(task->launch, s, task->isa, task->parts);
-    patches widest = patches_of(&task->launch->arguments.contract, (range){0, channels});
-    return lay_out_room(&widest, task->isa, stretch_for(channels), task->scratch, room);
+    patches widest = patches_of(&task->launch->arguments.contract, task->isa, (range){0, channels});
+    int stretch = stretch_for(task, channels), rows = widest.y.taps * widest.x.taps * channels;
+    int64_t pairs = widest.form == TERMS_PAIRED ? (int64_t)stretch / 2 * pair_pitch(rows) : 0;
+    return lay_out_room(&widest, task->isa, stretch, pairs, task->scratch, room);
 }
 
 static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
@@ -36,7 +53,8 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
         plan.parts[2] =
             max_int(pieces_of(s.columns, MOST_DEPTHWISE_COLUMNS), min_int(wanted, s.panels));
     } else {
-        int for_cache = pieces_of(s.channels, CACHED_FLOATS / SHORTEST_STRETCH);
+        int for_cache =
+            pieces_of(s.channels * floats_for_channel(a, isa), CACHED_FLOATS / SHORTEST_STRETCH);
         /* Panels are shared out first, since each part of the channels packs them again. */
         plan.parts[2] = min_int(pieces_of(wanted, for_cache), s.panels);
         int worthwhile =
@@ -49,6 +67,37 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
     return plan;
 }
 
+/* A last pixel that has no partner gets itself, which the panel multiplies by zero. */
+static void swap_pixels(product *whole, int *pixels) {
+    if (whole->depth % 2 != 0) pixels[whole->depth] = pixels[whole->depth - 1];
+    whole->depth = whole_pairs(whole->depth);
+    for (int k = 0; k < whole->depth; k += 2) {
+        int even = pixels[k];
+        pixels[k] = pixels[k + 1];
+        pixels[k + 1] = even;
+    }
+}
+
+/* vdpbf16ps needs the two terms of a pair side by side, and no two pixels are. So the left operand
+ * is built in full, a line for each pair, and its tables are made to point there. */
+static void join_pixels(const cpu_isa *isa, product *whole, void *image, const product_room *room) {
+    const int *pixels = room->pixels, *rows = room->pairs;
+    int pitch = pair_pitch(whole->rows);
+    for (int row = 0, end; row < whole->rows; row = end) {
+        for (end = row + 1; end < whole->rows && rows[end] == rows[end - 1] + 1;) end++;
+        for (int k = 0; k < whole->depth; k += 2) {
+            int count = min_int(2, whole->depth - k);
+            typed_matrix two = {image, pixels[k + count - 1] - pixels[k], VIEW_BF16};
+            isa->pair_rows(TERMS_PAIRED, (matrix){room->spare + k / 2 * pitch + row, pitch},
+                           from_element(two, pixels[k] + rows[row]), count, end - row);
+        }
+    }
+    whole->left = room->spare;
+    whole->depth = whole_pairs(whole->depth);
+    for (int row = 0; row < whole->rows; row++) room->pairs[row] = 2 * row;
+    for (int k = 0; k < whole->depth; k += 2) room->pixels[k] = k * pitch;
+}
+
 static void run(const cpu_task *task) {
     const contract_arguments *a = &task->launch->arguments.contract;
     product_sizes s = product_sizes_of(task->launch, task->isa, 1);
@@ -57,28 +106,34 @@ static void run(const cpu_task *task) {
     int chain = task->part[0] / s.groups, group = task->part[0] % s.groups;
     range columns = columns_of_part(&s, task->isa, task->parts[2], task->part[2]);
     range own = units_of_part(s.channels, CHANNEL_UNIT, task->parts[1], task->part[1]);
-    patches p = patches_of(a, is_depthwise(a) ? columns : shifted(own, group * s.channels));
+    patches p =
+        patches_of(a, task->isa, is_depthwise(a) ? columns : shifted(own, group * s.channels));
     int column = group * s.columns + columns.first;
     product whole = {.left_rows = room.pairs,
                      .left_depths = room.pixels,
                      .out = task->operands->at[0] + chain * filter_rows(a) * a->outputs + column,
                      .out_rows = room.out_rows,
-                     .rows = list_taps(&p, (phase){0}, room.pairs, room.taps),
+
                      .columns = columns.end - columns.first,
                      .depthwise = is_depthwise(a)};
-    int stretch = stretch_for(widest_share(task->launch, &s, task->isa, task->parts));
+    int stretch = stretch_for(task, widest_share(task->launch, &s, task->isa, task->parts));
     int length = min_int(FILTER_CHAIN, output_pixels(&a->window) - chain * FILTER_CHAIN);
     for (int i = 0, parts = pieces_of(length, stretch); i < parts; i++) {
-        range pixels = shifted(part_of(length, parts, i), chain * FILTER_CHAIN);
-        whole.left = prepare_slab(&p, task, pixels, room.slab);
+        range pixels = shifted(units_of_part(length, 2, parts, i), chain * FILTER_CHAIN);
+        void *image = prepare_slab(&p, task, pixels, room.slab);
+        whole.left = image;
+        whole.rows = list_taps(&p, (phase){0}, room.pairs, room.taps);
         whole.depth = list_pixels(&p, pixels, (phase){0}, whole_area(&p),
                                   (pixel_lists){room.pixels, room.out_rows, 0});
         whole.resume = i > 0;
         for (int tap = 0, row = 0; row < whole.rows; tap++)
             for (int c = 0; c < p.tap_depth; c++)
                 room.out_rows[row++] = (tap * (a->inputs / a->groups) + own.first + c) * a->outputs;
-        right_operand right = {task->operands->at[2] + pixels.first * a->outputs + column,
-                               .pitch = a->outputs};
+        typed_matrix gradient = {task->operands->at[2], a->outputs, a->kinds[2]};
+        right_operand right = {from_element(gradient, pixels.first * a->outputs + column),
+                               .column_pitch = 1, .terms = whole.depth, .form = p.form};
+        if (p.form == TERMS_SWAPPED) swap_pixels(&whole, room.pixels);
+        if (p.form == TERMS_PAIRED) join_pixels(task->isa, &whole, image, &room);
         zoning zones = one_zone(whole.rows, whole.depth);
         multiply_panels(task->isa, whole, &zones, &right, room.panel);
     }

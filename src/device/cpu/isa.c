@@ -10,7 +10,8 @@ keel_status isa_choose(const char *cap, const cpu_isa **isa, keel_error *error) 
         {"avx512", NULL}, {"avx2", NULL}, {"neon", NULL}, {"generic", &isa_generic}};
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
-        widest_first[0].usable = &isa_avx512;
+        widest_first[0].usable =
+            __builtin_cpu_supports("avx512bf16") ? &isa_avx512_bf16 : &isa_avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         widest_first[1].usable = &isa_avx2;
 #elif defined(__aarch64__)

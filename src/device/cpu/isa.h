@@ -37,10 +37,31 @@ typedef struct matrix {
     ptrdiff_t pitch;
 } matrix;
 
+/* The same, of either kind: see kernels/storage.h. */
+typedef struct typed_matrix {
+    void *data;
+    int pitch;
+    view_kind kind;
+} typed_matrix;
+
+/* The part from element `index` on. */
+static inline typed_matrix from_element(typed_matrix m, ptrdiff_t index) {
+    m.data = (char *)m.data + index * element_bytes(m.kind);
+    return m;
+}
+
+/* What the micro-kernel's operands hold. */
+typedef enum term_form {
+    TERMS_EXACT,   /* fp32 */
+    TERMS_ROUNDED, /* bf16 with no pairs, as floats */
+    TERMS_SWAPPED, /* bf16 as floats, with each pair in the order in which a chain takes it */
+    TERMS_PAIRED,  /* bf16, each pair in the place of one float, for vdpbf16ps */
+} term_form;
+
 /* out[out_rows[r] + c] = the chain over k of left[left_rows[r] + left_depths[k]] * panel[k][c].
  * The two tables hide strides, windows and transposition, so one kernel serves every direction. */
 typedef struct product {
-    const float *left;
+    const void *left;
     const int *left_rows, *left_depths;
     const float *panel; /* each row is whole vectors, padded with zeros */
     float *out;
@@ -48,6 +69,7 @@ typedef struct product {
     int rows, depth, columns, panel_pitch;
     bool resume;    /* go on from the chains in `out` */
     bool depthwise; /* column c reads `left` c floats further on */
+    bool paired;    /* `left` is bf16, and a row of the panel is two terms: see TERMS_PAIRED */
 } product;
 
 enum {
@@ -59,6 +81,8 @@ typedef struct cpu_isa {
     const char *name;
     int lanes;
     int panel_columns; /* the most that a product may have */
+    /* Set if it multiplies pairs: the same without that, should the instruction prove inexact. */
+    const struct cpu_isa *without_pairs;
     /* A lane or item kernel, on part of its grid. */
     void (*run_grid)(const launch *l, const operands *p, range lines, range channels);
     void (*multiply)(const product *job);
@@ -70,6 +94,11 @@ typedef struct cpu_isa {
     /* A copy through a prologue, whose operands start at the first column's channel. */
     void (*normalize)(matrix to, matrix from, int rows, int columns, const prologue *first,
                       const operands *p);
+    /* The same, with or without a prologue, into bf16's values, kept as either kind. */
+    void (*round)(typed_matrix to, typed_matrix from, int rows, int columns, const prologue *first,
+                  const operands *p);
+    /* Rounds, and makes each two rows TERMS_SWAPPED or TERMS_PAIRED. It may work in place. */
+    void (*pair_rows)(term_form form, matrix to, typed_matrix from, int rows, int columns);
     /* `rows` and `columns` are those of `from`. */
     void (*transpose)(matrix to, matrix from, int rows, int columns);
     /* Go on with a chain for each column, through dense rows. */
@@ -80,7 +109,7 @@ typedef struct cpu_isa {
     void (*burn)(int passes);
 } cpu_isa;
 
-extern const cpu_isa isa_avx512, isa_avx2, isa_neon, isa_generic;
+extern const cpu_isa isa_avx512_bf16, isa_avx512, isa_avx2, isa_neon, isa_generic;
 
 /* `cap` is the value of KEEL_ISA, or NULL. */
 keel_status isa_choose(const char *cap, const cpu_isa **isa, keel_error *error);

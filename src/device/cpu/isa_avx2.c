@@ -6,5 +6,5 @@
 #define PANEL_VECTORS 2
 #include "device/cpu/isa_loops.h"
 
-const cpu_isa isa_avx2 = ISA_TABLE("avx2");
+const cpu_isa isa_avx2 = {ISA_LOOPS, .name = "avx2"};
 #endif

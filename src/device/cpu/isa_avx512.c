@@ -6,5 +6,6 @@
 #define PANEL_VECTORS 4
 #include "device/cpu/isa_loops.h"
 
-const cpu_isa isa_avx512 = ISA_TABLE("avx512");
+const cpu_isa isa_avx512 = {ISA_LOOPS, .name = "avx512"};
+const cpu_isa isa_avx512_bf16 = {ISA_LOOPS, .name = "avx512+bf16", .without_pairs = &isa_avx512};
 #endif

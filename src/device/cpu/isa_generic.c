@@ -2,4 +2,4 @@
 #define PANEL_VECTORS 4
 #include "device/cpu/isa_loops.h"
 
-const cpu_isa isa_generic = ISA_TABLE("generic");
+const cpu_isa isa_generic = {ISA_LOOPS, .name = "generic"};

@@ -1,5 +1,5 @@
 /* The functions of a cpu_isa, on lanes. Define the lane type and PANEL_VECTORS, include this, and
- * write ISA_TABLE(name). */
+ * start the table with ISA_LOOPS. */
 #ifndef KEEL_DEVICE_CPU_ISA_LOOPS_H
 #define KEEL_DEVICE_CPU_ISA_LOOPS_H
 
@@ -107,7 +107,7 @@ static void fill(float *to, float value, int count) {
 }
 
 /* How far a copy's prefetches run ahead of it. */
-enum { AHEAD_FLOATS = 1024 };
+enum { AHEAD_FLOATS = 1024, AHEAD_ROWS = 32 };
 
 static void copy(matrix to, matrix from, int rows, int columns) {
     ptrdiff_t ahead = (rows > 1 ? pieces_of(AHEAD_FLOATS, columns) * from.pitch : AHEAD_FLOATS) *
@@ -133,6 +133,79 @@ static void normalize(matrix to, matrix from, int rows, int columns, const prolo
             lane_store(to.data + i, apply_prologue(&known, &p, x, i, lanes), lanes);
         });
 }
+
+/* ---- Into bf16 ---- */
+
+/* What is kept as bf16 needs no rounding. */
+INLINE lane load_rounded(view_kind kind, const void *row, int index, int lanes) {
+    lane x = lane_read(kind, row, index, lanes);
+    return kind == VIEW_BF16 ? x : lane_round(x);
+}
+
+INLINE void round_known(typed_matrix to, typed_matrix from, int rows, int columns, prologue first,
+                        operands p) {
+    ptrdiff_t ahead =
+        rows > 1 ? (ptrdiff_t)pieces_of(AHEAD_FLOATS, columns) * from.pitch : AHEAD_FLOATS;
+    for (; rows > 0; rows--, to = from_element(to, to.pitch), from = from_element(from, from.pitch))
+        FOR_VECTORS(LANES, 0, columns, {
+            PREFETCH(from.data, (ahead + i) * element_bytes(from.kind));
+            lane x =
+                apply_prologue(&first, &p, lane_read(from.kind, from.data, i, lanes), i, lanes);
+            bool is_done = to.kind == VIEW_BF16 || (from.kind == VIEW_BF16 && !first.present);
+            lane_write(to.kind, to.data, i, is_done ? x : lane_round(x), lanes);
+        });
+}
+
+/* Runs the statement with the kind of a typed_matrix known to the compiler. */
+#define WITH_KIND_OF(m, ...)                                                                       \
+    do {                                                                                           \
+        if ((m).kind == VIEW_BF16) {                                                               \
+            __VA_ARGS__;                                                                           \
+        } else {                                                                                   \
+            (m).kind = VIEW_F32;                                                                   \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    } while (0)
+
+static void round_matrix(typed_matrix to, typed_matrix from, int rows, int columns,
+                         const prologue *first, const operands *p) {
+    WITH_KIND_OF(
+        to, WITH_KIND_OF(from, {
+            if (first && first->present)
+                round_known(to, from, rows, columns, (prologue){true, first->low, first->high}, *p);
+            else
+                round_known(to, from, rows, columns, (prologue){0}, (operands){0});
+        }));
+}
+
+/* The second row of the pair is zeros unless it is `whole`. */
+INLINE void pair_two_rows(term_form form, matrix to, typed_matrix from, bool whole, int columns) {
+    const void *next = from_element(from, whole ? from.pitch : 0).data;
+    ptrdiff_t ahead = (ptrdiff_t)AHEAD_ROWS * from.pitch * element_bytes(from.kind);
+    FOR_VECTORS(LANES, 0, columns, {
+        PREFETCH(from_element(from, i).data, ahead);
+        PREFETCH(next, ahead + i * element_bytes(from.kind));
+        lane even = load_rounded(from.kind, from.data, i, lanes);
+        lane odd = whole ? load_rounded(from.kind, next, i, lanes) : lane_splat(0);
+        if (form == TERMS_PAIRED) {
+            lane_store(to.data + i, lane_from_bits(lane_to_bits(odd) | lane_to_bits(even) >> 16),
+                       lanes);
+        } else {
+            lane_store(to.data + i, odd, lanes);
+            lane_store(to.data + to.pitch + i, even, lanes);
+        }
+    });
+}
+
+static void pair_rows(term_form form, matrix to, typed_matrix from, int rows, int columns) {
+    for (int row = 0; row < rows; row += 2) {
+        matrix pair = {to.data + (form == TERMS_PAIRED ? row / 2 : row) * to.pitch, to.pitch};
+        typed_matrix two = from_element(from, (ptrdiff_t)row * from.pitch);
+        WITH_KIND_OF(two, pair_two_rows(form, pair, two, row + 1 < rows, columns));
+    }
+}
+
+/* ---- Transposing and folding ---- */
 
 /* At most LANES by LANES. Zipping the halves log2(LANES) times transposes a square. */
 INLINE void transpose_square(matrix to, matrix from, int rows, int columns) {
@@ -211,12 +284,10 @@ static void burn(int passes) {
     }
 }
 
-#define ISA_TABLE(isa_name)                                                                        \
-    {                                                                                              \
-        .name = (isa_name), .lanes = LANES, .panel_columns = PANEL_VECTORS * LANES,                \
-        .run_grid = run_grid, .multiply = multiply, .apply = apply, .fill = fill, .copy = copy,    \
-        .normalize = normalize, .transpose = transpose, .fold = fold, .fold_spread = fold_spread,  \
-        .burn = burn,                                                                              \
-    }
+#define ISA_LOOPS                                                                                  \
+    .lanes = LANES, .panel_columns = PANEL_VECTORS * LANES, .run_grid = run_grid,                  \
+    .multiply = multiply, .apply = apply, .fill = fill, .copy = copy, .normalize = normalize,      \
+    .round = round_matrix, .pair_rows = pair_rows, .transpose = transpose, .fold = fold,           \
+    .fold_spread = fold_spread, .burn = burn
 
 #endif

@@ -6,5 +6,5 @@
 #define PANEL_VECTORS 4
 #include "device/cpu/isa_loops.h"
 
-const cpu_isa isa_neon = ISA_TABLE("neon");
+const cpu_isa isa_neon = {ISA_LOOPS, .name = "neon"};
 #endif

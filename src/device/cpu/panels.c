@@ -24,11 +24,12 @@ range columns_of_part(const product_sizes *s, const cpu_isa *isa, int parts, int
     return units_of_part(s->columns, isa->panel_columns, parts, index);
 }
 
-int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, char *scratch,
-                     product_room *room) {
+int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, int64_t spare_floats,
+                     char *scratch, product_room *room) {
     int64_t taps = (int64_t)p->y.taps * p->x.taps, pairs = taps * p->tap_depth;
     const int64_t words[] = {(int64_t)DEPTH_BLOCK * isa->panel_columns,
                              slab_floats(p, pixels),
+                             spare_floats,
                              pixels + DEPTHS_AHEAD,
                              pairs + DEPTHS_AHEAD,
                              max_i64(pixels, pairs),
@@ -39,36 +40,54 @@ int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, char *scr
         at[i] = room ? scratch + bytes : NULL;
         bytes += round_up(words[i] * 4, CACHE_LINE);
     }
-    if (room) *room = (product_room){at[0], at[1], at[2], at[3], at[4], at[5], scratch + bytes};
+    if (room)
+        *room = (product_room){at[0], at[1], at[2], at[3], at[4], at[5], at[6], scratch + bytes};
     return bytes;
 }
 
-static void pack(const cpu_isa *isa, const right_operand *right, range depths, range columns,
-                 float *panel) {
-    int width = columns.end - columns.first, pitch = (int)round_up(width, isa->lanes);
-    if (pitch != width) isa->fill(panel, 0, (depths.end - depths.first) * pitch);
-    if (!right->taps) {
-        matrix source = {right->data + depths.first * right->pitch + columns.first, right->pitch};
-        isa->copy((matrix){panel, pitch}, source, depths.end - depths.first, width);
-        return;
+/* Where the row of term k is in the job's panel. */
+static ptrdiff_t panel_offset(const product *job, int k) {
+    return (ptrdiff_t)(job->paired ? k / 2 : k) * job->panel_pitch;
+}
+
+static void pack_block(const cpu_isa *isa, const right_operand *right, matrix to, typed_matrix from,
+                       int terms, int columns) {
+    if (right->column_pitch != 1) {
+        isa->transpose(to, (matrix){from.data, right->column_pitch}, columns, terms);
+        from = (typed_matrix){to.data, (int)to.pitch, VIEW_F32};
+    } else if (right->form == TERMS_EXACT) {
+        isa->copy(to, (matrix){from.data, from.pitch}, terms, columns);
     }
+    if (right->form == TERMS_ROUNDED)
+        isa->round((typed_matrix){to.data, (int)to.pitch, VIEW_F32}, from, terms, columns, NULL,
+                   NULL);
+    else if (right->form != TERMS_EXACT)
+        isa->pair_rows(right->form, to, from, terms, columns);
+}
+
+/* Makes the job's panel, of its columns from `column` on. */
+static void pack(const cpu_isa *isa, const right_operand *right, range depths, int column,
+                 float *panel, product *job) {
+    job->panel = panel;
+    job->panel_pitch = (int)round_up(job->columns, isa->lanes);
+    if (job->panel_pitch != job->columns)
+        isa->fill(panel, 0, (int)panel_offset(job, depths.end - depths.first));
+    int tap_depth = right->form >= TERMS_SWAPPED ? whole_pairs(right->terms) : right->terms;
     for (int k = depths.first, count; k < depths.end; k += count) {
-        int within = k % right->tap_depth;
-        count = min_int(right->tap_depth - within, depths.end - k);
-        float *tap = right->data + right->taps[k / right->tap_depth] * right->tap_pitch;
-        matrix to = {panel + (k - depths.first) * pitch, pitch};
-        matrix from = {tap + columns.first * right->pitch + within, right->pitch};
-        if (right->pitch == 1)
-            isa->copy(to, from, 1, width);
-        else
-            isa->transpose(to, from, width, count);
+        int within = k % tap_depth, tap = right->taps ? right->taps[k / tap_depth] : 0;
+        count = min_int(tap_depth - within, depths.end - k);
+        ptrdiff_t start = tap * right->tap_pitch + (ptrdiff_t)within * right->block.pitch +
+                          column * right->column_pitch;
+        pack_block(
+            isa, right, (matrix){panel + panel_offset(job, k - depths.first), job->panel_pitch},
+            from_element(right->block, start), min_int(count, right->terms - within), job->columns);
     }
 }
 
 /* Two tiles do not repay a copy, unless the rows lie so far apart that they crowd the cache. */
 static bool is_read_in_place(const cpu_isa *isa, const product *job, const right_operand *right) {
-    return !right->taps && job->rows <= 2 * TILE_ROWS && job->columns % isa->lanes == 0 &&
-           right->pitch <= 64;
+    return right->form == TERMS_EXACT && !right->taps && job->rows <= 2 * TILE_ROWS &&
+           job->columns % isa->lanes == 0 && right->block.pitch <= 64;
 }
 
 /* The panel of `block` has these depths. */
@@ -82,7 +101,7 @@ static void multiply_zone(const cpu_isa *isa, const product *block, range depths
         job.depth = min_int(run->end, depths.end) - first;
         if (job.depth <= 0 && run->end > 0) continue;
         job.left_depths = block->left_depths + first;
-        job.panel = block->panel + (first - depths.first) * block->panel_pitch;
+        job.panel = block->panel + panel_offset(block, first - depths.first);
         job.resume = block->resume || first > z->runs[0].first;
         isa->multiply(&job);
     }
@@ -91,21 +110,20 @@ static void multiply_zone(const cpu_isa *isa, const product *block, range depths
 void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
                      const right_operand *right, float *panel) {
     int blocks = max_int(1, pieces_of(whole.depth, DEPTH_BLOCK));
+    whole.paired = right->form == TERMS_PAIRED;
     for (int b = 0; b < blocks; b++) {
-        range depths = units_of_part(whole.depth, isa->lanes, blocks, b);
+        range depths = units_of_part(whole.depth, whole_pairs(isa->lanes), blocks, b);
         product job = whole;
-
         for (int column = 0; column < whole.columns; column += job.columns) {
             job.columns = min_int(isa->panel_columns, whole.columns - column);
             job.out = whole.out + column;
-            if (job.depthwise) job.left = whole.left + column;
+            if (job.depthwise) job.left = (const float *)whole.left + column;
             if (is_read_in_place(isa, &job, right)) {
-                job.panel = right->data + depths.first * right->pitch + column;
-                job.panel_pitch = (int)right->pitch;
+                job.panel_pitch = right->block.pitch;
+                job.panel =
+                    (const float *)right->block.data + panel_offset(&job, depths.first) + column;
             } else {
-                job.panel = panel;
-                job.panel_pitch = (int)round_up(job.columns, isa->lanes);
-                pack(isa, right, depths, (range){column, column + job.columns}, panel);
+                pack(isa, right, depths, column, panel, &job);
             }
             for (int z = 0; z < zones->count; z++) multiply_zone(isa, &job, depths, &zones->at[z]);
         }

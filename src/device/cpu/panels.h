@@ -34,22 +34,22 @@ range columns_of_part(const product_sizes *s, const cpu_isa *isa, int parts, int
 
 /* A task's scratch memory. */
 typedef struct product_room {
-    float *panel, *slab;
+    float *panel, *slab, *spare;
     int *pixels, *pairs, *out_rows, *taps;
     void *rest;
 } product_room;
 
 /* For products on so many pixels at a time. Returns the bytes before `rest`; `room` is optional. */
-int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, char *scratch,
-                     product_room *room);
+int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, int64_t spare_floats,
+                     char *scratch, product_room *room);
 
-/* Row k starts at data + k * pitch. Or, given taps, column c of the block for tap t starts at
- * data + t * tap_pitch + c * pitch, and that block has tap_depth rows. */
+/* Its terms lie in a block for each of `taps`, or without those, in one block. */
 typedef struct right_operand {
-    float *data;
-    ptrdiff_t pitch, tap_pitch;
+    typed_matrix block; /* the first; its pitch is from term to term */
+    ptrdiff_t column_pitch, tap_pitch;
     const int *taps;
-    int tap_depth;
+    int terms; /* of a block */
+    term_form form;
 } right_operand;
 
 /* `whole` has all the depth and all the columns, and no panel. */

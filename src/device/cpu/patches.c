@@ -59,17 +59,33 @@ static bool crowds_cache(int pitch) {
     return pitch % 128 == 0;
 }
 
-patches patches_of(const contract_arguments *a, range channels) {
+term_form term_form_of(const contract_arguments *a, const cpu_isa *isa) {
+    if (a->precision == PRECISION_FP32) return TERMS_EXACT;
+    if (!has_pairs(a)) return TERMS_ROUNDED;
+    return isa->without_pairs ? TERMS_PAIRED : TERMS_SWAPPED;
+}
+
+/* Whether the source's elements are fit to multiply as they lie. */
+static bool is_ready(const contract_arguments *a, const patches *p) {
+    if (a->prologue.present) return false;
+    if (p->form != TERMS_PAIRED) return p->form == TERMS_EXACT;
+    return a->kinds[1] == VIEW_BF16 && p->source_channels / a->groups % 2 == 0;
+}
+
+patches patches_of(const contract_arguments *a, const cpu_isa *isa, range channels) {
     bool mirrored = a->direction == DATA_GRADIENT;
     int width = channels.end - channels.first;
     patches p = {.y = axis_of(&a->window.y, mirrored),
                  .x = axis_of(&a->window.x, mirrored),
                  .source_channels = mirrored ? a->outputs : a->inputs,
                  .channels = channels,
-                 .tap_depth = is_depthwise(a) ? 1 : width};
-    /* A filter's gradient goes from pixel to pixel with each term. */
-    bool hops = a->direction == FILTER_GRADIENT;
-    p.in_place = needs_no_padding(&p.y) && needs_no_padding(&p.x) && !a->prologue.present &&
+                 .tap_depth = is_depthwise(a) ? 1 : terms_at_tap(a, width),
+                 .form = term_form_of(a, isa)};
+    p.kind = p.form == TERMS_PAIRED ? VIEW_BF16 : VIEW_F32;
+    p.swaps_channels = p.form == TERMS_SWAPPED && a->direction != FILTER_GRADIENT;
+    /* A filter's gradient goes from pixel to pixel with each term, unless it pairs them first. */
+    bool hops = a->direction == FILTER_GRADIENT && p.form != TERMS_PAIRED;
+    p.in_place = needs_no_padding(&p.y) && needs_no_padding(&p.x) && is_ready(a, &p) &&
                  !(hops && crowds_cache(p.source_channels));
     if (p.in_place) {
         p.pixel_pitch = p.source_channels;
@@ -78,6 +94,7 @@ patches patches_of(const contract_arguments *a, range channels) {
         if (is_pointwise(&p.y) && is_pointwise(&p.x)) join_lines(&p, a->window.samples);
         return p;
     }
+    if (p.swaps_channels || p.form == TERMS_PAIRED) width = whole_pairs(width);
     p.pixel_pitch = hops && crowds_cache(width) ? width + SPARE_FLOATS : width;
     leave_out_unread(&p.y);
     leave_out_unread(&p.x);
@@ -125,41 +142,55 @@ static copier copier_of(const patches *p, const cpu_task *task) {
     return c;
 }
 
-static void copy_line(const copier *c, matrix source, float *to) {
-    const patches *p = c->p;
-    int width = p->channels.end - p->channels.first, pixels = c->inside.end - c->inside.first;
-    c->isa->fill(to, 0, c->inside.first * p->pixel_pitch);
-    c->isa->fill(to + c->inside.end * p->pixel_pitch, 0,
-                 (p->x.extent - c->inside.end) * p->pixel_pitch);
-    if (pixels == 0) return;
-    matrix target = {to + c->inside.first * p->pixel_pitch, p->pixel_pitch};
-    matrix from = {source.data + (c->inside.first * p->x.gap - p->x.before) * source.pitch,
-                   p->x.gap * source.pitch};
-    if (c->prologue->present)
-        c->isa->normalize(target, from, pixels, width, c->prologue, &c->operands);
-    else if (from.pitch == width && target.pitch == width)
-        c->isa->copy(target, from, 1, pixels * width);
-    else
-        c->isa->copy(target, from, pixels, width);
+/* Every stretch that is cleared is whole floats. */
+static void clear(const copier *c, typed_matrix slab, int first, int end) {
+    c->isa->fill(from_element(slab, first).data, 0,
+                 slab.kind == VIEW_BF16 ? (end - first) / 2 : end - first);
 }
 
-const float *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *slab) {
+static void copy_pixels(const copier *c, typed_matrix to, typed_matrix from, int pixels,
+                        int width) {
+    if (!c->prologue->present && from.pitch == width && to.pitch == width) {
+        width *= pixels;
+        pixels = 1;
+    }
+    matrix target = {to.data, to.pitch}, source = {from.data, from.pitch};
+    if (c->p->form != TERMS_EXACT)
+        c->isa->round(to, from, pixels, width, c->prologue, &c->operands);
+    else if (c->prologue->present)
+        c->isa->normalize(target, source, pixels, width, c->prologue, &c->operands);
+    else
+        c->isa->copy(target, source, pixels, width);
+}
+
+static void copy_line(const copier *c, typed_matrix source, typed_matrix to) {
+    const patches *p = c->p;
+    int width = p->channels.end - p->channels.first, pixels = c->inside.end - c->inside.first;
+    bool ends_in_zeros = p->tap_depth > width;
+    clear(c, to, 0, (ends_in_zeros ? c->inside.end : c->inside.first) * to.pitch);
+    clear(c, to, c->inside.end * to.pitch, line_pitch(p));
+    if (pixels == 0) return;
+    source = from_element(source, (c->inside.first * p->x.gap - p->x.before) * source.pitch);
+    source.pitch *= p->x.gap;
+    copy_pixels(c, from_element(to, c->inside.first * to.pitch), source, pixels, width);
+}
+
+void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *slab) {
     range lines = lines_of(p, pixels);
     int first = anchor_line(p, lines.first), last = anchor_line(p, lines.end - 1) + p->y.reach;
-    float *source = task->operands->at[1] + p->channels.first;
+    typed_matrix source = {task->operands->at[1], p->source_channels,
+                           task->launch->arguments.contract.kinds[1]};
+    source = from_element(source, p->channels.first);
     ptrdiff_t source_pitch = (ptrdiff_t)p->x.source * p->source_channels;
-    if (p->in_place) return source + first * source_pitch;
+    if (p->in_place) return from_element(source, first * source_pitch).data;
     copier c = copier_of(p, task);
-    for (int line = first; line <= last; line++) {
-        float *to = slab + (ptrdiff_t)(line - first) * line_pitch(p);
+    typed_matrix to = {slab, p->pixel_pitch, p->kind};
+    for (int line = first; line <= last; line++, to = from_element(to, line_pitch(p))) {
         int sample = line / p->y.extent, y = line % p->y.extent * p->y.gap - p->y.before;
         if (y < 0 || y >= p->y.source)
-            task->isa->fill(to, 0, line_pitch(p));
+            clear(&c, to, 0, line_pitch(p));
         else
-            copy_line(
-                &c,
-                (matrix){source + (sample * p->y.source + y) * source_pitch, p->source_channels},
-                to);
+            copy_line(&c, from_element(source, (sample * p->y.source + y) * source_pitch), to);
     }
     return slab;
 }
@@ -204,6 +235,7 @@ bool reads_padding(const patch_axis *a, int in_phase, int target, int tap) {
 
 int list_taps(const patches *p, phase ph, int *offsets, int *taps) {
     const int channels = p->tap_depth;
+    const bool swaps = p->swaps_channels;
     int count = 0;
     for (int tap = 0; tap < p->y.taps * p->x.taps; tap++) {
         int y = tap_offset(&p->y, ph.y, tap / p->x.taps),
@@ -211,7 +243,7 @@ int list_taps(const patches *p, phase ph, int *offsets, int *taps) {
         if (y < 0 || x < 0) continue;
         *taps++ = tap;
         int start = y * line_pitch(p) + x * p->pixel_pitch;
-        for (int c = 0; c < channels; c++) offsets[count++] = start + c;
+        for (int c = 0; c < channels; c++) offsets[count++] = start + (swaps ? paired_order(c) : c);
     }
     return count;
 }

@@ -4,7 +4,7 @@
  * copies the lines that it needs into a padded slab, through the prologue, or reads in place if
  * there is neither, and hands the micro-kernel two tables. A strided data gradient is split by
  * phase: the pixels that share a remainder share their taps, and nothing is multiplied by stuffed
- * zeros. */
+ * zeros. In bf16 the slab holds rounded values, and a zero after an odd number of channels. */
 #ifndef KEEL_DEVICE_CPU_PATCHES_H
 #define KEEL_DEVICE_CPU_PATCHES_H
 
@@ -25,16 +25,20 @@ typedef struct patches {
     patch_axis y, x;
     int source_channels;
     range channels;  /* those that are read */
-    int tap_depth;   /* the channels that one output reads at a tap */
+    int tap_depth;   /* the terms that one output takes at a tap */
     int pixel_pitch; /* in what is read from */
+    view_kind kind;  /* likewise */
+    term_form form;
+    bool swaps_channels; /* its table lists them in the order of a chain of pairs */
     bool in_place;
 } patches;
 
-patches patches_of(const contract_arguments *a, range channels);
+term_form term_form_of(const contract_arguments *a, const cpu_isa *isa);
+patches patches_of(const contract_arguments *a, const cpu_isa *isa, range channels);
 /* The room for any range of so many target pixels, or of fewer, or with fewer channels. */
 int64_t slab_floats(const patches *p, int pixels);
 /* Returns what the offsets below count from, for these target pixels. */
-const float *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *slab);
+void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *slab);
 
 typedef struct phase {
     int y, x;

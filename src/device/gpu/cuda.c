@@ -32,6 +32,7 @@ static const char preamble[] =
     /* Warnings of unused functions would push an error out of the part of the log that is shown. */
     "#pragma nv_diag_suppress 177\n"
     "typedef unsigned char uint8_t;\n"
+    "typedef unsigned short uint16_t;\n"
     "typedef int int32_t;\n"
     "typedef unsigned uint32_t;\n"
     "typedef unsigned long long uint64_t;\n"

@@ -23,7 +23,7 @@
  *   BARRIER()         waits for the group, and makes its writes to shared memory visible
  *   GROUP_INDEX, THREAD_INDEX    ints: the group in the launch, and the thread in the group
  *   RAISE_FLAG(flag)  atomically sets a GLOBAL uint32_t, which is 0 or 1, to 1
- *   fmaf, sqrtf, INFINITY, NAN, uint8_t, int32_t, uint32_t, uint64_t    as in C
+ *   fmaf, sqrtf, INFINITY, NAN, uint8_t, uint16_t, int32_t, uint32_t, uint64_t    as in C
  * With the compiler's options it must also keep subnormals, round division and square root
  * correctly, and fuse no multiplication with an addition. */
 #ifndef KEEL_DEVICE_GPU_DRIVER_H

@@ -25,6 +25,7 @@ static const char preamble[] =
     "#define fmaf fma\n"
     "#define sqrtf sqrt\n"
     "#define uint8_t uchar\n"
+    "#define uint16_t ushort\n"
     "#define int32_t int\n"
     "#define uint32_t uint\n"
     "#define uint64_t ulong\n";

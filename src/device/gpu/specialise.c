@@ -31,22 +31,22 @@ static void finish(strbuf *text, specialised *s, const char *type, size_t bytes)
 }
 #define FINISH(text, s, type) finish(text, s, #type, sizeof(type))
 
-static void write_load(strbuf *text, const expression *e, int load, bool is_epilogue) {
+static void write_load(strbuf *text, const expression *e, int load) {
     const view *v = &e->loads[load];
     /* The contraction's own output is still in a register. */
-    if (is_epilogue && v->slot == 0 && v->kind == VIEW_F32)
+    if (is_own_sum(v))
         strbuf_format(text, "sum");
     else
         strbuf_format(text, "view_element((view_kind)%d, p->at[%d], view_index(&e->loads[%d], at))",
                       v->kind, v->slot, load);
 }
 
-static void write_term(strbuf *text, const expression *e, int index, bool is_epilogue) {
+static void write_term(strbuf *text, const expression *e, int index) {
     const term *t = &e->terms[index];
     const int *of = t->argument;
     strbuf_format(text, "    float t%d = ", index);
     switch (t->code) {
-    case OP_LOAD: write_load(text, e, of[0], is_epilogue); break;
+    case OP_LOAD: write_load(text, e, of[0]); break;
     case OP_CONSTANT: strbuf_format(text, "e->constants[%d]", index); break;
 #define APPLY(name, arity, cheap)                                                                  \
     case name: strbuf_format(text, "apply_opcode(" #name); break;
@@ -59,7 +59,7 @@ static void write_term(strbuf *text, const expression *e, int index, bool is_epi
 }
 
 /* Writes evaluate(), with a variable for each term, and returns what that is told. */
-static expression_data write_expression(strbuf *text, const expression *e, bool is_epilogue) {
+static expression_data write_expression(strbuf *text, const expression *e) {
     expression_data data = {0};
     memcpy(data.loads, e->loads, sizeof data.loads);
     include(text, "expression");
@@ -67,7 +67,7 @@ static expression_data write_expression(strbuf *text, const expression *e, bool 
     strbuf_format(text, "INLINE expression_results evaluate(const expression_data *e, "
                         "const operands *p, const int *at, float sum) {\n");
     for (int i = 0; i < e->term_count; i++) {
-        write_term(text, e, i, is_epilogue);
+        write_term(text, e, i);
         data.constants[i] = e->terms[i].constant;
     }
     if (e->term_count == 0)
@@ -91,10 +91,11 @@ static void specialise_map(const launch *l, strbuf *text, specialised *s) {
     const map_arguments *a = &l->arguments.map;
     map_parameters *p = &s->parameters.arguments.map;
     launch_grid grid = l->footprint.grid;
-    p->body = write_expression(text, &a->body, false);
+    p->body = write_expression(text, &a->body);
     p->output = a->output;
     for (int axis = 0; axis < SPACE_RANK; axis++) p->dim[axis] = divisor_of(a->body.dim[axis]);
     spread_items(s, (launch_grid){1, 1, grid.lines * grid.columns * grid.channels}, GROUP_THREADS);
+    strbuf_format(text, "#define OUTPUT_KIND ((view_kind)%d)\n", a->output.kind);
     include(text, "gpu/map");
     FINISH(text, s, map_parameters);
 }
@@ -102,7 +103,7 @@ static void specialise_map(const launch *l, strbuf *text, specialised *s) {
 static void specialise_reduce(const launch *l, strbuf *text, specialised *s) {
     const reduce_arguments *a = &l->arguments.reduce;
     s->parameters.arguments.reduce =
-        (reduce_parameters){write_expression(text, &a->body, false), a->outer, a->length, a->inner};
+        (reduce_parameters){write_expression(text, &a->body), a->outer, a->length, a->inner};
     spread_items(s, l->footprint.grid, GROUP_THREADS / (a->contiguous ? STRANDS : 1));
     strbuf_format(text, "#define KIND ((reduce_kind)%d)\n#define RESULTS %d\n", a->kind,
                   a->body.result_count);
@@ -135,7 +136,8 @@ static int shape_products(const contract_arguments *a, contract_parameters *p) {
     p->groups = divisor_of(a->groups);
     p->height = divisor_of(backward ? pieces_of(y->input, y->stride) : y->output);
     p->width = divisor_of(backward ? pieces_of(x->input, x->stride) : x->output);
-    p->channels = divisor_of((backward ? a->outputs : a->inputs) / a->groups);
+    p->channels = (backward ? a->outputs : a->inputs) / a->groups;
+    p->tap_terms = divisor_of(terms_at_tap(a, p->channels));
     p->columns = (backward ? a->inputs : a->outputs) / a->groups;
     if (a->direction == FILTER_GRADIENT) {
         p->rows = filter_rows(a);
@@ -173,13 +175,17 @@ static void spread_tiles(strbuf *text, specialised *s, int products) {
 static void specialise_contract(const launch *l, strbuf *text, specialised *s) {
     const contract_arguments *a = &l->arguments.contract;
     contract_parameters *p = &s->parameters.arguments.contract;
-    *p = (contract_parameters){.epilogue = write_expression(text, &a->epilogue, true),
+    *p = (contract_parameters){.epilogue = write_expression(text, &a->epilogue),
                                .prologue = a->prologue,
                                .window = a->window,
                                .inputs = a->inputs,
                                .outputs = a->outputs};
     int products = shape_products(a, p);
-    strbuf_format(text, "#define DIRECTION %d\n", a->direction);
+    strbuf_format(text, "#define DIRECTION %d\n#define PRECISION %d\n#define HAS_PAIRS %d\n",
+                  a->direction, a->precision, has_pairs(a));
+    strbuf_format(text,
+                  "#define KIND_OF(slot) (view_kind)((slot) == 0 ? %d : (slot) == 1 ? %d : %d)\n",
+                  a->kinds[0], a->kinds[1], a->kinds[2]);
     if (is_depthwise(a))
         spread_items(s, (launch_grid){products, p->rows, a->groups}, GROUP_THREADS);
     else

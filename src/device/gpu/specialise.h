@@ -1,6 +1,6 @@
 /* From a launch to a GPU kernel and its parameters. Only structure is compiled in: an expression's
- * opcodes and kinds of view, a reduction's kind, a contraction's direction and tile. Shapes,
- * strides and constants are parameters, so that few kernels serve many launches. */
+ * opcodes and kinds of view, a reduction's kind, a contraction's direction, precision and tile.
+ * Shapes, strides and constants are parameters, so that few kernels serve many launches. */
 #ifndef KEEL_DEVICE_GPU_SPECIALISE_H
 #define KEEL_DEVICE_GPU_SPECIALISE_H
 

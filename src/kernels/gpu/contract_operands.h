@@ -1,5 +1,5 @@
 /* A contraction seen as matrix products: where each element of the two factors is. Follows
- * DIRECTION and evaluate().
+ * evaluate(), and the launch's DIRECTION, PRECISION, HAS_PAIRS and the KIND_OF its slots.
  *
  *                    rows             depth                       columns
  *   FORWARD          output pixels    taps and input channels     output channels
@@ -56,7 +56,7 @@ INLINE product product_at(const contract_parameters *a, int index) {
         m.x = forward_walk(&w->x);
     }
     m.depth = DIRECTION == FILTER_GRADIENT ? min_int(FILTER_CHAIN, output_pixels(w) - m.first)
-                                           : m.y.taps * m.x.taps * a->channels.value;
+                                           : m.y.taps * m.x.taps * a->tap_terms.value;
     return m;
 }
 
@@ -77,7 +77,8 @@ INLINE spot pixel_at(const contract_parameters *a, int pixel) {
 INLINE spot tap_at(const contract_parameters *a, const product *m, int tap) {
     int across = max_int(m->x.taps, 1); /* a phase may have none */
     spot s;
-    s.index = peel(&tap, a->channels);
+    s.index = peel(&tap, a->tap_terms);
+    if (HAS_PAIRS && s.index == a->channels) s.index = -1;
     s.y = tap / across;
     s.x = tap % across;
     return s;
@@ -89,10 +90,19 @@ INLINE spot row_at(const contract_parameters *a, const product *m, int row) {
     return s;
 }
 
-INLINE spot term_at(const contract_parameters *a, const product *m, int term) {
+INLINE int term_in_turn(int step) {
+    return HAS_PAIRS ? paired_order(step) : step;
+}
+
+INLINE spot term_at(const contract_parameters *a, const product *m, int step) {
+    int term = term_in_turn(step);
     spot s = DIRECTION == FILTER_GRADIENT ? pixel_at(a, m->first + term) : tap_at(a, m, term);
     if (term >= m->depth) s.index = -1;
     return s;
+}
+
+INLINE float in_precision(float x) {
+    return PRECISION == PRECISION_BF16 ? lane_round(x) : x;
 }
 
 /* An element of the left factor, which is an image. Padding is 0. */
@@ -105,21 +115,29 @@ INLINE float left_element(const contract_parameters *a, const operands *p, const
     bool inside = (y | x | pixel.index | tap.index) >= 0 && y < m->y.size && x < m->x.size;
     if (!inside) return 0;
     int channels = DIRECTION == DATA_GRADIENT ? a->outputs : a->inputs;
-    int channel = m->group * a->channels.value + tap.index;
-    float element = p->at[1][((pixel.index * m->y.size + y) * m->x.size + x) * channels + channel];
-    return apply_prologue(&a->prologue, p, element, channel, 1);
+    int channel = m->group * a->channels + tap.index;
+    int index = ((pixel.index * m->y.size + y) * m->x.size + x) * channels + channel;
+    float element = lane_read(KIND_OF(1), p->at[1], index, 1);
+    return in_precision(apply_prologue(&a->prologue, p, element, channel, 1));
+}
+
+INLINE float right_at(const operands *p, int index) {
+    return in_precision(lane_read(KIND_OF(2), p->at[2], index, 1));
 }
 
 INLINE float right_element(const contract_parameters *a, const operands *p, const product *m,
-                           int term, int column) {
+                           int step, int column) {
+    int term = term_in_turn(step), output = m->group * a->columns + column;
     if (term >= m->depth || column >= a->columns) return 0;
-    if (DIRECTION != DATA_GRADIENT)
-        return p->at[2][(m->first + term) * a->outputs + m->group * a->columns + column];
+    if (DIRECTION == FILTER_GRADIENT || (DIRECTION == FORWARD && !HAS_PAIRS))
+        return right_at(p, (m->first + term) * a->outputs + output);
     spot s = tap_at(a, m, term);
+    if (HAS_PAIRS && s.index < 0) return 0;
+    if (DIRECTION == FORWARD)
+        return right_at(p, ((s.y * m->x.taps + s.x) * a->channels + s.index) * a->outputs + output);
     int tap = (m->y.first_tap + s.y * a->tap_step[0]) * a->window.x.taps + m->x.first_tap +
               s.x * a->tap_step[1];
-    return p
-        ->at[2][(tap * a->columns + column) * a->outputs + m->group * a->channels.value + s.index];
+    return right_at(p, (tap * a->columns + column) * a->outputs + m->group * a->channels + s.index);
 }
 
 /* Which row of the whole output a row of the product is, or -1 if none. */
@@ -135,6 +153,6 @@ INLINE int output_row(const contract_parameters *a, const product *m, int row) {
 INLINE void store_sum(const contract_parameters *a, const operands *p, int row, int channel,
                       float sum) {
     int point[SPACE_RANK] = {0, 0, 0, 0, row, channel};
-    p->at[0][row * a->groups.value * a->columns + channel] =
-        evaluate(&a->epilogue, p, point, sum + 0.0F).value[0];
+    lane_write(KIND_OF(0), p->at[0], row * a->groups.value * a->columns + channel,
+               evaluate(&a->epilogue, p, point, sum + 0.0F).value[0], 1);
 }

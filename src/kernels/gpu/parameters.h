@@ -86,7 +86,8 @@ typedef struct contract_parameters {
     int inputs, outputs, rows, columns;
     divisor column_tiles, row_tiles, groups;
     divisor height, width; /* of the pixels that one product goes through, for each sample */
-    divisor channels;      /* that it reads at each tap */
+    int channels;          /* that it reads at each tap */
+    divisor tap_terms;     /* as many, or with the zero that completes their last pair */
     /* Of a data gradient: the distance between the taps that reach one input, in y and x. */
     int tap_step[2];
 } contract_parameters;

@@ -3,6 +3,7 @@
 #define KEEL_KERNELS_LANES_AVX2_H
 
 #include <immintrin.h>
+#include <string.h>
 
 #include "kernels/dialect.h"
 
@@ -33,6 +34,16 @@ INLINE void lane_store(float *to, lane x, int count) {
         _mm256_storeu_ps(to, x);
     else
         _mm256_maskstore_ps(to, first_lanes(count), x);
+}
+INLINE lane lane_load_bf16(const uint16_t *from, int count) {
+    uint16_t part[LANES] = {0};
+    if (count < LANES) from = memcpy(part, from, (size_t)count * sizeof *from);
+    return (lane)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from)), 16);
+}
+INLINE void lane_store_bf16(uint16_t *to, lane x, int count) {
+    __m256i wide = _mm256_srli_epi32((__m256i)x, 16);
+    __m128i all = _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
+    memcpy(to, &all, (size_t)count * sizeof *to);
 }
 INLINE lane_mask lane_less(lane a, lane b) {
     return a < b;

@@ -3,6 +3,7 @@
 #define KEEL_KERNELS_LANES_AVX512_H
 
 #include <immintrin.h>
+#include <string.h>
 
 #include "kernels/dialect.h"
 
@@ -21,6 +22,12 @@ INLINE lane lane_splat(float x) {
 INLINE lane lane_fma(lane a, lane b, lane c) {
     return _mm512_fmadd_ps(a, b, c);
 }
+/* In assembly, so that nothing else in the file comes to need the extension. */
+#define LANES_MULTIPLY_PAIRS
+INLINE lane lane_dot_pairs(lane a, lane b, lane sum) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
 INLINE lane lane_sqrt(lane x) {
     return _mm512_sqrt_ps(x);
 }
@@ -32,6 +39,19 @@ INLINE void lane_store(float *to, lane x, int count) {
         _mm512_storeu_ps(to, x);
     else
         _mm512_mask_storeu_ps(to, first_lanes(count), x);
+}
+INLINE lane lane_load_bf16(const uint16_t *from, int count) {
+    uint16_t part[LANES] = {0};
+    if (count < LANES) from = memcpy(part, from, (size_t)count * sizeof *from);
+    __m256i all = _mm256_loadu_si256((const void *)from);
+    return (lane)_mm512_slli_epi32(_mm512_cvtepu16_epi32(all), 16);
+}
+INLINE void lane_store_bf16(uint16_t *to, lane x, int count) {
+    __m512i wide = _mm512_srli_epi32((__m512i)x, 16);
+    if (count == LANES)
+        _mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16(wide));
+    else
+        _mm512_mask_cvtepi32_storeu_epi16(to, first_lanes(count), wide);
 }
 INLINE lane_mask lane_less(lane a, lane b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);

@@ -3,6 +3,7 @@
 #define KEEL_KERNELS_LANES_NEON_H
 
 #include <arm_neon.h>
+#include <string.h>
 
 #include "kernels/dialect.h"
 
@@ -37,6 +38,15 @@ INLINE void lane_store(float *to, lane x, int count) {
     if (count > 0) vst1q_lane_f32(to, x, 0);
     if (count > 1) vst1q_lane_f32(to + 1, x, 1);
     if (count > 2) vst1q_lane_f32(to + 2, x, 2);
+}
+INLINE lane lane_load_bf16(const uint16_t *from, int count) {
+    uint16_t part[LANES] = {0};
+    if (count < LANES) from = memcpy(part, from, (size_t)count * sizeof *from);
+    return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(from), 16));
+}
+INLINE void lane_store_bf16(uint16_t *to, lane x, int count) {
+    uint16x4_t all = vshrn_n_u32(vreinterpretq_u32_f32(x), 16);
+    memcpy(to, &all, (size_t)count * sizeof *to);
 }
 INLINE lane_mask lane_less(lane a, lane b) {
     return vcltq_f32(a, b);

@@ -10,11 +10,6 @@ typedef float lane;
 typedef uint32_t lane_bits;
 typedef bool lane_mask;
 
-typedef union lane_pun {
-    lane value;
-    lane_bits bits;
-} lane_pun;
-
 INLINE lane lane_splat(float x) {
     return x;
 }
@@ -30,6 +25,12 @@ INLINE lane lane_load(GLOBAL const float *from, int count) {
 INLINE void lane_store(GLOBAL float *to, lane x, int count) {
     if (count > 0) *to = x;
 }
+INLINE lane lane_load_bf16(GLOBAL const uint16_t *from, int count) {
+    return count > 0 ? float_from_bf16(*from) : 0;
+}
+INLINE void lane_store_bf16(GLOBAL uint16_t *to, lane x, int count) {
+    if (count > 0) *to = (uint16_t)(float_to_bits(x) >> 16);
+}
 INLINE lane_mask lane_less(lane a, lane b) {
     return a < b;
 }
@@ -43,14 +44,10 @@ INLINE bool lane_all(lane_mask mask) {
     return mask;
 }
 INLINE lane_bits lane_to_bits(lane x) {
-    lane_pun pun;
-    pun.value = x;
-    return pun.bits;
+    return float_to_bits(x);
 }
 INLINE lane lane_from_bits(lane_bits bits) {
-    lane_pun pun;
-    pun.bits = bits;
-    return pun.value;
+    return float_from_bits(bits);
 }
 INLINE lane lane_zip_low(lane a, lane b) {
     (void)b;
