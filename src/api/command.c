@@ -24,6 +24,7 @@ static keel_status dispatch(const options *o, cluster *c, reporter *report, json
     case VERB_CHECK: return verb_check(o, report, result, error);
     case VERB_EVAL: return verb_eval(o, report, result, error);
     case VERB_PREDICT: return verb_predict(o, report, result, error);
+    case VERB_EXPORT: return verb_export(o, report, result, error);
     case VERB_VERIFY: return verb_verify(o, report, result, error);
     case VERB_DEVICES: return verb_devices(o, report, result, error);
     case VERB_RECIPE: return verb_recipe(o, report, result, error);

@@ -185,7 +185,7 @@ static void prepare_numbers(loader *l, const scan *s) {
             const schema_column *column = &l->schema->columns[index];
             if (column->role != COLUMN_NUMBER) continue;
             value->number = value->category == MISSING_VALUE
-                                ? 0
+                                ? (float)column->missing
                                 : scale_checked(l, s, i, index, value->number, column->scaling);
         }
         if (l->schema->task == DATA_TASK_REGRESS)

@@ -70,6 +70,7 @@ static json_t *texts_to_json(const char *const *texts, size_t count) {
 
 static json_t *column_to_json(const schema_column *c) {
     json_t *json = json_pack("{s:s, s:s}", "name", c->name, "role", role_names[c->role]);
+    if (c->missing != 0) json = put(json, "missing", json_real(c->missing));
     if (c->role == COLUMN_NUMBER) return put_scaling(json, c->scaling);
     if (c->role != COLUMN_CATEGORY) return json;
     return put(json, "values", texts_to_json(c->values, c->value_count));
@@ -162,6 +163,7 @@ static bool read_column(arena *a, const json_t *json, schema_column *c) {
         !read_choice(json_object_get(json, "role"), role_names, COUNT(role_names), &role))
         return false;
     c->role = (column_role)role;
+    if (c->role == COLUMN_NUMBER) c->missing = json_number_value(json_object_get(json, "missing"));
     if (c->role == COLUMN_NUMBER) return read_scaling(json, &c->scaling);
     return c->role != COLUMN_CATEGORY ||
            read_texts(a, json_object_get(json, "values"), DATA_MAX_CATEGORIES, &c->values,

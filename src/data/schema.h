@@ -43,7 +43,8 @@ typedef enum column_role {
 typedef struct schema_column {
     const char *name; /* "" in a table with no header */
     column_role role;
-    scaling scaling; /* COLUMN_NUMBER; a missing cell takes the mean */
+    scaling scaling; /* COLUMN_NUMBER, like the next */
+    double missing;  /* what is fed for a missing cell: 0, the mean, except in an exported model */
     /* COLUMN_CATEGORY: a feature for each, then one for all others. The commonest is first, and a
      * missing cell takes it. */
     const char **values;

@@ -117,7 +117,8 @@ static keel_status prepare_row(sample_stream *s, const row *r, const char **prob
         if (column_features(column) == 0) continue;
         cell c = r->cells[s->places[i]];
         const char *cause = NULL;
-        *value = (stored_value){0}; /* the mean, or the commonest category */
+        *value = (stored_value){0}; /* the commonest category */
+        if (column->role == COLUMN_NUMBER) value->number = (float)column->missing;
         if (cell_is_missing(c))
             tell_missing(s, r->line);
         else

@@ -47,6 +47,10 @@ outline_value *outline_constant(outline *o, const char *name, keel_shape shape, 
     return new_stored(o, (outline_value){name, shape, .data = data});
 }
 
+outline_value *outline_number(outline *o, const char *name, float number) {
+    return outline_constant(o, name, KEEL_SHAPE(1), arena_copy(&o->memory, &number, sizeof number));
+}
+
 outline_value *outline_state(outline *o, const state_spec *state) {
     return new_stored(o, (outline_value){state->name, state->shape, .state = state});
 }

@@ -85,6 +85,7 @@ outline_value *outline_input(outline *o, const char *name, keel_shape shape, con
 void outline_output(outline *o, outline_value *x, const char *name, const char *meaning);
 /* `data` is not copied. */
 outline_value *outline_constant(outline *o, const char *name, keel_shape shape, const float *data);
+outline_value *outline_number(outline *o, const char *name, float number);
 outline_value *outline_state(outline *o, const state_spec *state);
 
 /* Appends `step` with these inputs, and gives its result, which has that shape. */

@@ -147,6 +147,12 @@ static prediction rank_classes(void *reader, const float *logits, image_size pho
     return (prediction){r->fields, 1};
 }
 
+void outline_probabilities(outline *o, const task_setup *setup, outline_value *logits) {
+    (void)setup;
+    outline_output(o, outline_apply(o, (outline_step){STEP_SOFTMAX, .axis = 1}, logits),
+                   "probabilities", "of the classes, along axis 1");
+}
+
 /* ---- What the user is told ---- */
 
 static const char *name_class(const task_setup *setup, const sample_truth *truth, feed_arrays fed,
@@ -185,7 +191,8 @@ const task task_classify = {
                    .field_name = field_name,
                    .bytes = reader_bytes,
                    .create = create_reader,
-                   .read = rank_classes},
+                   .read = rank_classes,
+                   .outline = outline_probabilities},
     .show_truth = name_class,
     .review_result = compare_with_majority,
 };

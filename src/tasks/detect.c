@@ -137,6 +137,7 @@ const task task_detect = {
                    .bytes = reader_bytes,
                    .create = create_reader,
                    .read = read_boxes,
+                   .outline = outline_boxes,
                    .draw = draw_boxes},
     .show_truth = show_truth,
     .review_data = review_boxes,

@@ -17,4 +17,7 @@ bool box_scorer_describe(void *scorer, json_t *result, strbuf *text);
 keel_status review_boxes(const task_setup *setup, const dataset *data, reporter *report,
                          json_t *result, strbuf *text, keel_error *error);
 
+/* Gives two outputs: the boxes, [N, priors, 4], then the scores, [N, priors, classes]. */
+void outline_boxes(outline *o, const task_setup *setup, outline_value *outputs);
+
 #endif

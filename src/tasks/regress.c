@@ -99,6 +99,13 @@ static prediction read_value(void *reader, const float *outputs, image_size phot
     return (prediction){&r->field, 1};
 }
 
+static void outline_prediction(outline *o, const task_setup *setup, outline_value *y) {
+    scaling target = setup->schema->target;
+    y = outline_combine(o, STEP_MULTIPLY, y, outline_number(o, "scale", (float)target.scale));
+    y = outline_combine(o, STEP_ADD, y, outline_number(o, "mean", (float)target.mean));
+    outline_output(o, y, "prediction", "in the units of the labels");
+}
+
 const task task_regress = {
     .name = "regression",
     .output_count = one_output,
@@ -115,5 +122,6 @@ const task task_regress = {
                    .field_name = field_name,
                    .bytes = reader_bytes,
                    .create = create_reader,
-                   .read = read_value},
+                   .read = read_value,
+                   .outline = outline_prediction},
 };

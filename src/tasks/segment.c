@@ -144,6 +144,7 @@ const task task_segment = {
     .prediction = {.bytes = reader_bytes,
                    .create = create_reader,
                    .read = read_logits,
+                   .outline = outline_probabilities,
                    .save_mask = save_mask,
                    .draw = draw_answers},
     .show_truth = draw_labels,

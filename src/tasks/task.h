@@ -5,6 +5,7 @@
 
 #include "boxes/nms.h"
 #include "data/feeder.h"
+#include "graph/outline.h"
 
 /* All that a task knows of its network. It outlives whatever is made from it. */
 typedef struct task_setup {
@@ -102,6 +103,9 @@ typedef struct task_prediction {
     /* Turns to an input, whose outputs are finite. They and the prediction last until the next
      * call. `photo` is the input's own size, or {0} if it is no photo. */
     prediction (*read)(void *reader, const float *outputs, image_size photo);
+    /* For an export: turns outputs into answers in the model itself, and makes those its outputs.
+     */
+    void (*outline)(outline *o, const task_setup *setup, outline_value *outputs);
     /* Optional, like the next: saves the current answer as a PNG of the photo's size. */
     keel_status (*save_mask)(void *reader, const char *path, keel_error *error);
     /* Draws the current answer on its photo. */

@@ -159,6 +159,8 @@ static void place_operands(command_line *c) {
     }
     if (o->verb == VERB_PREDICT && o->inputs.count == 0) reject_usage(c, "INPUT");
     if (o->verb == VERB_EVAL && !o->data) reject_usage(c, "--data");
+    if (o->verb == VERB_EXPORT && o->format == FORMAT_UNSET) reject_usage(c, "--format");
+    if (o->verb == VERB_EXPORT && !o->out) reject_usage(c, "--out");
     if (o->resume && !o->out)
         setting_reject(&c->reader, NULL, "--resume needs the run's folder: add --out DIR");
 }

@@ -12,12 +12,15 @@ typedef enum verb {
     VERB_CHECK,
     VERB_EVAL,
     VERB_PREDICT,
+    VERB_EXPORT,
     VERB_VERIFY,
     VERB_DEVICES,
     VERB_RECIPE,
 } verb;
 
 enum { VERB_COUNT = VERB_RECIPE + 1 };
+
+typedef enum export_format { FORMAT_UNSET, FORMAT_ONNX, FORMAT_PADDLE } export_format;
 
 typedef LIST(const char *) word_list;
 
@@ -30,7 +33,7 @@ typedef struct options {
     const char *recipe_path;
     LIST(recipe_override) overrides;
 
-    /* eval, predict */
+    /* eval, predict, export */
     const char *run;  /* a weights file or a run's folder; never NULL */
     const char *data; /* eval; never NULL */
     word_list inputs; /* predict; at least one */
@@ -41,6 +44,7 @@ typedef struct options {
     table_spelling spelling;
     const char *root; /* eval: as in a recipe, like the next */
     bool skip_bad;
+    export_format format; /* export; never unset */
 
     /* None of these changes a result. */
     const char *device;
@@ -48,7 +52,7 @@ typedef struct options {
     memory_budget memory;
     int64_t steps;   /* stop once this many updates are done in all; at least 1 if given */
     const char *out; /* train: the run's folder, never NULL with `resume`; predict: a file, or the
-                        pictures' folder */
+                        pictures' folder; export: never NULL */
     bool resume, profile;
     int64_t save_every;  /* epochs */
     int64_t log_every;   /* steps */

@@ -26,6 +26,10 @@ const verb_spec verb_specs[VERB_COUNT] = {
         {"predict", "RUN INPUT... [options]", "write a prediction for each input",
          "RUN is a weights file, or a run's folder: its best weights, else its latest.",
          "keel predict runs/1 new.csv --keep id --out predictions.csv", .takes_recipe = false},
+    [VERB_EXPORT] = {"export", "RUN --format onnx|paddle --out PATH",
+                     "write a trained model for another framework",
+                     "RUN is a weights file, or a run's folder: its best weights, else its latest.",
+                     "keel export runs/1 --format onnx --out model.onnx", .takes_recipe = false},
     [VERB_VERIFY] =
         {"verify", "[RECIPE.yaml] [options]",
          "train a few steps on each device alone, and compare every tensor",
@@ -90,7 +94,17 @@ static bool read_kept(setting_reader *r, const field *f, const setting *s, void 
     return field_text.read(r, f, s, value);
 }
 
+static const char *const format_names[] = {"onnx", "paddle", NULL};
+
+static bool read_format(setting_reader *r, const field *f, const setting *s, void *value) {
+    int index = 0;
+    if (!field_choice.read(r, f, s, &index)) return false;
+    *(export_format *)value = (export_format)(FORMAT_ONNX + index);
+    return true;
+}
+
 /* Options are never written. */
+static const field_type field_format = {.size = sizeof(export_format), .read = read_format};
 static const field_type field_budget = {.size = sizeof(memory_budget), .read = read_budget};
 static const field_type field_kept = {.size = sizeof(const char *), .read = read_kept};
 
@@ -102,6 +116,7 @@ enum {
     CHECK = 1U << VERB_CHECK,
     EVAL = 1U << VERB_EVAL,
     PREDICT = 1U << VERB_PREDICT,
+    EXPORT = 1U << VERB_EXPORT,
     DEVICES = 1U << VERB_DEVICES,
     RECIPE = 1U << VERB_RECIPE,
     COMPUTING = TRAINING | EVAL | PREDICT,
@@ -141,6 +156,14 @@ const option_spec option_specs[] = {
      "PATH",
      "a file in place of stdout; for masks and drawings, a new folder",
      PREDICT},
+    {{OPTION("format", field_format, format), .choices = format_names},
+     "NAME",
+     "onnx or paddle",
+     EXPORT},
+    {{OPTION("out", field_text, out), .also_known_as = "output"},
+     "PATH",
+     "a new file for onnx; a new folder for paddle",
+     EXPORT},
     {{OPTION("header", field_choice, spelling.header), .choices = header_names},
      "CHOICE",
      "whether a table names its columns: auto, yes or no",

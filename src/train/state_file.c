@@ -132,8 +132,8 @@ keel_status state_file_check_shape(const safetensors *file, const stored_tensor 
                 show_shape(tensor->shape).text, show_shape(spec->shape).text);
 }
 
-static keel_status read_checked(safetensors *file, const state_spec *spec, float *values,
-                                keel_error *error) {
+keel_status state_file_read(safetensors *file, const state_spec *spec, float *values,
+                            keel_error *error) {
     const stored_tensor *tensor = safetensors_find(file, spec->name);
     if (!tensor) return fail(error, KEEL_EINPUT, "%s lacks %s", file->path, spec->name);
     TRY(state_file_check_shape(file, tensor, spec, error));
@@ -147,9 +147,9 @@ keel_status state_file_load_some(keel_store *store, safetensors *file,
     float *values = malloc(state_file_buffer_bytes(store));
     keel_status status = values ? KEEL_OK : fail_memory(error);
     for (size_t i = 0; i < count && status == KEEL_OK; i++)
-        status = read_checked(file, specs[i], values, error);
+        status = state_file_read(file, specs[i], values, error);
     for (size_t i = 0; i < count && status == KEEL_OK; i++) {
-        status = read_checked(file, specs[i], values, error);
+        status = state_file_read(file, specs[i], values, error);
         if (status == KEEL_OK) status = store_write(store, specs[i], values, error);
     }
     free(values);

@@ -24,6 +24,10 @@ keel_status state_file_open(safetensors *file, const char *path, keel_error *err
 keel_status state_file_check_shape(const safetensors *file, const stored_tensor *tensor,
                                    const state_spec *spec, keel_error *error);
 
+/* One tensor, in the file's layout, if it is there, has that shape and is finite. */
+keel_status state_file_read(safetensors *file, const state_spec *spec, float *values,
+                            keel_error *error);
+
 /* Each load reads and checks all that it needs before it changes the store. */
 
 /* Loads every weight and statistic. The slots and the step count only make sense together: they

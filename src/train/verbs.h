@@ -19,6 +19,7 @@ keel_status verb_plan(const options *o, cluster *c, reporter *report, json_t **r
 keel_status verb_check(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_eval(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_predict(const options *o, reporter *report, json_t **result, keel_error *error);
+keel_status verb_export(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_recipe(const options *o, reporter *report, json_t **result, keel_error *error);
 keel_status verb_devices(const options *o, reporter *report, json_t **result, keel_error *error);
 /* A difference is KEEL_ESYSTEM, and still has a result. */

@@ -130,10 +130,10 @@ def read_safetensors(path):
     return arrays, metadata
 
 
-def write_safetensors(path, arrays):
+def write_safetensors(path, arrays, metadata=None):
     """Writes arrays by name, and returns the path."""
     type_names = {np.dtype(code): name for name, code in SAFETENSORS_TYPES.items()}
-    header, body = {}, b""
+    header, body = {"__metadata__": metadata} if metadata else {}, bytearray()
     for name, array in arrays.items():
         header[name] = {
             "dtype": type_names[array.dtype],
