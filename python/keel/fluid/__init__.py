@@ -39,6 +39,7 @@ from keel.fluid.framework import (
     name_scope,
     program_guard,
     require_version,
+    set_flags,
 )
 from keel.fluid.input import data, embedding, one_hot
 from keel.fluid.io import load, load_program_state, save, set_program_state
@@ -96,6 +97,7 @@ __all__ = [
     "require_version",
     "save",
     "scope_guard",
+    "set_flags",
     "set_program_state",
     "unique_name",
 ]

@@ -1,7 +1,8 @@
 """Errors for what Fluid has and Keel does not."""
 
+import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from keel._errors import InputError
 
@@ -31,3 +32,11 @@ def missing_from(module: str) -> Callable[[str], NoReturn]:
         raise AttributeError(f"Keel does not support {public}.{name}")
 
     return refuse
+
+
+def any_layer(name: str) -> Any:
+    """The `__getattr__` of the modules under `layers`, among which Fluid kept moving its layers."""
+    layers = sys.modules["keel.fluid.layers"]
+    if name.startswith("_") or name not in vars(layers):
+        missing_from(layers.__name__)(name)
+    return getattr(layers, name)

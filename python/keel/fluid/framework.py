@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import math
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -39,6 +40,7 @@ __all__ = [
     "name_scope",
     "program_guard",
     "require_version",
+    "set_flags",
     "switch_main_program",
     "switch_startup_program",
 ]
@@ -379,6 +381,15 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
 def name_scope(prefix: str | None = None) -> Iterator[None]:
     """In Fluid it only labels ops for drawing; no name depends on it."""
     yield
+
+
+def set_flags(flags: Mapping[str, object]) -> None:
+    """Takes those for Paddle's allocator, which Keel's plan replaces."""
+    for name in flags:
+        if not re.fullmatch(
+            r"FLAGS_(\w*memory\w*|eager_delete_tensor_gb|allocator_strategy)", name
+        ):
+            raise unsupported(name)
 
 
 def in_dygraph_mode() -> bool:

@@ -6,10 +6,10 @@ from typing import Protocol
 
 from keel._errors import InputError
 from keel.fluid._layer import Layer, state
-from keel.fluid._refusals import missing_from
+from keel.fluid._refusals import any_layer
 from keel.fluid.framework import Variable, default_main_program
 
-__getattr__ = missing_from(__name__)
+__getattr__ = any_layer
 
 
 class _Comparison(Protocol):

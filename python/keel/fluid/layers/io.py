@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from keel._errors import InputError
 from keel.fluid import unique_name
 from keel.fluid._places import Place
-from keel.fluid._refusals import missing_from, only
+from keel.fluid._refusals import any_layer, only
 from keel.fluid._types import DType, VarType
 from keel.fluid.framework import Variable, default_main_program
 from keel.fluid.reader import Loader
 
-__getattr__ = missing_from(__name__)
+__getattr__ = any_layer
 
 
 def data(

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from keel._errors import InputError
-from keel.fluid._refusals import missing_from
+from keel.fluid._refusals import any_layer
 from keel.fluid.framework import Variable, default_main_program
 from keel.fluid.layers import ops
 from keel.fluid.layers.control_flow import Switch, autoincreased_step_counter
 from keel.fluid.layers.tensor import assign, cast, create_global_var, fill_constant
 
-__getattr__ = missing_from(__name__)
+__getattr__ = any_layer
 
 Rate = Variable | float
 

@@ -1,12 +1,12 @@
 """Losses, which are unreduced, and measures."""
 
 from keel.fluid._layer import Layer
-from keel.fluid._refusals import missing_from, only
+from keel.fluid._refusals import any_layer, only
 from keel.fluid._types import DType
 from keel.fluid.framework import Variable
 from keel.fluid.layers.tensor import reduce_mean, topk
 
-__getattr__ = missing_from(__name__)
+__getattr__ = any_layer
 
 
 def cross_entropy(

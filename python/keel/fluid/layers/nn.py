@@ -6,13 +6,13 @@ from typing import Any
 
 from keel._errors import InputError
 from keel.fluid._layer import Layer, pair
-from keel.fluid._refusals import missing_from, one_of, only
+from keel.fluid._refusals import any_layer, one_of, only
 from keel.fluid._types import DType
 from keel.fluid.framework import Variable
 from keel.fluid.initializer import Constant, Normal
 from keel.fluid.param_attr import Attr, ParamAttr
 
-__getattr__ = missing_from(__name__)
+__getattr__ = any_layer
 
 Pair = int | Sequence[int]
 Padding = Pair | str | Sequence[Sequence[int]]

@@ -6,10 +6,10 @@ Here and elsewhere, `use_cudnn` and `use_mkldnn` are taken and change nothing.
 from typing import Protocol
 
 from keel.fluid._layer import Layer
-from keel.fluid._refusals import missing_from
+from keel.fluid._refusals import any_layer
 from keel.fluid.framework import Variable
 
-__getattr__ = missing_from(__name__)
+__getattr__ = any_layer
 
 
 class _Unary(Protocol):

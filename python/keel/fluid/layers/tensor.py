@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keel.fluid._layer import Layer, initialise
-from keel.fluid._refusals import missing_from
+from keel.fluid._refusals import any_layer
 from keel.fluid._types import DType, var_type
 from keel.fluid.framework import Parameter, Variable
 from keel.fluid.initializer import Constant, Initializer, NumpyArrayInitializer
 from keel.fluid.param_attr import Attr
 
-__getattr__ = missing_from(__name__)
+__getattr__ = any_layer
 
 
 def create_tensor(dtype: DType, name: str | None = None, persistable: bool = False) -> Variable:
