@@ -14,8 +14,8 @@
  * - There are no backward ops. The ops sgd, momentum, adam, adamax and rmsprop, one for each
  * trained parameter, take the slot "Loss" in place of "Grad", and these attributes besides their
  * own: rate_factor, l1_decay, l2_decay, clip_min, clip_max, clip_norm and clip_global_norm.
- * - There is one block. An op on scalars that has the slot "When" runs only if that is true.
- * - The attribute "origin" is text, such as a script's line, that an op's errors start with. */
+ * - There is one block. A choice between scalars is made with the op "where".
+ * - The attribute "origin" is text, such as a script's line, that an op's errors quote. */
 #ifndef KEEL_FLUID_H
 #define KEEL_FLUID_H
 
@@ -92,7 +92,7 @@ typedef struct keel_scope_options {
     /* The most samples in a group; default: the whole feed. With several groups, a variable that
      * has no batch axis is the mean of theirs, weighted by samples. */
     int64_t group;
-    /* A computed fetch with no batch axis is repeated so often along its first; default 1. */
+    /* A fetch with no batch axis is repeated so often along its first; default 1. */
     int places;
 } keel_scope_options;
 

@@ -98,6 +98,13 @@ static void winograd_footprint(footprint *f, const winograd_arguments *a) {
     touch_prologue(f, &a->prologue, a->channels);
 }
 
+static void gather_footprint(footprint *f, const gather_arguments *a, bool forward) {
+    f->grid = (launch_grid){forward ? a->picks : 1, 1, a->width};
+    touch_floats(f, forward ? 1 : 0, (int64_t)a->rows * a->width);
+    touch_floats(f, forward ? 0 : 1, (int64_t)a->picks * a->width);
+    touch_floats(f, 2, a->picks);
+}
+
 static void select_footprint(footprint *f, const select_arguments *a) {
     f->grid = (launch_grid){a->rows, 1, 1};
     touch_floats(f, 0, (int64_t)a->rows * a->length);
@@ -145,6 +152,8 @@ footprint kernel_footprint(kernel_id kernel, const kernel_arguments *arguments) 
     case KERNEL_RESIZE: resize_footprint(&f, &arguments->resize, true); break;
     case KERNEL_RESIZE_GRADIENT: resize_footprint(&f, &arguments->resize, false); break;
     case KERNEL_WINOGRAD: winograd_footprint(&f, &arguments->winograd); break;
+    case KERNEL_GATHER: gather_footprint(&f, &arguments->gather, true); break;
+    case KERNEL_GATHER_GRADIENT: gather_footprint(&f, &arguments->gather, false); break;
     case KERNEL_SELECT: select_footprint(&f, &arguments->select); break;
     case KERNEL_DROPOUT: dropout_footprint(&f, &arguments->dropout); break;
     case KERNEL_GUARD: guard_footprint(&f, &arguments->guard); break;

@@ -18,6 +18,8 @@
     X(KERNEL_AVERAGE_POOL_GRADIENT, average_pool_gradient, pool)                                   \
     X(KERNEL_RESIZE, resize, resize)                                                               \
     X(KERNEL_RESIZE_GRADIENT, resize_gradient, resize)                                             \
+    X(KERNEL_GATHER, gather, gather)                                                               \
+    X(KERNEL_GATHER_GRADIENT, gather_gradient, gather)                                             \
     X(KERNEL_UPDATE, update, update)
 #define ITEM_KERNELS(X) X(KERNEL_DROPOUT, dropout, dropout) X(KERNEL_SELECT, select, select)
 /* A fast device has a blocked version of each of these; kernels/reference.h defines them. */
@@ -43,6 +45,7 @@ typedef union kernel_arguments {
     resize_arguments resize;
     winograd_arguments winograd;
     select_arguments select;
+    gather_arguments gather;
     dropout_arguments dropout;
     guard_arguments guard;
     update_arguments update;

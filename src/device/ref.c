@@ -4,6 +4,7 @@
 
 #include "device/host.h"
 #include "kernels/dropout.h"
+#include "kernels/gather.h"
 #include "kernels/merge.h"
 #include "kernels/pool.h"
 #include "kernels/reference.h"

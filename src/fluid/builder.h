@@ -24,6 +24,13 @@ typedef enum stage {
 
 /* As a first dimension: a number of rows that is known only in a run. */
 enum { ANY_ROWS = KEEL_REST };
+/* As an element of a constant that holds a shape: the samples, which a graph leaves open. */
+enum { BATCH_SIZE = INT32_MIN };
+
+/* Axis i of a tensor is axis `axis[i]` of the value that it holds. */
+typedef struct axis_order {
+    int axis[KEEL_MAX_RANK];
+} axis_order;
 
 /* What a variable holds between two writes. */
 typedef struct fluid_value {
@@ -33,13 +40,17 @@ typedef struct fluid_value {
     /* In Paddle's order. A dimension of -k is k times the samples, as in a graph; but where the
      * feed is one group the batch may be a plain number, so never rely on KEEL_BATCH. */
     keel_shape shape;
-    bool ragged;              /* it has offsets, and ANY_ROWS */
-    keel_array constant;      /* at STAGE_CONSTANT */
-    keel_tensor *tensor;      /* f32; read it through tensor_of() */
-    int order[KEEL_MAX_RANK]; /* axis i of the tensor is axis order[i] of the shape */
+    bool ragged;         /* it has offsets, and ANY_ROWS */
+    keel_array constant; /* at STAGE_CONSTANT */
+
+    /* The rest is for values.h. */
     size_t id;
-    /* The value on the host that this is, or is a reshaped or cast form of. */
-    struct fluid_value *source;
+    bool is_stored;             /* it is read from the scope */
+    bool is_bulk;               /* a dense feed or a parameter, so work on it is the device's */
+    keel_tensor *tensor;        /* f32; NULL until the device needs it */
+    axis_order order;           /* of that */
+    keel_tensor *logarithm;     /* of a softmax, worked out from its logits; in the same order */
+    struct fluid_value *source; /* a value on the host that has the same elements */
 } fluid_value;
 
 typedef struct fluid_op {
@@ -48,7 +59,7 @@ typedef struct fluid_op {
     int variant; /* tells apart the types that share a rule */
 } fluid_op;
 
-/* The families, each ending in {0}. */
+/* A family of ops ends in {0}. */
 extern const fluid_op detection_ops[];
 
 /* ---- The op that is being built ---- */
@@ -68,6 +79,10 @@ fluid_value *input(builder *b, const char *slot);
 fluid_value *optional_input(builder *b, const char *slot);
 /* Does nothing if the op has no variable in that slot. */
 void output(builder *b, const char *slot, fluid_value *value);
+void output_at(builder *b, const char *slot, size_t index, fluid_value *value);
+/* NULL if the slot is empty. */
+const char *output_name(const builder *b, const char *slot);
+bool output_is_persistable(const builder *b, const char *slot);
 
 typedef struct numbers {
     const double *items;
@@ -82,6 +97,8 @@ bool flag_attribute(builder *b, const char *name, bool otherwise);
 const char *text_attribute(builder *b, const char *name, const char *otherwise);
 /* Empty if the op has none. */
 numbers list_attribute(builder *b, const char *name);
+/* Paddle's number for a type of element. Fails for one that is no keel_dtype. */
+keel_dtype dtype_attribute(builder *b, const char *name, keel_dtype otherwise);
 
 /* ---- The device ---- */
 
@@ -101,7 +118,8 @@ typedef struct host_call {
     size_t in_count;
     /* Allocated and zeroed, unless they have ANY_ROWS: set those, then array_allocate(). */
     keel_array *out;
-    arena *memory; /* lasts for this run */
+    arena *memory;               /* lasts for this run */
+    uint64_t seed, earlier_runs; /* of the scope */
 } host_call;
 
 typedef struct host_step {
@@ -112,13 +130,15 @@ typedef struct host_step {
     size_t in_count;
     fluid_value *const *out; /* from host_value() */
     size_t out_count;
+    bool each_run;   /* even if its inputs are constant */
+    bool only_moves; /* it copies elements, so it may be given BATCH_SIZE */
 } host_step;
 
 fluid_value *host_value(builder *b, keel_dtype dtype, keel_shape shape);
 /* Of ANY_ROWS rows, with offsets. */
 fluid_value *ragged_value(builder *b, keel_dtype dtype, int64_t columns);
 /* The inputs decide when it runs: at once if all are constant, before the device if none comes
- * from there, else after it. A step is skipped if nothing needs its results. */
+ * from there, else after it.  */
 void add_host_step(builder *b, host_step step);
 
 #endif

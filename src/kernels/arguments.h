@@ -201,6 +201,11 @@ typedef struct winograd_arguments {
     prologue prologue; /* of WINOGRAD_IMAGE */
 } winograd_arguments;
 
+/* [picks, width] from a table of [rows, width]; for the gradient, the reverse. */
+typedef struct gather_arguments {
+    int rows, width, picks;
+} gather_arguments;
+
 /* Writes [rows, length] of 1 for the largest of each row in slot 1, and 0 for the others. Slot 2
  * says how many for each row, rounded down. Ties go to the lowest index. */
 typedef struct select_arguments {

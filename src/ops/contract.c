@@ -115,6 +115,30 @@ keel_tensor *op_pointwise(keel_graph *g, keel_tensor *x, keel_tensor *filter, in
     return GRAPH_ADD(g, &forward_op, &a, x, filter);
 }
 
+keel_tensor *op_product(keel_graph *g, keel_tensor *x, keel_tensor *matrix) {
+    if (!graph_accepts(g, (keel_tensor *[]){x, matrix}, 2)) return NULL;
+    contract_attributes a = {.groups = 1, .x = x->shape, .filter = matrix->shape, .y = x->shape};
+    a.y.dim[a.y.rank - 1] = a.filter.dim[1];
+    return GRAPH_ADD(g, &forward_op, &a, x, matrix);
+}
+
+keel_tensor *op_convolve(keel_graph *g, keel_tensor *x, keel_tensor *filter, keel_window window,
+                         int groups) {
+    contract_attributes a = {FORWARD, window, groups, keel_shape_of(x),
+                             .filter = keel_shape_of(filter)};
+    if (slide_window(&(node){.graph = g, .origin = g->scope}, a.x, window, &a.y) != KEEL_OK)
+        return NULL;
+    a.y.dim[3] = a.filter.dim[3];
+    return GRAPH_ADD(g, &forward_op, &a, x, filter);
+}
+
+keel_tensor *op_convolve_transposed(keel_graph *g, keel_tensor *x, keel_tensor *filter,
+                                    keel_window window, int groups, keel_shape result) {
+    contract_attributes a = {DATA_GRADIENT,         window,          groups, result,
+                             keel_shape_of(filter), keel_shape_of(x)};
+    return GRAPH_ADD(g, &forward_op, &a, x, filter);
+}
+
 static keel_tensor *contract_with_bias(keel_graph *g, keel_tensor *x, state_spec weight,
                                        contract_attributes a, bool no_bias) {
     keel_tensor *filter = op_layer_state(g, "weight", weight);

@@ -6,7 +6,7 @@
 
 typedef struct dropout_attributes {
     const char *name;
-    float rate;
+    float rate, kept;
     keel_shape shape;
 } dropout_attributes;
 
@@ -30,7 +30,7 @@ static void mask_lower(lowering *l, const node *n) {
         .elements = lowered_count(l, n->out) / samples,
         .key = {(uint32_t)key, (uint32_t)(key >> 32)},
         .threshold = (uint32_t)(a->rate * 0x1p32),
-        .kept = 1 / (1 - a->rate),
+        .kept = a->kept,
     };
 }
 
@@ -41,11 +41,17 @@ static const op_def mask_op = {
     .lower = mask_lower,
 };
 
+keel_tensor *op_dropout_mask(keel_graph *g, const char *name, float rate, float kept,
+                             keel_shape shape) {
+    return graph_add(g, &mask_op, NULL, 0, &(dropout_attributes){name, rate, kept, shape});
+}
+
 static keel_tensor *dropout_expand(rewrite *r, const node *n) {
     const dropout_attributes *a = n->attributes;
     keel_tensor *x = rewritten(r, n->in[0]);
     if (!r->training || a->rate == 0) return x;
-    return keel_multiply(r->target, x, graph_add(r->target, &mask_op, NULL, 0, a));
+    keel_tensor *mask = op_dropout_mask(r->target, a->name, a->rate, 1 / (1 - a->rate), a->shape);
+    return keel_multiply(r->target, x, mask);
 }
 
 static const op_def dropout_op = {
@@ -58,6 +64,6 @@ static const op_def dropout_op = {
 
 keel_tensor *keel_dropout(keel_graph *g, const char *name, keel_tensor *x, float rate) {
     if (!layer_begin(g, "dropout", name, x)) return NULL;
-    dropout_attributes a = {g->scope.layer, rate, x->shape};
+    dropout_attributes a = {g->scope.layer, rate, .shape = x->shape};
     return layer_end(g, GRAPH_ADD(g, &dropout_op, &a, op_to_float(g, x)));
 }

@@ -51,6 +51,11 @@ static const op_def normalize_op = {
 
 enum { WEIGHT = 1, BIAS, RUNNING_MEAN, RUNNING_VARIANCE, BATCH_NORM_INPUTS };
 
+typedef struct batch_norm_attributes {
+    keel_norm_options options;
+    bool is_frozen;
+} batch_norm_attributes;
+
 static void keep_running(rewrite *r, const keel_tensor *state, keel_tensor *of_group,
                          float momentum) {
     (void)LIST_PUSH(&r->target->memory, &r->statistics,
@@ -58,7 +63,8 @@ static void keep_running(rewrite *r, const keel_tensor *state, keel_tensor *of_g
 }
 
 static keel_tensor *batch_norm_expand(rewrite *r, const node *n) {
-    const keel_norm_options *options = n->attributes;
+    const batch_norm_attributes *a = n->attributes;
+    const keel_norm_options *options = &a->options;
     keel_graph *g = r->target;
     keel_tensor *in[NORMALIZE_INPUTS] = {
         [X] = rewritten(r, n->in[X]),
@@ -68,8 +74,8 @@ static keel_tensor *batch_norm_expand(rewrite *r, const node *n) {
     };
     round_at_source(in[X]);
     keel_tensor *variance = rewritten(r, n->in[RUNNING_VARIANCE]);
-    bool statistics_vary =
-        r->training && rate_factor_of(r->factors, n->in[RUNNING_MEAN]->node->state->name) != 0;
+    bool statistics_vary = r->training && !a->is_frozen &&
+                           rate_factor_of(r->factors, n->in[RUNNING_MEAN]->node->state->name) != 0;
     if (statistics_vary) {
         keel_tensor *moments = op_channel_moments(g, in[X]);
         in[MEAN] = op_row(g, moments, 0);
@@ -86,17 +92,23 @@ static keel_tensor *batch_norm_expand(rewrite *r, const node *n) {
 }
 
 static void batch_norm_outline(outliner *w, const node *n) {
-    const keel_norm_options *options = n->attributes;
-    outline_as_layer(w, n, (outline_step){STEP_BATCH_NORM, .number = options->epsilon});
+    const batch_norm_attributes *a = n->attributes;
+    outline_as_layer(w, n, (outline_step){STEP_BATCH_NORM, .number = a->options.epsilon});
 }
 
 static const op_def batch_norm_op = {
     .name = "batch_norm",
-    .attribute_bytes = sizeof(keel_norm_options),
+    .attribute_bytes = sizeof(batch_norm_attributes),
     .shape = same_shape,
     .expand = batch_norm_expand,
     .outline = batch_norm_outline,
 };
+
+keel_tensor *op_batch_norm(keel_graph *g, keel_tensor *const *in, keel_norm_options options,
+                           bool is_frozen) {
+    return graph_add(g, &batch_norm_op, in, BATCH_NORM_INPUTS,
+                     &(batch_norm_attributes){options, is_frozen});
+}
 
 static keel_tensor *batch_norm(keel_graph *g, keel_tensor *x, keel_norm_options options) {
     if (options.momentum == 0) options.momentum = 0.9F;
@@ -118,7 +130,7 @@ static keel_tensor *batch_norm(keel_graph *g, keel_tensor *x, keel_norm_options 
         op_layer_state(g, "running_mean", (state_spec){.role = STATE_STATISTIC, .shape = channels});
     in[RUNNING_VARIANCE] = op_layer_state(
         g, "running_var", (state_spec){.role = STATE_STATISTIC, .shape = channels, .init = ones});
-    return graph_add(g, &batch_norm_op, in, COUNT(in), &options);
+    return op_batch_norm(g, in, options, false);
 }
 
 keel_tensor *keel_batch_norm(keel_graph *g, const char *name, keel_tensor *x,

@@ -9,6 +9,9 @@
 /* ---- sources.c ---- */
 
 bool is_input(const keel_tensor *x);
+/* An f32 input of any shape; one with no batch axis is fed whole to each group. The name is not
+ * copied. */
+keel_tensor *op_input(keel_graph *g, const char *name, keel_shape shape);
 /* The node for a tensor in the store; a name has only one. The spec's name is not copied. */
 keel_tensor *op_state(keel_graph *g, state_spec spec);
 /* The same, named after the layer that is being built: `suffix` is like "weight". */
@@ -75,6 +78,41 @@ keel_tensor *op_pointwise(keel_graph *g, keel_tensor *x, keel_tensor *filter, in
 /* Whether op_winograd() can stand in for this convolution, and would be faster. */
 bool winograd_pays(keel_shape x, keel_shape filter, keel_window window, bool training);
 keel_tensor *op_winograd(keel_graph *g, keel_tensor *x, keel_tensor *filter);
+
+/* These take their weights as f32 tensors, in the devices' layouts, which must fit. */
+keel_tensor *op_product(keel_graph *g, keel_tensor *x, keel_tensor *matrix);
+keel_tensor *op_convolve(keel_graph *g, keel_tensor *x, keel_tensor *filter, keel_window window,
+                         int groups);
+/* The window must slide over `result` to the shape of `x`. */
+keel_tensor *op_convolve_transposed(keel_graph *g, keel_tensor *x, keel_tensor *filter,
+                                    keel_window window, int groups, keel_shape result);
+
+/* ---- norm.c ---- */
+
+/* `in` is the input, weight, bias, running mean and running variance. Zero in the options means
+ * zero. A frozen norm uses the running statistics in training too; they may then be any tensors. */
+keel_tensor *op_batch_norm(keel_graph *g, keel_tensor *const *in, keel_norm_options options,
+                           bool is_frozen);
+
+/* ---- dropout.c ---- */
+
+/* 0 for a share `rate` of the elements, and `kept` for the rest. The name is not copied. */
+keel_tensor *op_dropout_mask(keel_graph *g, const char *name, float rate, float kept,
+                             keel_shape shape);
+
+/* ---- resize.c ---- */
+
+/* What corresponds along an axis: pixels' centres, their near edges, or the end pixels' centres. */
+typedef enum pixel_alignment { ALIGN_CENTRES, ALIGN_ORIGINS, ALIGN_CORNERS } pixel_alignment;
+
+/* Pairs are {height, width}. */
+keel_tensor *op_resize(keel_graph *g, keel_tensor *x, const int size[2],
+                       keel_interpolation interpolation, const pixel_alignment alignment[2]);
+
+/* ---- gather.c ---- */
+
+/* [elements of `numbers`, columns]: those rows of a matrix, or zeros where it has none. */
+keel_tensor *op_gather(keel_graph *g, keel_tensor *table, keel_tensor *numbers);
 
 /* ---- loss.c ---- */
 

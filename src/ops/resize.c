@@ -1,4 +1,4 @@
-/* Resizing images, as PyTorch's interpolate() does without align_corners. */
+/* Resizing images, with no antialiasing. */
 #include "ops/ops.h"
 
 /* Keeps every position within 32 bits. */
@@ -8,6 +8,7 @@ typedef struct resize_attributes {
     kernel_id kernel;
     keel_interpolation interpolation;
     keel_shape image, resized;
+    pixel_alignment alignment[2];
 } resize_attributes;
 
 static keel_status resize_shape(node *n) {
@@ -27,11 +28,16 @@ static keel_status resize_shape(node *n) {
 
 static resize_axis lower_axis(const resize_attributes *a, int axis) {
     int input = (int)a->image.dim[axis], output = (int)a->resized.dim[axis];
-    if (a->interpolation == KEEL_NEAREST)
-        return (resize_axis){input, output, .step = input, .unit = output, .snaps = true};
-    /* Pixels' centres correspond, and those lie half a pixel in. */
-    return (resize_axis){input, output, .step = 2 * input, .start = input - output,
-                         .unit = 2 * output};
+    bool snaps = a->interpolation == KEEL_NEAREST;
+    pixel_alignment alignment = a->alignment[axis - 1];
+    /* Pixels' centres lie half a pixel in; and to snap to the nearest, half a pixel is added. */
+    if (alignment == ALIGN_CENTRES)
+        return (resize_axis){input,      output, 2 * input, snaps ? input : input - output,
+                             2 * output, snaps};
+    if (alignment == ALIGN_CORNERS && input > 1 && output > 1)
+        return (resize_axis){
+            input, output, 2 * (input - 1), snaps ? output - 1 : 0, 2 * (output - 1), snaps};
+    return (resize_axis){input, output, .step = input, .unit = output, .snaps = snaps};
 }
 
 static void resize_lower(lowering *l, const node *n) {
@@ -60,10 +66,22 @@ static const op_def resize_op = {
     .outline = resize_outline,
 };
 
+keel_tensor *op_resize(keel_graph *g, keel_tensor *x, const int size[2],
+                       keel_interpolation interpolation, const pixel_alignment alignment[2]) {
+    resize_attributes a = {KERNEL_RESIZE,
+                           interpolation,
+                           keel_shape_of(x),
+                           keel_shape_of(x),
+                           {alignment[0], alignment[1]}};
+    a.resized.dim[1] = size[0];
+    a.resized.dim[2] = size[1];
+    return GRAPH_ADD(g, &resize_op, &a, op_to_float(g, x));
+}
+
+/* As PyTorch's interpolate() does without align_corners. */
 keel_tensor *keel_resize(keel_graph *g, keel_tensor *x, int height, int width,
                          keel_interpolation interpolation) {
-    resize_attributes a = {KERNEL_RESIZE, interpolation, keel_shape_of(x), keel_shape_of(x)};
-    a.resized.dim[1] = height;
-    a.resized.dim[2] = width;
-    return GRAPH_ADD(g, &resize_op, &a, op_to_float(g, x));
+    pixel_alignment usual = interpolation == KEEL_NEAREST ? ALIGN_ORIGINS : ALIGN_CENTRES;
+    return op_resize(g, x, (int[]){height, width}, interpolation,
+                     (pixel_alignment[]){usual, usual});
 }

@@ -9,6 +9,7 @@ typedef struct input_attributes {
     const char *name;
     keel_type type;
     keel_shape shape;
+    bool needs_batch;
 } input_attributes;
 
 static keel_status input_shape(node *n) {
@@ -16,8 +17,10 @@ static keel_status input_shape(node *n) {
     n->origin.layer = a->name;
     if (a->type != KEEL_F32 && a->type != KEEL_I32 && a->type != KEEL_U8)
         return node_reject(n, "%d is no keel_type", (int)a->type);
-    if (a->shape.rank < 1 || a->shape.dim[0] != KEEL_BATCH)
+    if (a->needs_batch && (a->shape.rank < 1 || a->shape.dim[0] != KEEL_BATCH))
         return node_reject(n, "the shape %s must start with KEEL_BATCH", show_shape(a->shape).text);
+    if (!shape_problem(a->shape) && shape_batch_axis(a->shape) > 0)
+        return node_reject(n, "the batch axis of %s must come first", show_shape(a->shape).text);
     n->out->type = a->type;
     n->out->shape = a->shape;
     return KEEL_OK;
@@ -36,8 +39,12 @@ static const op_def input_op = {
 };
 
 keel_tensor *keel_input(keel_graph *g, const char *name, keel_type type, keel_shape shape) {
-    input_attributes a = {graph_keep_name(g, "an input", name), type, shape};
+    input_attributes a = {graph_keep_name(g, "an input", name), type, shape, true};
     return graph_add(g, &input_op, NULL, 0, &a);
+}
+
+keel_tensor *op_input(keel_graph *g, const char *name, keel_shape shape) {
+    return graph_add(g, &input_op, NULL, 0, &(input_attributes){name, KEEL_F32, shape, false});
 }
 
 bool is_input(const keel_tensor *x) {

@@ -18,7 +18,7 @@ static keel_status build_training(executor *e, const executor_options *options, 
     graph->outputs = e->totals.outputs.items;
     graph->output_count = e->totals.outputs.count;
     return update_graph_build(&e->update_graph, &e->totals, largest_shard(e->team, e->totals.bytes),
-                              &e->optimizer, factors, error);
+                              &e->optimizer, error);
 }
 
 /* All of it, or on a clash none. */
@@ -74,6 +74,7 @@ keel_status executor_create(keel_store *store, const keel_graph *g, const execut
     made->source = g;
     made->optimizer = options->run.optimizer;
     made->group = options->run.group > 0 ? options->run.group : DEFAULT_GROUP;
+    made->corrects_bias = !options->rules;
     made->trains = options->run.loss != NULL;
     made->graphs[RUN_EVALUATE].no_fusion = made->graphs[RUN_TRAIN].no_fusion = options->no_fusion;
     keel_status status = build(made, options, error);

@@ -11,7 +11,23 @@
 
 typedef struct keel_run executor;
 
-enum { MAX_TALLIES = 4, MAX_FEEDS = 256 };
+enum { MAX_TALLIES = 4, MAX_FEEDS = 256, MAX_SLOTS = 3 };
+
+/* How one weight is updated. Its gradient is clipped by value, by its own norm and by the joint
+ * one, in that order, and then the decays join it. */
+typedef struct weight_rule {
+    const char *weight;
+    const char *slots[MAX_SLOTS]; /* the names of the optimizer's state */
+    double rate_factor, l1_decay, l2_decay;
+    double least, most; /* may be infinite */
+    double own_norm;    /* 0 for any */
+    bool in_joint_norm; /* the optimizer's clip_norm */
+} weight_rule;
+
+typedef struct weight_rules {
+    const weight_rule *items;
+    size_t count;
+} weight_rules;
 
 typedef struct executor_options {
     keel_run_options run;
@@ -22,6 +38,9 @@ typedef struct executor_options {
      * answers. They travel through the gradient tree, so they do not depend on who ran a group. */
     keel_tensor *tallies[MAX_TALLIES];
     size_t tally_count;
+    /* With these, only their weights are trained, every norm's statistics are kept, and the Adam
+     * family's bias correction is left to the caller.  */
+    const weight_rules *rules;
     precision_kind precision; /* of training; evaluation is always fp32 */
     bool no_fusion;           /* for tests, which check that fusion changes no bit */
     watcher watch;            /* optional; it is called from each device's thread */
@@ -70,6 +89,10 @@ typedef struct step_result {
  * forward pass", and store_check_sound() tells whether the weights were spared. */
 keel_status executor_train(executor *e, const batch_source *batch, double learning_rate,
                            step_result *result, keel_error *error);
+/* The gradient of the step that has just given `result`, before clipping and decay, in the weight's
+ * file layout. */
+keel_status executor_read_gradient(executor *e, const char *weight, const step_result *result,
+                                   float *values, keel_error *error);
 /* Non-finite fetches are delivered like any others. */
 keel_status executor_evaluate(executor *e, const batch_source *batch, keel_error *error);
 /* Replays an evaluation with a check after each kernel. Returns KEEL_ENONFINITE, with the layer in

@@ -15,7 +15,7 @@ struct keel_run {
     const keel_graph *source;
     keel_optimizer optimizer;
     int64_t group;
-    bool trains;
+    bool trains, corrects_bias;
     watcher watch;
     group_graph graphs[2]; /* by run_mode */
     step_totals totals;

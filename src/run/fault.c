@@ -23,7 +23,8 @@ static keel_status show_inputs(const group_program *p, binding on, const watcher
     for (size_t i = 0; i < p->input_count; i++) {
         const keel_tensor *x = p->inputs[i];
         if (x->type != KEEL_F32) continue;
-        watched_piece like = {.origin = x->node->origin, .sample_elements = tensor_bytes(x, 1) / 4};
+        watched_piece like = {.origin = x->node->origin};
+        if (shape_batch_axis(x->shape) == 0) like.sample_elements = tensor_bytes(x, 1) / 4;
         TRY(bound_program_show(&p->bound, on, (address){AREA_FEED, p->input_offsets[i]},
                                tensor_bytes(x, p->samples), like, watch, error));
     }

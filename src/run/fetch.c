@@ -80,3 +80,23 @@ keel_status fetches_finish(const planned_batch *batch, keel_error *error) {
     }
     return KEEL_OK;
 }
+
+keel_status executor_read_gradient(executor *e, const char *weight, const step_result *result,
+                                   float *values, keel_error *error) {
+    enum { PIECE = 4096 };
+    const trained_state *s = e->totals.states.items, *end = s + e->totals.states.count;
+    while (s < end && strcmp(s->spec->name, weight) != 0) s++;
+    if (s == end) return fail(error, KEEL_EINPUT, "the loss has no gradient for %s", weight);
+    for (int64_t first = 0, total = shape_elements(s->spec->shape); first < total; first += PIECE) {
+        int64_t count = min_i64(PIECE, total - first);
+        int32_t indices[PIECE];
+        float piece[PIECE];
+        state_file_indices(s->spec, first, count, indices);
+        TRY(bound_program_read(&e->update, (binding){0},
+                               (address){AREA_TOTALS, s->offset + first * 4}, piece, count * 4,
+                               error));
+        for (int64_t i = 0; i < count; i++)
+            values[indices[i]] = piece[i] / (float)result->loss_divisor;
+    }
+    return KEEL_OK;
+}

@@ -5,8 +5,6 @@
 #include "kernels/portable_math.h"
 #include "ops/ops.h"
 
-enum { MAX_SLOTS = 3 };
-
 /* The defaults and the slots' names are Fluid's. */
 static const struct method {
     update_rule rule;
@@ -60,16 +58,20 @@ keel_status optimizer_check(const keel_optimizer *o, keel_error *error) {
     return KEEL_OK;
 }
 
-step_control control_for_step(const keel_optimizer *optimizer, double rate, int64_t steps) {
+double corrected_rate(const keel_optimizer *optimizer, double rate, int64_t steps) {
     update_rule rule = methods[optimizer->method].rule;
     double corrected = rate, t = (double)steps + 1;
     if (rule == RULE_ADAM || rule == RULE_ADAMAX)
         corrected /= 1 - portable_pow(optimizer->momentum, t);
     if (rule == RULE_ADAM) corrected *= sqrt(1 - portable_pow(optimizer->beta2, t));
+    return corrected;
+}
+
+step_control control_for_step(double rate, int64_t steps) {
     return (step_control){.step_low = (uint32_t)steps,
                           .step_high = (uint32_t)((uint64_t)steps >> 32),
                           .rate = (float)rate,
-                          .corrected_rate = (float)corrected};
+                          .corrected_rate = (float)rate};
 }
 
 static keel_tensor *total_at(keel_graph *g, int64_t offset, keel_shape shape) {
@@ -89,18 +91,32 @@ static keel_tensor *loss_divisor(keel_graph *g, const step_totals *t) {
     return op_if_equal(g, total, keel_constant(g, 0), keel_constant(g, 1), total);
 }
 
-/* Of the gradients as the update kernel will see them: divided, and clipped by value. */
-static keel_tensor *gradient_norm(keel_graph *g, const step_totals *t, keel_tensor *divisor,
-                                  float clip) {
+static keel_tensor *sum_of_squares(keel_graph *g, keel_tensor *x) {
+    return keel_reduce(g, keel_multiply(g, x, x), KEEL_SUM, NULL, 0);
+}
+
+/* What brings a norm down to `most`. */
+static keel_tensor *scale_within(keel_graph *g, keel_tensor *norm, double most) {
+    keel_tensor *limit = keel_constant(g, (float)most);
+    return op_if_less(g, limit, norm, keel_divide(g, limit, norm), keel_constant(g, 1));
+}
+
+/* Divided, and clipped in all ways but by the joint norm. */
+static keel_tensor *own_gradient(keel_graph *g, const trained_state *s, keel_tensor *divisor) {
+    const weight_rule *rule = &s->rule;
+    keel_tensor *x = keel_divide(g, total_of(g, s), divisor);
+    if (isfinite(rule->least)) x = keel_maximum(g, x, keel_constant(g, (float)rule->least));
+    if (isfinite(rule->most)) x = keel_minimum(g, x, keel_constant(g, (float)rule->most));
+    if (rule->own_norm == 0) return x;
+    return keel_multiply(g, x, scale_within(g, keel_sqrt(g, sum_of_squares(g, x)), rule->own_norm));
+}
+
+static keel_tensor *joint_norm(keel_graph *g, const step_totals *t, keel_tensor *divisor) {
     keel_tensor *sum = keel_constant(g, 0);
-    for (size_t i = 0; i < t->states.count; i++) {
-        if (t->states.items[i].spec->role != STATE_WEIGHT) continue;
-        keel_tensor *x = keel_divide(g, total_of(g, &t->states.items[i]), divisor);
-        if (isfinite(clip))
-            x = keel_minimum(g, keel_maximum(g, x, keel_constant(g, -clip)),
-                             keel_constant(g, clip));
-        sum = keel_add(g, sum, keel_reduce(g, keel_multiply(g, x, x), KEEL_SUM, NULL, 0));
-    }
+    for (size_t i = 0; i < t->states.count; i++)
+        if (t->states.items[i].rule.in_joint_norm)
+            sum =
+                keel_add(g, sum, sum_of_squares(g, own_gradient(g, &t->states.items[i], divisor)));
     return keel_sqrt(g, sum);
 }
 
@@ -108,35 +124,53 @@ static const struct method *method_of(const keel_optimizer *o) {
     return o->method == KEEL_RMSPROP && o->centered ? &centered_rmsprop : &methods[o->method];
 }
 
-static update_arguments arguments_of(const keel_optimizer *o) {
+static update_arguments arguments_of(const keel_optimizer *o, const weight_rule *rule) {
     update_arguments a = {
         .rule = method_of(o)->rule,
-        .clip = o->clip_value > 0 ? (float)o->clip_value : INFINITY,
+        .rate_factor = (float)rule->rate_factor,
+        .clip = (float)rule->most,
         .beta1 = (float)o->momentum,
         .rest1 = (float)(1 - o->momentum),
         .beta2 = (float)o->beta2,
         .rest2 = (float)(1 - o->beta2),
         .epsilon = (float)o->epsilon,
     };
-    *(o->method == KEEL_ADAMW ? &a.shrink : &a.decay) = (float)o->weight_decay;
+    *(o->method == KEEL_ADAMW ? &a.shrink : &a.decay) = (float)rule->l2_decay;
     while (a.slot_count < MAX_SLOTS && method_of(o)->slots[a.slot_count]) a.slot_count++;
     return a;
 }
 
-static keel_tensor *slot_state(keel_graph *g, const state_spec *weight, const char *slot) {
-    const char *name = arena_format(&g->memory, "%s/%s", weight->name, slot);
-    return op_state(
-        g, (state_spec){
-               .name = name, .role = STATE_SLOT, .layout = weight->layout, .shape = weight->shape});
+static keel_tensor *slot_state(keel_graph *g, const trained_state *s, const keel_optimizer *o,
+                               int slot) {
+    const char *name = s->rule.slots[slot];
+    if (!name) name = arena_format(&g->memory, "%s/%s", s->spec->name, method_of(o)->slots[slot]);
+    return op_state(g, (state_spec){.name = name,
+                                    .role = STATE_SLOT,
+                                    .layout = s->spec->layout,
+                                    .shape = s->spec->shape});
 }
 
-/* `in` holds the inputs that all updates share. */
-static keel_tensor *update_weight(keel_graph *g, const state_spec *weight, const keel_optimizer *o,
-                                  double factor, keel_tensor **in) {
-    update_arguments a = arguments_of(o);
-    a.rate_factor = (float)factor;
+/* Does in the graph what the update kernel cannot, and all that comes before that. */
+static void prepare_gradient(keel_graph *g, const trained_state *s, update_arguments *a,
+                             keel_tensor **in) {
+    keel_tensor *x = keel_multiply(g, own_gradient(g, s, in[UPDATE_DIVISOR]), in[UPDATE_SCALE]);
+    keel_tensor *zero = keel_constant(g, 0), *pull = keel_constant(g, (float)s->rule.l1_decay);
+    keel_tensor *unless_positive = op_if_less(g, in[UPDATE_WEIGHT], zero, op_negate(g, pull), zero);
+    in[UPDATE_GRADIENT] =
+        keel_add(g, x, op_if_less(g, zero, in[UPDATE_WEIGHT], pull, unless_positive));
+    in[UPDATE_DIVISOR] = in[UPDATE_SCALE] = keel_constant(g, 1);
+    a->clip = INFINITY;
+}
+
+/* `in` holds all inputs but the slots. */
+static keel_tensor *update_weight(keel_graph *g, const trained_state *s, const keel_optimizer *o,
+                                  keel_tensor **in) {
+    const weight_rule *rule = &s->rule;
+    update_arguments a = arguments_of(o, rule);
+    if (rule->least != -rule->most || rule->own_norm > 0 || rule->l1_decay > 0)
+        prepare_gradient(g, s, &a, in);
     for (int slot = 0; slot < a.slot_count; slot++)
-        in[UPDATE_SLOTS + slot] = slot_state(g, weight, method_of(o)->slots[slot]);
+        in[UPDATE_SLOTS + slot] = slot_state(g, s, o, slot);
     return op_update(g, a, in);
 }
 
@@ -147,8 +181,7 @@ static placed_tensor joined(keel_graph *g, int64_t bytes) {
 }
 
 keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t shard_bytes,
-                               const keel_optimizer *optimizer, rate_factors factors,
-                               keel_error *error) {
+                               const keel_optimizer *optimizer, keel_error *error) {
     keel_graph *g = u->graph = keel_graph_create();
     if (!g) return fail_memory(error);
     g->scope = (origin){"all layers", "gradient tree", PASS_UPDATE};
@@ -158,13 +191,12 @@ keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t sh
     g->scope.op = "update";
     keel_tensor *block = total_at(g, 0, KEEL_SHAPE(t->bytes / 4)), *one = keel_constant(g, 1);
     keel_tensor *divisor = loss_divisor(g, t), *samples = scalar_total(g, t, TOTAL_SAMPLES);
-    keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {
-        [UPDATE_CONTROL] = op_guard(g, NULL, block), [UPDATE_SCALE] = one};
+    keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {[UPDATE_CONTROL] = op_guard(g, NULL, block)},
+                                   *scale = one;
     if (optimizer->clip_norm > 0) {
-        keel_tensor *norm = gradient_norm(g, t, divisor, arguments_of(optimizer).clip);
-        keel_tensor *most = keel_constant(g, (float)optimizer->clip_norm);
+        keel_tensor *norm = joint_norm(g, t, divisor);
         in[UPDATE_CONTROL] = op_guard(g, in[UPDATE_CONTROL], norm);
-        in[UPDATE_SCALE] = op_if_less(g, most, norm, keel_divide(g, most, norm), one);
+        scale = scale_within(g, norm, optimizer->clip_norm);
     }
     (void)LIST_PUSH(&g->memory, &u->updates, (placed_tensor){.tensor = in[UPDATE_CONTROL]});
     for (size_t i = 0; i < t->states.count; i++) {
@@ -174,11 +206,11 @@ keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t sh
         in[UPDATE_WEIGHT] = op_state(g, *s->spec);
         in[UPDATE_GRADIENT] = total_of(g, s);
         in[UPDATE_DIVISOR] = is_weight ? divisor : samples;
+        in[UPDATE_SCALE] = s->rule.in_joint_norm ? scale : one;
         update_arguments average = {
             .rule = RULE_AVERAGE, .beta1 = s->momentum, .rest1 = 1 - s->momentum};
-        keel_tensor *updated = is_weight ? update_weight(g, s->spec, optimizer,
-                                                         rate_factor_of(factors, s->spec->name), in)
-                                         : op_update(g, average, in);
+        keel_tensor *updated =
+            is_weight ? update_weight(g, s, optimizer, in) : op_update(g, average, in);
         (void)LIST_PUSH(&g->memory, &u->updates, (placed_tensor){.tensor = updated});
     }
     return keel_graph_check(g, error);

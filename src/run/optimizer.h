@@ -14,9 +14,10 @@ typedef struct update_graph {
 keel_status optimizer_check(const keel_optimizer *optimizer, keel_error *error);
 /* Destroy `u->graph` afterwards, even on failure. */
 keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t shard_bytes,
-                               const keel_optimizer *optimizer, rate_factors factors,
-                               keel_error *error);
+                               const keel_optimizer *optimizer, keel_error *error);
 /* For the update that follows `steps` others. */
-step_control control_for_step(const keel_optimizer *optimizer, double rate, int64_t steps);
+step_control control_for_step(double rate, int64_t steps);
+/* With the Adam family's bias correction. */
+double corrected_rate(const keel_optimizer *optimizer, double rate, int64_t steps);
 
 #endif

@@ -190,7 +190,9 @@ keel_status executor_train(executor *e, const batch_source *batch, double learni
                     learning_rate);
     TRY(store_check_sound(e->store, error));
     int64_t steps = store_steps(e->store);
-    step s = {.control = control_for_step(&e->optimizer, learning_rate, steps)};
+    step s = {.control = control_for_step(learning_rate, steps)};
+    if (e->corrects_bias)
+        s.control.corrected_rate = (float)corrected_rate(&e->optimizer, learning_rate, steps);
     TRY(prepare(&s, e, RUN_TRAIN, batch, error));
     keel_status status = train(&s, result, error);
     if (status != KEEL_OK && status != KEEL_EINPUT)

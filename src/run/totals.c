@@ -1,6 +1,7 @@
 #include "run/totals.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/pages.h"
 #include "graph/autodiff.h"
@@ -17,12 +18,12 @@ static keel_tensor *sum_over_group(keel_graph *g, keel_tensor *x, int64_t *count
     return keel_multiply(g, sum, op_count(g, KEEL_BATCH));
 }
 
-static void add_statistics(step_totals *t, const rewrite *r, keel_tensor *loss) {
+static void add_statistics(step_totals *t, const rewrite *r, keel_tensor *loss, bool keeps_all) {
     keel_graph *g = r->target;
     const bool *used = graph_ancestors(&g->memory, g, &loss, 1);
     for (size_t i = 0; used && i < r->statistics.count; i++) {
         const running_statistic *s = &r->statistics.items[i];
-        if (!used[s->value->id]) continue;
+        if (!keeps_all && !used[s->value->id]) continue;
         g->scope = s->value->node->origin;
         keel_tensor *weighted = keel_multiply(g, s->value, op_count(g, KEEL_BATCH));
         (void)LIST_PUSH(
@@ -31,20 +32,38 @@ static void add_statistics(step_totals *t, const rewrite *r, keel_tensor *loss) 
     }
 }
 
-static void add_gradients(step_totals *t, const rewrite *r, keel_tensor *loss_sum) {
+/* It names no weight if this one is not trained. */
+static weight_rule rule_for(const char *name, const rewrite *r, const executor_options *options) {
+    const weight_rules *given = options->rules;
+    for (size_t i = 0; given && i < given->count; i++)
+        if (strcmp(given->items[i].weight, name) == 0) return given->items[i];
+    const keel_optimizer *o = &options->run.optimizer;
+    double factor = rate_factor_of(r->factors, name),
+           most = o->clip_value > 0 ? o->clip_value : INFINITY;
+    return (weight_rule){.weight = given || factor == 0 ? NULL : name,
+                         .rate_factor = factor,
+                         .l2_decay = o->weight_decay,
+                         .least = -most,
+                         .most = most,
+                         .in_joint_norm = true};
+}
+
+static void add_gradients(step_totals *t, const rewrite *r, const executor_options *options,
+                          keel_tensor *loss_sum) {
     keel_graph *g = r->target;
     LIST(keel_tensor *) weights = {0};
     for (size_t i = 0; i < g->nodes.count; i++) {
         const node *n = g->nodes.items[i];
         if (n->state && n->state->role == STATE_WEIGHT &&
-            rate_factor_of(r->factors, n->state->name) != 0)
+            rule_for(n->state->name, r, options).weight)
             (void)LIST_PUSH(&g->memory, &weights, n->out);
     }
     keel_tensor **gradients =
         graph_gradients(g, loss_sum, keel_constant(g, 1), weights.items, weights.count, keel_add);
     for (size_t i = 0; gradients && i < weights.count; i++) {
-        trained_state state = {.spec = weights.items[i]->node->state,
-                               .total = gradients[weights.items[i]->id]};
+        const state_spec *spec = weights.items[i]->node->state;
+        trained_state state = {spec, gradients[weights.items[i]->id],
+                               .rule = rule_for(spec->name, r, options)};
         if (state.total) (void)LIST_PUSH(&g->memory, &t->states, state);
     }
 }
@@ -76,7 +95,7 @@ keel_status totals_build(step_totals *t, const rewrite *r, const executor_option
     keel_graph *g = r->target;
     keel_tensor *loss = rewritten(r, options->run.loss), *scalars[MAX_SCALAR_TOTALS] = {0};
     int64_t count;
-    add_statistics(t, r, loss);
+    add_statistics(t, r, loss, options->rules != NULL);
     for (size_t i = 0; i < options->tally_count; i++)
         scalars[TOTAL_TALLIES + i] = sum_over_group(g, rewritten(r, options->tallies[i]), &count);
     scalars[TOTAL_LOSS] = sum_over_group(g, loss, &count);
@@ -84,7 +103,7 @@ keel_status totals_build(step_totals *t, const rewrite *r, const executor_option
                                  ? sum_over_group(g, rewritten(r, options->divisor), &count)
                                  : op_count(g, count);
     scalars[TOTAL_SAMPLES] = op_count(g, KEEL_BATCH);
-    add_gradients(t, r, scalars[TOTAL_LOSS]);
+    add_gradients(t, r, options, scalars[TOTAL_LOSS]);
     if (graph_usable(g)) lay_out(t, g, scalars, TOTAL_TALLIES + options->tally_count);
     TRY(keel_graph_check(g, error));
     if (t->bytes / (int64_t)sizeof(float) <= MAX_ELEMENTS) return KEEL_OK;

@@ -21,6 +21,7 @@ typedef struct trained_state {
     const state_spec *spec;
     keel_tensor *total; /* a weight's gradient, or a statistic times the group's samples */
     float momentum;     /* of a statistic */
+    weight_rule rule;   /* of a weight */
     int64_t offset;
 } trained_state;
 

@@ -7,6 +7,7 @@
 #include "device/cpu/micro_kernel.h"
 #include "kernels/dropout.h"
 #include "kernels/expression.h"
+#include "kernels/gather.h"
 #include "kernels/merge.h"
 #include "kernels/pool.h"
 #include "kernels/resize.h"

@@ -221,6 +221,8 @@ void specialise(const launch *l, strbuf *text, specialised *s) {
     case KERNEL_RESIZE:
     case KERNEL_RESIZE_GRADIENT: SPECIALISE_PLAIN("resize", resize_arguments); break;
     case KERNEL_WINOGRAD: SPECIALISE_PLAIN("winograd", winograd_arguments); break;
+    case KERNEL_GATHER:
+    case KERNEL_GATHER_GRADIENT: SPECIALISE_PLAIN("gather", gather_arguments); break;
     case KERNEL_SELECT: SPECIALISE_PLAIN("select", select_arguments); break;
     case KERNEL_DROPOUT: SPECIALISE_PLAIN("dropout", dropout_arguments); break;
     case KERNEL_GUARD: SPECIALISE_PLAIN("update", guard_arguments); break;
