@@ -53,8 +53,9 @@ static void feed_inputs(builder *b, const paddle_op *op, guess sizes) {
 static keel_status infer_with(const paddle_program *p, guess sizes, json_t *variables,
                               keel_error *error) {
     fluid_plan plan = {0};
+    const plan_request request = {.program = p};
     builder b;
-    TRY(builder_start(&b, &plan, &(plan_request){.program = p}, error));
+    TRY(builder_start(&b, &plan, &request, error));
     keel_status described = KEEL_OK;
     json_object_clear(variables);
     for (size_t i = 0; i < p->ops.count && described == KEEL_OK && !has_failed(&b); i++) {
