@@ -7,7 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from keel._errors import InputError
+from keel.fluid import unique_name
+from keel.fluid._layer import Layer, state
 from keel.fluid._refusals import missing_from
+from keel.fluid.executor import Executor
+from keel.fluid.framework import Program, Variable, program_guard
+from keel.fluid.layers import detection_map, fill_constant
 
 __getattr__ = missing_from(__name__)
 
@@ -105,3 +110,45 @@ class Recall(MetricBase):
 
     def eval(self) -> float:
         return self.tp / max(self.tp + self.fn, 1)
+
+
+class DetectionMAP:
+    """Mean average precision. Unlike the others, it is part of the program: fetch its variables."""
+
+    def __init__(
+        self,
+        input: Variable,
+        gt_label: Variable,
+        gt_box: Variable,
+        gt_difficult: Variable | None = None,
+        class_num: int | None = None,
+        background_label: int = 0,
+        overlap_threshold: float = 0.5,
+        evaluate_difficult: bool = True,
+        ap_version: str = "integral",
+    ) -> None:
+        layer = Layer("map_eval")
+        truths = [part for part in (gt_label, gt_difficult, gt_box) if part is not None]
+        task = (input, truths, class_num, background_label, overlap_threshold, evaluate_difficult)
+        self.cur_map = detection_map(*task, ap_version=ap_version)
+
+        def name(suffix: str) -> str:
+            return f"{unique_name.generate(layer.name)}_{suffix}"
+
+        states = [state(name("accum_pos_count"), [class_num or 0, 1], "int32", 0)] + [
+            layer.block.create_var(name(suffix), shape=[-1, 2], lod_level=1, persistable=True)
+            for suffix in ("accum_true_pos", "accum_false_pos")
+        ]
+        self.has_state = state(name("has_state"), [1], "int32", 0)
+        self.accum_map = detection_map(*task, self.has_state, states, states, ap_version)
+        fill_constant([1], "int32", 1, out=self.has_state)
+
+    def get_map_var(self) -> tuple[Variable, Variable]:
+        """The score of a batch, and that of all batches since the last reset."""
+        return self.cur_map, self.accum_map
+
+    def reset(self, executor: Executor, reset_program: Program | None = None) -> None:
+        program = reset_program or Program()
+        with program_guard(program):
+            fill_constant([1], "int32", 0, out=program.global_block()._adopt(self.has_state))
+        executor.run(program)

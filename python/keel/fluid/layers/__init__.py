@@ -15,6 +15,15 @@ from keel.fluid.layers.control_flow import (
     logical_or,
     not_equal,
 )
+from keel.fluid.layers.detection import (
+    box_coder,
+    detection_map,
+    detection_output,
+    multi_box_head,
+    multiclass_nms,
+    prior_box,
+    ssd_loss,
+)
 from keel.fluid.layers.io import create_py_reader_by_data, data, double_buffer, py_reader, read_file
 from keel.fluid.layers.learning_rate_scheduler import (
     cosine_decay,
@@ -125,6 +134,7 @@ __all__ = [
     "assign",
     "autoincreased_step_counter",
     "batch_norm",
+    "box_coder",
     "cast",
     "ceil",
     "clip",
@@ -139,6 +149,8 @@ __all__ = [
     "create_tensor",
     "cross_entropy",
     "data",
+    "detection_map",
+    "detection_output",
     "double_buffer",
     "dropout",
     "elementwise_add",
@@ -181,6 +193,8 @@ __all__ = [
     "mean_iou",
     "mse_loss",
     "mul",
+    "multi_box_head",
+    "multiclass_nms",
     "natural_exp_decay",
     "noam_decay",
     "not_equal",
@@ -191,6 +205,7 @@ __all__ = [
     "polynomial_decay",
     "pool2d",
     "pow",
+    "prior_box",
     "py_reader",
     "read_file",
     "reduce_max",
@@ -215,6 +230,7 @@ __all__ = [
     "square",
     "square_error_cost",
     "squeeze",
+    "ssd_loss",
     "sum",
     "sums",
     "swish",

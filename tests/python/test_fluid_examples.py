@@ -1,0 +1,80 @@
+"""The scripts in examples/fluid train and predict under Keel as they do under Paddle 1.8.5."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+from fluid_examples import DATA, TEN_STEPS, predict, train, write_weights
+from helpers import Keel, real_paddle
+
+
+class Example:
+    """What Paddle gave for a script, and what Keel gives from the same weights."""
+
+    def __init__(self, name, folder):
+        self.name, self.folder = name, folder
+        self.recorded = np.load(DATA / f"paddle_{name}.npz")
+        self.shapes = json.loads(str(self.recorded["shapes"]))
+        self.keel = Keel([sys.executable, "-m", "keel._launcher"], folder)
+        self.start = write_weights(folder / "start", self.shapes)
+        self.losses, self.scores = self.train(self.keel, "by_keel")
+
+    def train(self, runner, model):
+        return train(runner, self.name, "--weights", self.start, "--save_dir", model)
+
+    def check_losses(self, wanted):
+        """Where rounding grows from step to step, as closely as Paddle follows itself."""
+        own = np.abs(self.recorded["nudged_losses"] / self.recorded["losses"] - 1)
+        allowed = np.maximum(1e-3, np.maximum.accumulate(own.max(axis=0)))
+        errors = np.abs(self.losses / wanted - 1)
+        print(f"\n{self.name}: first {errors[0]:.1e}, worst {errors.max():.1e}, {own.max():.1e}")
+        assert len(errors) == 10
+        assert abs(self.losses[0] - wanted[0]) <= 1e-4
+        assert np.all(errors <= allowed)
+
+
+@pytest.fixture(scope="module", params=TEN_STEPS)
+def example(request, tmp_path_factory):
+    return Example(request.param, tmp_path_factory.mktemp(request.param))
+
+
+def check_prediction(got, wanted):
+    assert np.array_equal(got["lod"], wanted["lod"])
+    assert got["values"].shape == wanted["values"].shape
+    if not wanted["lod"].size:
+        errors = np.abs(got["values"] - wanted["values"])
+    else:  # detections, which may change places where their scores are all but equal
+        pictures = (np.split(each["values"], each["lod"][0][1:-1]) for each in (got, wanted))
+        gaps = [np.abs(a[:, None] - b).max(axis=2) for a, b in zip(*pictures, strict=True)]
+        errors = np.concatenate([gap.min(axis=axis) for gap in gaps for axis in (0, 1)])
+    print(f"\npredictions within {errors.max():.1e}")
+    assert errors.max() <= 1e-4
+
+
+def test_losses_follow_paddle(example):
+    example.check_losses(example.recorded["losses"])
+
+
+def test_parameters_have_paddles_names(example):
+    saved = {path.name for path in (example.folder / "by_keel").iterdir()}
+    assert saved == {"__model__", *example.shapes}
+
+
+def test_both_programs_predict_as_paddle_does(example):
+    folders = [shutil.copytree(example.start, example.folder / name) for name in ("ours", "theirs")]
+    shutil.copy(example.folder / "by_keel" / "__model__", folders[0])
+    (folders[1] / "__model__").write_bytes(example.recorded["model"].tobytes())
+    for prediction in predict(example.keel, *folders):
+        check_prediction(prediction, example.recorded)
+
+
+def test_trained_models_pass_both_ways(example):
+    paddle = real_paddle(example.folder)
+    losses, _ = example.train(paddle, "by_paddle")
+    example.check_losses(losses)
+    models = example.folder / "by_keel", example.folder / "by_paddle"
+    for got, wanted in zip(predict(example.keel, *models), predict(paddle, *models), strict=True):
+        check_prediction(got, wanted)
