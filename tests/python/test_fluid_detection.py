@@ -24,7 +24,9 @@ def run_cases(runner):
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    return run_cases(Keel([sys.executable, "-m", "keel._launcher"], tmp_path_factory.mktemp("keel")))
+    return run_cases(
+        Keel([sys.executable, "-m", "keel._launcher"], tmp_path_factory.mktemp("keel"))
+    )
 
 
 def check_case(got, wanted, case):
@@ -65,7 +67,9 @@ class Detector:
 
     def __init__(self):
         self.picture = layers.data("picture", [1, 2, 2])
-        self.priors = [layers.flatten(x, 3) for x in layers.prior_box(self.picture, self.picture, 1)]
+        self.priors = [
+            layers.flatten(x, 3) for x in layers.prior_box(self.picture, self.picture, 1)
+        ]
         self.answers = layers.data("offsets", [4, 4]), layers.data("logits", [4, 3])
         self.boxes = layers.data("boxes", [4], lod_level=1)
         self.labels = layers.data("labels", [1], dtype="int32", lod_level=1)
@@ -76,7 +80,9 @@ class Detector:
     def metric(self, threshold=0.01, **options):
         found = layers.detection_output(*self.answers, *self.priors, score_threshold=threshold)
         options = {"class_num": 3} | options
-        return fluid.metrics.DetectionMAP(found, self.labels, self.boxes, **options).get_map_var()[1]
+        return fluid.metrics.DetectionMAP(found, self.labels, self.boxes, **options).get_map_var()[
+            1
+        ]
 
     def run(self, fetch, **changes):
         feed = {

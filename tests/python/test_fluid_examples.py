@@ -7,8 +7,10 @@ import sys
 import numpy as np
 import pytest
 
+from boxed import Box, Shot, write_list
 from fluid_examples import DATA, TEN_STEPS, predict, train, write_weights
 from helpers import Keel, real_paddle
+from region_sets import write_regions
 
 
 class Example:
@@ -78,3 +80,26 @@ def test_trained_models_pass_both_ways(example):
     models = example.folder / "by_keel", example.folder / "by_paddle"
     for got, wanted in zip(predict(example.keel, *models), predict(paddle, *models), strict=True):
         check_prediction(got, wanted)
+
+
+def write_lists(example, folder):
+    """Eight photos to train on, and as many to score."""
+    for split in ("train", "val"):
+        if example == "segment":
+            write_regions(folder, split, 8)
+            continue
+        boxes = [Box("cat", 2, 3, 20, 19), Box("dog", 15, 9, 38, 29, difficult=True)]
+        shots = [Shot(f"{split}{i}", 40 + i, 30, boxes[: 1 + i % 2]) for i in range(8)]
+        listing = write_list(folder / f"{split}.txt", shots)
+        if example == "resnet":
+            listing.write_text("".join(f"JPEGImages/{split}{i}.png {i % 2}\n" for i in range(8)))
+    (folder / "label_list").write_text("background\ncat\ndog\n")
+
+
+@pytest.mark.parametrize("name", ["resnet", "ssd", "segment"])
+def test_photos_from_lists(keel_paddle, tmp_path, name):
+    write_lists(name, tmp_path / "photos")
+    losses, [score] = train(keel_paddle, name, "--data_dir", "photos", "--batch_size", 4)
+    assert len(losses) == 2
+    assert np.all(losses > 0)
+    assert 0 <= score <= 1

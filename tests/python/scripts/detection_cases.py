@@ -66,7 +66,12 @@ def ssd_loss(case, lengths=(2, 1, 6), **options):
     """The losses, and the gradients of their sum."""
     count = len(lengths)
     priors, variances = layers.prior_box(
-        case.picture(4, 4, count), case.picture(90, 90, count), [25, 50], [50.0, 70.0], [2], flip=True
+        case.picture(4, 4, count),
+        case.picture(90, 90, count),
+        [25, 50],
+        [50.0, 70.0],
+        [2],
+        flip=True,
     )
     priors, variances = layers.flatten(priors, 3), layers.flatten(variances, 3)
     answers = []
@@ -127,12 +132,22 @@ CASES = {
         prior_box, min_sizes=[9, 21], max_sizes=[17.0, 44.0], aspect_ratios=[2, 0.5, 3], flip=True
     ),
     "priors_stepped": partial(prior_box, min_sizes=30, steps=[16, 24], offset=0.3, clip=True),
-    "priors_one_step": partial(prior_box, min_sizes=30, steps=[16, 0], variance=[0.1, 0.2, 0.3, 1.0]),
+    "priors_one_step": partial(
+        prior_box, min_sizes=30, steps=[16, 0], variance=[0.1, 0.2, 0.3, 1.0]
+    ),
     "priors_squares_first": partial(
-        prior_box, min_sizes=9, max_sizes=[17.0], aspect_ratios=1.7, min_max_aspect_ratios_order=True
+        prior_box,
+        min_sizes=9,
+        max_sizes=[17.0],
+        aspect_ratios=1.7,
+        min_max_aspect_ratios_order=True,
     ),
     "priors_by_ratio": partial(
-        multi_box_head, maps=[3, 2, 1, 1], aspect_ratios=[2, [2, 3], 2, 2], min_ratio=20, max_ratio=90
+        multi_box_head,
+        maps=[3, 2, 1, 1],
+        aspect_ratios=[2, [2, 3], 2, 2],
+        min_ratio=20,
+        max_ratio=90,
     ),
     "priors_by_size": partial(
         multi_box_head,
@@ -146,7 +161,9 @@ CASES = {
         pad=1,
     ),
     "encode": partial(box_coder, targets=[3]),
-    "encode_ragged": partial(box_coder, targets=[3], lengths=[1, 2], variances=[0.1, 0.2, 0.3, 1.0]),
+    "encode_ragged": partial(
+        box_coder, targets=[3], lengths=[1, 2], variances=[0.1, 0.2, 0.3, 1.0]
+    ),
     "encode_pixels": partial(box_coder, targets=[3], scale=40, box_normalized=False),
     "decode": partial(decoder, targets=[2, 5]),
     "decode_across": partial(decoder, targets=[5, 2], axis=1),
@@ -155,7 +172,9 @@ CASES = {
     "loss_crowded": partial(ssd_loss, lengths=[70, 1]),
     "loss_of_pairs": partial(ssd_loss, match_type="bipartite", normalize=False),
     "loss_last_background": partial(ssd_loss, background_label=3, overlap_threshold=0.3),
-    "loss_weighted": partial(ssd_loss, neg_pos_ratio=1.5, loc_loss_weight=2.0, conf_loss_weight=0.5),
+    "loss_weighted": partial(
+        ssd_loss, neg_pos_ratio=1.5, loc_loss_weight=2.0, conf_loss_weight=0.5
+    ),
     "nms": multiclass_nms,
     "nms_limited": partial(multiclass_nms, top_k=5, keep=8, background_label=2),
     "nms_adaptive": partial(multiclass_nms, nms_threshold=0.7, nms_eta=0.8, background_label=-1),
