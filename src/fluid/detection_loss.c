@@ -69,7 +69,8 @@ static keel_status match_batch(host_call *call, keel_error *error) {
 
 static match_settings read_matching(builder *b, int64_t classes) {
     match_settings s = {.least_overlap = (float)number_attribute(b, "overlap_threshold", 0.5),
-.background = int_attribute(b, "background_label", 0), .classes = classes};
+                        .background = int_attribute(b, "background_label", 0),
+                        .classes = classes};
     const char *type = text_attribute(b, "match_type", "per_prediction");
     if (strcmp(type, "bipartite") == 0)
         s.least_overlap = INFINITY;
@@ -124,8 +125,8 @@ void build_ssd_loss(builder *b) {
     targets[IS_MATCHED] = host_value(b, KEEL_FLOAT32, KEEL_SHAPE(pictures, priors));
     targets[CLASSES] = host_value(b, KEEL_INT32, KEEL_SHAPE(pictures, priors, 1));
     targets[OFFSETS] = host_value(b, KEEL_FLOAT32, offsets->shape);
-    add_host_step(b,
-                  (host_step){match_batch, &s, sizeof s, .in = in, .in_count = COUNT(in), .out = targets, .out_count = COUNT(targets)});
+    add_host_step(b, (host_step){match_batch, &s, sizeof s, .in = in, .in_count = COUNT(in),
+                                 .out = targets, .out_count = COUNT(targets)});
 
     keel_graph *g = graph_of(b);
     keel_tensor *scores = tensor_of(b, logits), *answers = tensor_of(b, offsets);

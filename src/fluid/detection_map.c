@@ -213,7 +213,8 @@ void build_detection_map(builder *b) {
     out[HITS] = ragged_value(b, KEEL_FLOAT32, 2);
     out[MISSES] = ragged_value(b, KEEL_FLOAT32, 2);
     add_host_step(b,
-                  (host_step){score_batch, &s, sizeof s, .in = in, .in_count = TRUTH_PARTS + parts, .out = out, .out_count = COUNT(out)});
+                  (host_step){score_batch, &s, sizeof s, .in = in, .in_count = TRUTH_PARTS + parts,
+                              .out = out, .out_count = COUNT(out)});
     output(b, "MAP", out[MEAN]);
     output(b, "AccumPosCount", out[COUNTS]);
     output(b, "AccumTruePos", out[HITS]);

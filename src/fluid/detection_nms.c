@@ -104,6 +104,7 @@ void build_multiclass_nms(builder *b) {
         .background = int_attribute(b, "background_label", 0),
     };
     fluid_value *in[] = {boxes, scores}, *out = ragged_value(b, KEEL_FLOAT32, DETECTION_COLUMNS);
-    add_host_step(b, (host_step){suppress_batch, &s, sizeof s, .in = in, .in_count = COUNT(in), .out = &out, .out_count = 1});
+    add_host_step(b, (host_step){suppress_batch, &s, sizeof s, .in = in, .in_count = COUNT(in),
+                                 .out = &out, .out_count = 1});
     output(b, "Out", out);
 }

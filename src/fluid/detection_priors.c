@@ -71,7 +71,8 @@ void build_prior_box(builder *b) {
     keel_shape shape =
         KEEL_SHAPE(map->rows, map->columns, (int64_t)priors_per_cell(map), BOX_OFFSETS);
     fluid_value *out[] = {host_value(b, KEEL_FLOAT32, shape), host_value(b, KEEL_FLOAT32, shape)};
-    add_host_step(b, (host_step){lay_out_priors, &s, sizeof s, .out = out, .out_count = COUNT(out)});
+    add_host_step(b,
+                  (host_step){lay_out_priors, &s, sizeof s, .out = out, .out_count = COUNT(out)});
     output(b, "Boxes", out[0]);
     output(b, "Variances", out[1]);
 }
@@ -160,6 +161,7 @@ void build_box_coder(builder *b) {
         reject(b, "the offsets %s do not fit %" PRId64 " priors", show_shape(shape).text, priors);
     fluid_value *out = host_value(b, KEEL_FLOAT32, shape);
     if (out) out->ragged = in[TARGETS]->ragged;
-    add_host_step(b, (host_step){decodes ? decode_boxes : encode_boxes, &s, sizeof s, .in = in, .in_count = COUNT(in), .out = &out, .out_count = 1});
+    add_host_step(b, (host_step){decodes ? decode_boxes : encode_boxes, &s, sizeof s, .in = in,
+                                 .in_count = COUNT(in), .out = &out, .out_count = 1});
     output(b, "OutputBox", out);
 }

@@ -12,9 +12,9 @@ static const fluid_op *find_in(const fluid_op *family, const char *type) {
 
 const fluid_op *find_op(const char *type) {
     static const fluid_op *const families[] = {
-        activation_ops, arithmetic_ops, image_ops,     index_ops,   loss_ops,   metric_ops,
-        norm_ops,       product_ops,    reduction_ops, shaping_ops, source_ops, update_ops,
-        /* detection_ops, */
+        activation_ops, arithmetic_ops, image_ops,     index_ops,     loss_ops,
+        metric_ops,     norm_ops,       product_ops,   reduction_ops, shaping_ops,
+        source_ops,     update_ops,     detection_ops,
     };
     const fluid_op *row = NULL;
     for (size_t i = 0; !row && i < COUNT(families); i++) row = find_in(families[i], type);

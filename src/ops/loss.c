@@ -108,6 +108,13 @@ keel_tensor *op_smoothed_cross_entropy(keel_graph *g, keel_tensor *logits, keel_
     return GRAPH_ADD(g, &cross_entropy_op, &smoothing, keel_softmax(g, logits), labels);
 }
 
+keel_tensor *op_entropy_of_logits(keel_graph *g, keel_tensor *logits, keel_tensor *labels) {
+    keel_tensor *shifted = logits ? shifted_logits(g, logits) : NULL;
+    if (!shifted) return NULL;
+    keel_tensor *log_total = keel_log(g, along_classes(g, keel_exp(g, shifted), REDUCE_SUM));
+    return keel_subtract(g, log_total, pick(g, shifted, labels, shifted->shape));
+}
+
 static keel_tensor *is_correct_expand(rewrite *r, const node *n) {
     keel_graph *g = r->target;
     int rank = n->in[0]->shape.rank;

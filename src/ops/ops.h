@@ -120,6 +120,8 @@ keel_tensor *op_gather(keel_graph *g, keel_tensor *table, keel_tensor *numbers);
  * over all classes, as PyTorch's label_smoothing does. At 0 it has keel_cross_entropy()'s bits. */
 keel_tensor *op_smoothed_cross_entropy(keel_graph *g, keel_tensor *logits, keel_tensor *labels,
                                        float smoothing);
+/* From [..., classes] to [..., 1], for labels of any type that the caller has checked. */
+keel_tensor *op_entropy_of_logits(keel_graph *g, keel_tensor *logits, keel_tensor *labels);
 
 /* ---- select.c ---- */
 

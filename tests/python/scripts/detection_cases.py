@@ -189,10 +189,10 @@ CASES = {
 
 results = {}
 for name, function in CASES.items():
-    with fluid.program_guard(fluid.Program(), fluid.Program()):
-        with fluid.scope_guard(fluid.core.Scope()), fluid.unique_name.guard():
-            for index, result in enumerate(function(Case())):
-                results[f"{name}.{index}"] = np.array(result)
-                if hasattr(result, "lod") and result.lod():
-                    results[f"{name}.{index}.lod"] = result.lod()
+    programs = fluid.program_guard(fluid.Program(), fluid.Program())
+    with programs, fluid.scope_guard(fluid.core.Scope()):
+        for index, result in enumerate(function(Case())):
+            results[f"{name}.{index}"] = np.array(result)
+            if hasattr(result, "lod") and result.lod():
+                results[f"{name}.{index}.lod"] = result.lod()
 np.savez_compressed(sys.argv[1], **results)
