@@ -82,6 +82,10 @@ if(CMOCKA_FOUND)
   add_library(test_support STATIC ${support})
   target_include_directories(test_support PUBLIC tests)
   target_link_libraries(test_support PUBLIC keel_internal PkgConfig::CMOCKA)
+  # Each of many programs links the whole library, and this linker is a third faster.
+  include(CheckLinkerFlag)
+  check_linker_flag(C -fuse-ld=gold HAS_GOLD)
+  target_link_options(test_support INTERFACE $<$<BOOL:${HAS_GOLD}>:-fuse-ld=gold>)
 
   file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/test_*.c)
   foreach(source ${tests})

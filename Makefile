@@ -16,11 +16,12 @@ FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test test-long test-gpu test-peers bench lint format clean
+.PHONY: all demo test test-long test-gpu test-peers test-install bench lint format clean
 .PHONY: test-build other-builds peers
 
 install_packages = scripts/packages.sh install
 c_files = $(shell find include src tests examples bench -name '*.[ch]')
+long_suites = test_real_data|_same_bits|test_cuda_kernels|test_device_faults|test_opencl|test_oclgrind
 run_tests = $(PYTHON) scripts/run_tests.py $(BUILD)
 
 # $(call configure,FOLDER,OPTIONS) and $(call compile,FOLDER,TARGET)
@@ -48,7 +49,7 @@ endif
 
 test-long: test-build
 	@$(install_packages) demo
-	@KEEL_LONG_TESTS=1 $(run_tests) 'test_real_data|_same_bits|test_cuda_kernels|test_device_faults'
+	@KEEL_LONG_TESTS=1 $(run_tests) '$(long_suites)'
 
 test-gpu: test-build
 	@$(PYTHON) -m bench.gpu $(BUILD) $(GPUS)
@@ -57,6 +58,10 @@ test-peers: test-build peers
 	@KEEL_PEER_PYTHON='$(CURDIR)/.peers/bin/python' \
 	    KEEL_PADDLE_PYTHON="$$(scripts/paddle-python.sh .peers/paddle)" \
 	    $(run_tests) '$(or $(ONLY),_pytorch|paddle|fluid|export)'
+
+test-install:
+	@$(install_packages) build install
+	@scripts/check-install.sh $(PYTHON)
 
 bench: peers
 	@$(install_packages) build
@@ -84,7 +89,7 @@ format: .tools/installed
 	@$(CLANG_FORMAT) -i $(c_files)
 
 clean:
-	rm -rf build build-sanitize build-clang build-aarch64
+	rm -rf build build-sanitize build-clang build-aarch64 build-lint
 
 # What the targets above stand on.
 

@@ -18,6 +18,8 @@ packages_of() {
     demo) echo "dataset-fashion-mnist" ;;
     test) echo "libcmocka-dev locales python3-pytest python3-numpy python3-pil python3-onnx $stand_ins" ;;
     lint) echo "clang-format-14 clang-tidy-14 python3-venv" ;;
+    install) echo "git python3-venv" ;;
+    ci) echo "ninja-build" ;;
     other-builds) echo "clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     peers) echo "python3-venv python3-dev g++ libtcmalloc-minimal4" ;;
     *) echo "$0: no group of packages is called $1" >&2 && exit 2 ;;

@@ -26,6 +26,9 @@ ENVIRONMENT = {
     # All builds share one cache of GPU kernels, and PoCL compiles each once, not twice.
     "XDG_CACHE_HOME": str(ROOT / "build" / "cache"),
     "POCL_WORK_GROUP_SPECIALIZATION": "0",
+    # Python starts hundreds of times.
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTHONDONTWRITEBYTECODE": "",
     "LSAN_OPTIONS": f"suppressions='{ROOT}/tests/device/leaks.supp':print_suppressions=0",
 }
 

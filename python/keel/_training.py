@@ -44,7 +44,7 @@ def train(
     set: Mapping[str, object] | None = None,
     quiet: bool = False,
     **options: Option,
-) -> Result:
+) -> Result | Any:
     """Does what `keel train [RECIPE] [options]` does, to the same bits.
 
     Each keyword is an option, with `_` for `-`: `model="mlp"`, `skip_bad=True`, `drop=["id"]`.
@@ -52,11 +52,13 @@ def train(
     progress go to stderr, and `quiet` leaves only the warnings.
 
     Ctrl-C finishes the step and writes a checkpoint before KeyboardInterrupt is raised, so that
-    `resume=True` can go on from there.
+    `resume=True` can go on from there. Under mpirun, ranks other than 0 get None.
     """
     arguments = spell_options({"out": out, **options})
     arguments += [f"--set={key}={_spell_setting(value)}" for key, value in (set or {}).items()]
     operands = [] if recipe is None else [recipe]
     result = perform("train", arguments, operands, Console(quiet=quiet)).result()
+    if not result:
+        return None
     result["run"] = Path(out or result["run"]).absolute()
     return Result(**{field.name: result[field.name] for field in fields(Result)})

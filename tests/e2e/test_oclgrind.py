@@ -1,7 +1,7 @@
 """Oclgrind interprets the kernels, and so finds the races and stray accesses that PoCL hides.
 
-It does some thousands of threads a second, so it gets a part of the cases unless KEEL_LONG_TESTS
-is set.
+It does some thousands of threads a second, so it gets small cases. Opening the device runs the
+proof, which launches every kind of kernel.
 """
 
 import os
@@ -10,22 +10,25 @@ import subprocess
 
 import pytest
 
-USUAL = [
+from helpers import long
+
+CASES = [
     ("test_gpu_kernels", "test_small_*"),
-    ("test_ops_layers", "test_networks"),
-    ("test_ops_axes", "test_losses"),
     ("test_ops_vision", "test_resize"),
     ("test_ops_vision", "test_keep_largest"),
+    pytest.param("test_ops_layers", "test_networks", marks=long),
+    pytest.param("test_ops_axes", "test_losses", marks=long),
 ]
-LONG = [
-    (f"test_ops_{name}", "*")
-    for name in ["axes", "contractions", "dropout", "elementwise", "layers", "vision"]
-]
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
 
 
 @pytest.mark.usefixtures("unsanitized")
-@pytest.mark.parametrize(("program", "cases"), LONG if os.environ.get("KEEL_LONG_TESTS") else USUAL)
-def test_oclgrind_finds_nothing(keel_path, tmp_path, program, cases):
+@pytest.mark.parametrize(("program", "cases"), CASES)
+def test_oclgrind_finds_nothing(keel_path, tmp_path, cache, program, cases):
     if not shutil.which("oclgrind"):
         pytest.skip("the package oclgrind is not installed")
     log = tmp_path / "oclgrind.log"
@@ -33,9 +36,10 @@ def test_oclgrind_finds_nothing(keel_path, tmp_path, program, cases):
     environment = {
         "KEEL_TEST_DEVICE": "opencl:0",
         "KEEL_TEST_FILTER": cases,
-        "XDG_CACHE_HOME": str(tmp_path),
+        "XDG_CACHE_HOME": str(cache),
     }
     command = ["oclgrind", *checks, "--log", log, keel_path.with_name(program)]
-    subprocess.run(command, env=os.environ | environment, check=True)
+    done = subprocess.run(command, env=os.environ | environment, stdout=subprocess.PIPE, text=True)
+    assert done.returncode == 0 and "test_" in done.stdout, done.stdout
     assert log.read_text() == ""
-    assert any((tmp_path / "keel").iterdir()), "no kernel was run"
+    assert any((cache / "keel").iterdir()), "no kernel was run"

@@ -7,10 +7,25 @@ from pathlib import Path
 
 import pytest
 
-from helpers import write_table
+from helpers import long, write_table
 
 TRAIN = ["train", "--model", "mlp", "--data", "table.csv", "--val", "none"]
 OP_TABLES = ["accuracy", "axes", "contractions", "dropout", "elementwise", "layers", "vision"]
+# PoCL takes over half a second for each kernel, and each new expression is one. These cases have
+# every kind of kernel, every activation and the layers' fusions, in half of the tables' kernels.
+USUAL_CASES = [
+    ("accuracy", "*"),
+    ("axes", "test_lengths_around_chains"),
+    ("axes", "test_random_concats_and_transposes"),
+    ("contractions", "*"),
+    ("dropout", "*"),
+    ("elementwise", "test_activations"),
+    ("layers", "test_networks"),
+    ("layers", "test_random_pools"),
+    ("vision", "*resize*"),
+    ("vision", "test_keep_largest"),
+]
+WHOLE_TABLES = [pytest.param(name, "*", marks=long, id=name) for name in OP_TABLES]
 GPU_FILES = ["nvidiactl", "kfd", "dxg", "dri", "mali0", "kgsl-3d0", "galcore"]
 
 
@@ -20,11 +35,12 @@ def table(tmp_path):
 
 
 @pytest.mark.usefixtures("opencl", "unsanitized")
-@pytest.mark.parametrize("name", OP_TABLES)
-def test_op_cases(keel_path, name):
+@pytest.mark.parametrize(("name", "cases"), USUAL_CASES + WHOLE_TABLES)
+def test_op_cases(keel_path, name, cases):
     program = keel_path.with_name(f"test_ops_{name}")
-    environment = os.environ | {"KEEL_TEST_DEVICE": "opencl:0"}
-    subprocess.run([program], env=environment, check=True)
+    environment = os.environ | {"KEEL_TEST_DEVICE": "opencl:0", "KEEL_TEST_FILTER": cases}
+    done = subprocess.run([program], env=environment, stdout=subprocess.PIPE, text=True)
+    assert done.returncode == 0 and "test_" in done.stdout, done.stdout
 
 
 def test_auto_does_not_load_opencl_without_a_gpu(keel):

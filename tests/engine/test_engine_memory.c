@@ -14,7 +14,7 @@ static atomic_size_t allocations;
 #endif
 #endif
 
-/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*,readability-*): names that others chose */
+/* NOLINTBEGIN(*-reserved-*identifier,cert-dcl*,readability-*): names that others chose */
 #define EXPORTED __attribute__((visibility("default")))
 #if defined(SANITIZER_OWNS_MALLOC) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 EXPORTED void __sanitizer_malloc_hook(const volatile void *memory, size_t bytes);
@@ -49,7 +49,7 @@ EXPORTED void *aligned_alloc(size_t alignment, size_t bytes) {
     return __libc_memalign(alignment, bytes);
 }
 #endif
-/* NOLINTEND(*-reserved-identifier,cert-dcl*,readability-*) */
+/* NOLINTEND(*-reserved-*identifier,cert-dcl*,readability-*) */
 
 static void train_and_evaluate(net *n, uint64_t round) {
     net_data data;
