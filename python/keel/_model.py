@@ -187,7 +187,7 @@ class Model:
         return order[np.searchsorted(values, _arrays.read_mask(mask), sorter=order)]
 
 
-def _as_paths(inputs: object) -> list[StrPath] | None:
+def _as_paths(inputs: Any) -> list[StrPath] | None:
     items = inputs if isinstance(inputs, list | tuple) else [inputs]
     return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else None
 

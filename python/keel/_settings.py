@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 # Carries the settings to the children that multiprocessing starts afresh.
@@ -37,12 +38,13 @@ def _size(text: str) -> int:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     options = parser.add_argument_group("Keel's options")
-    for name, kind, argument, meaning in [
+    rows: list[tuple[str, Callable[[str], object], str, str]] = [
         ("group", count, "N", "the most samples that share memory and batch-norm statistics"),
         ("memory", _size, "SIZE", "a cap like 900M or 2G (default: what is free)"),
         ("threads", count, "N", "default: the cores that Keel may use"),
         ("device", str, "LIST", "auto, or a comma list of cpu, opencl:N and cuda:N"),
-    ]:
+    ]
+    for name, kind, argument, meaning in rows:
         options.add_argument(f"--{name}", type=kind, metavar=argument, help=meaning)
 
 

@@ -44,7 +44,8 @@ keel_status optimizer_check(const keel_optimizer *o, keel_error *error) {
         double value, least, below;
     } settings[] = {
         {"momentum", o->momentum, 0, 1},
-        {"beta2", o->beta2, 0, 1},
+        /* RMSProp has no correction to divide by, so its mean square may stand still. */
+        {"beta2", o->method == KEEL_RMSPROP && o->beta2 == 1 ? 0 : o->beta2, 0, 1},
         {"epsilon", o->epsilon, methods[o->method].epsilon > 0 ? 1e-25 : 0, FLT_MAX},
         {"weight_decay", o->weight_decay, 0, FLT_MAX},
         {"clip_value", o->clip_value, 0, FLT_MAX},

@@ -1,0 +1,1 @@
+"""`keel-paddle train`: Paddle's older trainer, translated onto keel.fluid."""
