@@ -11,9 +11,9 @@
  * Only a variable's name is required, and an attribute that is left out has Paddle's default.
  * docs/c-api.md lists the ops. Three things differ from Paddle:
  *
- * - There are no backward ops. The ops sgd, momentum, adam, adamax and rmsprop, one for each
- * trained parameter, take the slot "Loss" in place of "Grad", and these attributes besides their
- * own: rate_factor, l1_decay, l2_decay, clip_min, clip_max, clip_norm and clip_global_norm.
+ * - There are no backward ops. The ops sgd, momentum, adagrad, adam, adamax and rmsprop, one for
+ * each trained parameter, take the slot "Loss" in place of "Grad", and these attributes besides
+ * their own: rate_factor, l1_decay, l2_decay, clip_min, clip_max, clip_norm and clip_global_norm.
  * - There is one block. A choice between scalars is made with the op "where".
  * - The attribute "origin" is text, such as a script's line, that an op's errors quote. */
 #ifndef KEEL_FLUID_H

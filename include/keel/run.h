@@ -15,6 +15,7 @@ typedef enum keel_method {
     KEEL_ADAMW,
     KEEL_ADAMAX,
     KEEL_RMSPROP,
+    KEEL_ADAGRAD,
 } keel_method;
 
 /* Start from keel_optimizer_defaults(): here, zero means zero. A step clips, decays, updates. */

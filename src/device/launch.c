@@ -131,6 +131,7 @@ static void update_footprint(footprint *f, const update_arguments *a) {
     touch_floats(f, UPDATE_GRADIENT, a->count);
     touch_floats(f, UPDATE_DIVISOR, 1);
     touch_floats(f, UPDATE_SCALE, 1);
+    touch_floats(f, UPDATE_PACE, 1);
     f->written |= 1U << UPDATE_CONTROL;
     for (int slot = UPDATE_SLOTS; slot < UPDATE_SLOTS + a->slot_count; slot++) {
         touch_floats(f, slot, a->count);

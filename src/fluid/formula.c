@@ -121,6 +121,23 @@ static keel_tensor *power(keel_graph *g, keel_tensor *x, keel_tensor *y) {
     return op_if_equal(g, x, zero, of_zero, keel_multiply(g, size, sign));
 }
 
+/* 1 - 2 sin^2(r / 2) by Taylor's series, where r is x less its whole turns. The turn is taken off
+ * in two parts, of which the first has so few bits that its product is exact. */
+static keel_tensor *cosine(keel_graph *g, keel_tensor *x) {
+    keel_tensor *one = keel_constant(g, 1), *half = keel_constant(g, 0.5F), *series = one;
+    keel_tensor *size = tensor_magnitude(g, x);
+    keel_tensor *turns = truncated(g, op_fma(g, size, keel_constant(g, (float)(0.5 / PI)), half));
+    keel_tensor *r = keel_subtract(g, size, keel_multiply(g, turns, keel_constant(g, 6.28125F)));
+    r = keel_subtract(g, r, keel_multiply(g, turns, keel_constant(g, (float)(2 * PI - 6.28125))));
+    keel_tensor *angle = keel_multiply(g, r, half), *square = keel_multiply(g, angle, angle);
+    for (int n = 12; n > 0; n -= 2) {
+        keel_tensor *ratio = keel_divide(g, square, keel_constant(g, (float)(n * (n + 1))));
+        series = keel_subtract(g, one, keel_multiply(g, ratio, series));
+    }
+    keel_tensor *sine = keel_multiply(g, angle, series);
+    return keel_subtract(g, one, keel_multiply(g, sine, keel_add(g, sine, sine)));
+}
+
 static keel_tensor *apply(keel_graph *g, formula f, keel_tensor *const *x) {
     switch (f) {
     case FN_ADD: return keel_add(g, x[0], x[1]);
@@ -138,7 +155,7 @@ static keel_tensor *apply(keel_graph *g, formula f, keel_tensor *const *x) {
     case FN_TRUNCATE: return truncated(g, x[0]);
     case FN_COS: break;
     }
-    return graph_reject(g, "this is supported only on scalars, such as a schedule's");
+    return cosine(g, x[0]);
 }
 
 /* That of the largest operand that the device has made, so that the least is moved. */

@@ -19,7 +19,7 @@ typedef enum formula {
     FN_LOG,
     FN_SQRT,
     FN_TRUNCATE,
-    FN_COS, /* only on the host */
+    FN_COS,
 } formula;
 
 /* Shapes broadcast as in NumPy. The result has the type of its operands, not counting those from

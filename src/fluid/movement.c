@@ -155,10 +155,11 @@ fluid_value *joined(builder *b, fluid_value *const *parts, size_t count, int axi
         if (parts[i]->stage == STAGE_DEVICE) order = parts[i]->order;
     }
     if (count == 1) return parts[0];
-    if (belongs_on_host(parts, count))
+    /* Each group joins its own samples, as each of Fluid's places does. */
+    if (belongs_on_host(parts, count) && first.dim[axis] > 0)
         return moved_on_host(
             b, (host_step){join_on_host, &axis, sizeof axis, parts, .in_count = count}, shape);
-    if (first.dim[axis] < 0) return reject(b, "it joins batches");
+
     keel_tensor **tensors = ARENA_NEW(memory_of(b), keel_tensor *, count);
     for (size_t i = 0; tensors && i < count; i++) tensors[i] = tensor_in(b, parts[i], order);
     keel_tensor *whole = keel_concat(graph_of(b), tensors, count, place_in(order, axis));

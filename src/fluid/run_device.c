@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "fluid/run.h"
+#include "fluid/clocks.h"
 
 /* ---- The plan's variables, in the store ---- */
 
@@ -107,50 +107,16 @@ static keel_status make_batch(fluid_run *r, batch_source *batch, keel_error *err
     return KEEL_OK;
 }
 
-/* ---- The update ---- */
-
-/* Two for each rule; those that the optimizer lacks have no data. */
-static keel_status read_powers(fluid_run *r, keel_array **powers, keel_error *error) {
+static keel_status train(fluid_run *r, const batch_source *batch, const beta_clocks *clocks,
+                         keel_error *error) {
     const planned_update *u = &r->chosen->plan.update;
-    *powers = ARENA_NEW(&r->scope->results, keel_array, 2 * u->powers.count);
-    if (!*powers) return fail_memory(error);
-    for (size_t i = 0; i < 2 * u->powers.count; i++) {
-        const char *name = u->powers.items[i / 2].names[i % 2];
-        if (!name) continue;
-        TRY(scope_check_state(r->scope, name, KEEL_SHAPE(1), error));
-        TRY(scope_read(r->scope, name, &r->scope->results, &(*powers)[i], error));
-    }
-    return KEEL_OK;
-}
-
-/* What the Adam family multiplies the rate by, since its averages start at zero. */
-static double bias_correction(const keel_array *powers) {
-    double correction = powers[0].data ? 1 / (1 - array_get(&powers[0], 0)) : 1;
-    return powers[1].data ? correction * sqrt(1 - array_get(&powers[1], 0)) : correction;
-}
-
-static keel_status advance_powers(fluid_run *r, keel_array *powers, keel_error *error) {
-    const planned_update *u = &r->chosen->plan.update;
-    const float betas[] = {(float)u->optimizer.momentum, (float)u->optimizer.beta2};
-    for (size_t i = 0; i < 2 * u->powers.count; i++) {
-        if (!powers[i].data) continue;
-        *(float *)powers[i].data *= betas[i % 2];
-        TRY(scope_write(r->scope, &powers[i], error));
-    }
-    return KEEL_OK;
-}
-
-static keel_status train(fluid_run *r, const batch_source *batch, keel_error *error) {
-    const planned_update *u = &r->chosen->plan.update;
-    keel_array *powers;
-    TRY(read_powers(r, &powers, error));
     double rate = u->rate ? array_get(array_of(r, u->rate), 0) : 0;
-    if (u->rate && rate >= 0) rate *= bias_correction(powers);
+    TRY(clocks_correct_rate(r, clocks, &rate, error));
     keel_status status = executor_train(r->chosen->executor, batch, rate, &r->result, error);
     if (status == KEEL_ENONFINITE && r->result.fault_count == 1 && r->samples > 1)
         error_append(error, ", for sample %" PRId64, r->result.fault_first);
     TRY(status);
-    return advance_powers(r, powers, error);
+    return clocks_advance(r, clocks, error);
 }
 
 keel_status run_device(fluid_run *r, keel_error *error) {
@@ -158,6 +124,8 @@ keel_status run_device(fluid_run *r, keel_error *error) {
     if (!plan->trains && plan->received.count == 0) return KEEL_OK;
     TRY(visit_states(r, check_state, error));
     TRY(scope_open_store(r->scope, r->options.store, error));
+    beta_clocks clocks;
+    TRY(clocks_read(r, &clocks, error));
     if (!r->chosen->executor) TRY(make_executor(r, error));
     executor *e = r->chosen->executor;
     batch_source batch;
@@ -166,7 +134,7 @@ keel_status run_device(fluid_run *r, keel_error *error) {
     TRY(executor_plan(e, plan->trains ? RUN_TRAIN : RUN_EVALUATE, &batch, error));
     TRY(executor_reserve(e, error));
     TRY(visit_states(r, send_state, error));
-    TRY(plan->trains ? train(r, &batch, error) : executor_evaluate(e, &batch, error));
+    TRY(plan->trains ? train(r, &batch, &clocks, error) : executor_evaluate(e, &batch, error));
     for (size_t i = 0; i < plan->received.count; i++) {
         const fluid_value *v = plan->received.items[i].value;
         TRY(array_convert(&r->scope->results, &r->arrays[v->id], v->dtype, error));

@@ -233,6 +233,7 @@ typedef enum update_rule {
     RULE_ADAMAX,
     RULE_RMSPROP,
     RULE_CENTERED_RMSPROP,
+    RULE_ADAGRAD,
     RULE_AVERAGE, /* a running statistic: the "gradient" is this step's value */
 } update_rule;
 
@@ -242,6 +243,7 @@ enum {
     UPDATE_GRADIENT, /* a sum, still to be divided */
     UPDATE_DIVISOR,  /* one number, above zero */
     UPDATE_SCALE,    /* one number, from clipping by norm */
+    UPDATE_PACE,     /* one number, which multiplies the corrected rate */
     UPDATE_SLOTS,    /* up to three */
 };
 

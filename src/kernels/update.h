@@ -80,6 +80,10 @@ INLINE lane optimizer_step(const update_arguments *a, const operands *p, work_it
     }
     case RULE_RMSPROP:
     case RULE_CENTERED_RMSPROP: return rmsprop_step(a, p, at, g, rate);
+    case RULE_ADAGRAD: {
+        lane kept = flush_below(g, TINY_ROOT);
+        return rate * g / (lane_sqrt(blend(p, 0, at, 1, kept * kept)) + epsilon);
+    }
     case RULE_SGD:
     case RULE_AVERAGE: break;
     }
@@ -109,7 +113,7 @@ INLINE void update_kernel(const update_arguments *a, const operands *p, work_ite
         })
         return;
     }
-    lane rate = lane_splat(control->corrected_rate * a->rate_factor);
+    lane rate = lane_splat(control->corrected_rate * *p->at[UPDATE_PACE] * a->rate_factor);
     lane shrink = lane_splat(-control->rate * a->rate_factor * a->shrink), change[BUNCH];
     fill_bunch(change, lane_splat(0));
     FOR_BUNCH(at, change[v] = adjusted_gradient(a, p, vector_of(at, v)))

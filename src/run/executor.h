@@ -18,6 +18,7 @@ enum { MAX_TALLIES = 4, MAX_FEEDS = 256, MAX_SLOTS = 3 };
 typedef struct weight_rule {
     const char *weight;
     const char *slots[MAX_SLOTS]; /* the names of the optimizer's state */
+    const char *pace; /* NULL, or that of a slot of one number, which multiplies the rate */
     double rate_factor, l1_decay, l2_decay;
     double least, most; /* may be infinite */
     double own_norm;    /* 0 for any */

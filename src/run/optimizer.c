@@ -19,6 +19,7 @@ static const struct method {
         [KEEL_ADAMW] = {RULE_ADAM, 0.9, 0.999, 1e-8, 0.01, {"moment1", "moment2"}},
         [KEEL_ADAMAX] = {RULE_ADAMAX, 0.9, 0.999, 1e-8, 0, {"moment", "inf_norm"}},
         [KEEL_RMSPROP] = {RULE_RMSPROP, 0, 0.95, 1e-6, 0, {"momentum", "mean_square"}},
+        [KEEL_ADAGRAD] = {RULE_ADAGRAD, .epsilon = 1e-6, .slots = {"moment"}},
 },
   centered_rmsprop = {RULE_CENTERED_RMSPROP, .slots = {"momentum", "mean_square", "mean_grad"}};
 
@@ -208,6 +209,10 @@ keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t sh
         in[UPDATE_GRADIENT] = total_of(g, s);
         in[UPDATE_DIVISOR] = is_weight ? divisor : samples;
         in[UPDATE_SCALE] = s->rule.in_joint_norm ? scale : one;
+        in[UPDATE_PACE] = s->rule.pace ? op_state(g, (state_spec){.name = s->rule.pace,
+                                                                  .role = STATE_SLOT,
+                                                                  .shape = KEEL_SHAPE(1)})
+                                       : one;
         update_arguments average = {
             .rule = RULE_AVERAGE, .beta1 = s->momentum, .rest1 = 1 - s->momentum};
         keel_tensor *updated =

@@ -24,6 +24,7 @@ static const char *const slot_names[][SLOTS] = {
     [KEEL_ADAMW] = {"moment1", "moment2"},
     [KEEL_ADAMAX] = {"moment", "inf_norm"},
     [KEEL_RMSPROP] = {"momentum", "mean_square", "mean_grad"},
+    [KEEL_ADAGRAD] = {"moment"},
 };
 
 typedef struct update_case {
@@ -52,6 +53,7 @@ static const update_case cases[] = {
     {"rmsprop", .o = {KEEL_RMSPROP, .beta2 = 0.95, .epsilon = 1e-6}},
     {"rmsprop with momentum", .o = {KEEL_RMSPROP, UNUSUAL}},
     {"rmsprop, centred", .o = {KEEL_RMSPROP, UNUSUAL, .centered = true}},
+    {"adagrad", .o = {KEEL_ADAGRAD, .epsilon = 0.1}},
 
     {"sgd with decay", .o = {KEEL_SGD, .weight_decay = 0.1}},
     {"nesterov with decay", .o = {KEEL_NESTEROV, UNUSUAL, .weight_decay = 0.1}},
@@ -139,6 +141,9 @@ static real move(const keel_optimizer *o, real *slots, real g, double rate, int 
         slots[0] = real_add(scaled(o->momentum, slots[0]), g);
         if (o->method == KEEL_MOMENTUM) return scaled(rate, slots[0]);
         return scaled(rate, real_add(g, scaled(o->momentum, slots[0])));
+    case KEEL_ADAGRAD:
+        slots[0] = real_add(slots[0], real_multiply(g, g));
+        return scaled(rate, real_divide(g, real_add(real_sqrt(slots[0]), setting(o->epsilon))));
     case KEEL_RMSPROP: return rmsprop_move(o, slots, g, rate);
     default: return adam_move(o, slots, g, rate, t);
     }

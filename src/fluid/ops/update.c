@@ -14,6 +14,7 @@ static const struct state_slots {
     [KEEL_MOMENTUM] = {.slots = {"Velocity"}},
     [KEEL_ADAM] = {{"Moment1", "Moment2"}, {"Beta1Pow", "Beta2Pow"}},
     [KEEL_ADAMAX] = {{"Moment", "InfNorm"}, {"Beta1Pow"}},
+    [KEEL_ADAGRAD] = {.slots = {"Moment"}},
     [KEEL_RMSPROP] = {.slots = {"Moment", "MeanSquare", "MeanGrad"}},
 };
 
@@ -32,6 +33,8 @@ static keel_optimizer read_optimizer(builder *b) {
         o.beta2 = setting(b, "decay", 0.9);
         o.epsilon = setting(b, "epsilon", 1e-10);
         o.centered = flag_attribute(b, "centered", false);
+    } else if (o.method == KEEL_ADAGRAD) {
+        o.epsilon = setting(b, "epsilon", o.epsilon);
     } else if (o.method != KEEL_SGD) {
         o.momentum = setting(b, "beta1", o.momentum);
         o.beta2 = setting(b, "beta2", o.beta2);
@@ -127,7 +130,11 @@ static void build_update(builder *b) {
 }
 
 const fluid_op update_ops[] = {
-    {"sgd", build_update, KEEL_SGD},         {"momentum", build_update, KEEL_MOMENTUM},
-    {"adam", build_update, KEEL_ADAM},       {"adamax", build_update, KEEL_ADAMAX},
-    {"rmsprop", build_update, KEEL_RMSPROP}, {0},
+    {"sgd", build_update, KEEL_SGD},
+    {"momentum", build_update, KEEL_MOMENTUM},
+    {"adam", build_update, KEEL_ADAM},
+    {"adamax", build_update, KEEL_ADAMAX},
+    {"rmsprop", build_update, KEEL_RMSPROP},
+    {"adagrad", build_update, KEEL_ADAGRAD},
+    {0},
 };
