@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "graph/shape.h"
 #include "graph/state.h"
-#include "kernels/arguments.h"
+#include "kernels/precision.h"
 
 typedef struct node node;
 typedef struct rewrite rewrite;

@@ -5,6 +5,7 @@
 
 #include "kernels/chains.h"
 #include "kernels/dialect.h"
+#include "kernels/precision.h"
 
 enum { MAX_OPERANDS = 12 };
 
@@ -144,9 +145,6 @@ typedef enum direction {
     DATA_GRADIENT,   /* dx from dy and w */
     FILTER_GRADIENT, /* a dw for each chain, from x and dy */
 } direction;
-
-/* In bf16, both factors of each product are rounded, after any prologue. Sums are always f32. */
-typedef enum precision_kind { PRECISION_FP32, PRECISION_BF16 } precision_kind;
 
 /* A convolution in one direction. A matrix product is the case of 1x1 images. */
 typedef struct contract_arguments {

@@ -13,7 +13,7 @@
 #include "boxes/nms.h"
 #include "data/options.h"
 #include "keel/run.h"
-#include "kernels/arguments.h"
+#include "kernels/precision.h"
 #include "models/builtin.h"
 #include "train/schedule.h"
 

@@ -7,17 +7,11 @@
 #include "device/proof.h"
 #include "kernels/storage.h"
 #include "support/dice.h"
+#include "support/oracle/real.h"
 #include "support/pairs.h"
 #include "support/testing.h"
 
 /* ---- Rounding ---- */
-
-static double nearest_bf16(double x) {
-    if (fabs(x) < 0x1p-56) return 0;
-    if (!isfinite(x)) return x;
-    double unit = ldexp(1, ilogb(x) - 7), nearest = nearbyint(x / unit) * unit;
-    return fabs(nearest) > FLT_MAX ? copysign(INFINITY, x) : nearest;
-}
 
 /* Every upper half, with the lower ones on which rounding turns. */
 static void test_every_instruction_set_rounds_to_nearest_even(void **state) {

@@ -179,6 +179,27 @@ static void test_small_contractions(void **state) {
     check_contraction(&cases[8], FILTER_GRADIENT, true);
 }
 
+/* The proof has compiled these kernels: its kinds are the same. */
+static void test_small_contractions_in_bf16(void **state) {
+    (void)state;
+    const window_axis point = {1, 1, 1, 1, 1, 0};
+    const contract_arguments cases[] = {
+        {.window = {1, point, point}, 1, 1, 1},
+        {.window = {TILE_SIDE + 1, point, point}, 1, TILE_SIDE + 1, TILE_SIDE - 1},
+        {.window = {FILTER_CHAIN + 3, point, point}, 1, 2, 2},
+        {.window = {1, {3, 3, 2, 1, 1, 1}, {5, 3, 3, 2, 1, 1}}, 2, 6, 10},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        for (direction way = FORWARD; way <= FILTER_GRADIENT; way++) {
+            contract_arguments a = cases[i];
+            a.direction = way;
+            a.precision = PRECISION_BF16;
+            a.prologue = (prologue){way != DATA_GRADIENT && i % 2 != 0, 0, 6};
+            if (way != FORWARD) a.kinds[1] = a.kinds[way == DATA_GRADIENT ? 0 : 2] = VIEW_BF16;
+            check("bf16", KERNEL_CONTRACT, (kernel_arguments){.contract = a});
+        }
+}
+
 static void test_small_second_chain_of_a_filter(void **state) {
     (void)state;
     static const contract_case cases[] = {
@@ -233,6 +254,7 @@ int main(void) {
         cmocka_unit_test(test_merges_of_every_length),
         cmocka_unit_test(test_small_updates_by_every_rule),
         cmocka_unit_test(test_small_contractions),
+        cmocka_unit_test(test_small_contractions_in_bf16),
         cmocka_unit_test(test_small_second_chain_of_a_filter),
         cmocka_unit_test(test_random_contractions),
         cmocka_unit_test(test_large_tiles),

@@ -8,6 +8,7 @@
 #include "run/executor.h"
 #include "run/store.h"
 #include "support/fence.h"
+#include "support/pairs.h"
 #include "support/testing.h"
 
 static const target targets[] = {
@@ -25,6 +26,7 @@ static const target targets[] = {
 };
 
 const target usual_target = {"cpu", "cpu", .threads = 1};
+const target emulated_pairs_target = {"emulated vdpbf16ps", "cpu", .threads = 3};
 
 /* Asks the processor, so that an engine that overlooks an instruction set fails the tests. */
 static bool machine_has(const char *isa) {
@@ -59,9 +61,10 @@ device *device_under_test(const char *otherwise) {
 static void fence_store(const target *t, keel_store *store) {
     team *all = store_team(store);
     device *inner = all->devices.at[0];
-    if (t == &named_target) {
+    if (t == &named_target || t == &emulated_pairs_target) {
         inner->calls->close(inner);
-        inner = device_under_test(NULL);
+        inner = t == &named_target ? device_under_test(NULL)
+                                   : open_with_emulated_pairs(t->threads, AS_DOCUMENTED);
         all->description = inner->description.text;
     }
     all->work[0].device = all->devices.at[0] = fence_device(inner, t != &named_target);
@@ -95,20 +98,22 @@ keel_store *target_store(const target *t, uint64_t seed) {
 }
 
 /* Behind the public API, so it does that API's duty to the caller's thread. */
-static keel_status create_unfused(keel_store *store, const keel_graph *g, keel_run_options options,
-                                  keel_run **run) {
-    executor_options unfused = {.run = options, .no_fusion = true};
+keel_run *target_run_in(precision_kind precision, const target *t, keel_store *store,
+                        const keel_graph *g, keel_run_options options) {
+    keel_run *run = NULL;
+    executor_options inner = {.run = options, .precision = precision, .no_fusion = t->no_fusion};
     host_environment host = environment_enter();
-    keel_status status = executor_create(store, g, &unfused, run, &last_error);
+    keel_status status = executor_create(store, g, &inner, &run, &last_error);
     environment_leave(&host);
-    return status;
+    ASSERT_OK(status);
+    return run;
 }
 
 keel_run *target_run(const target *t, keel_store *store, const keel_graph *g,
                      keel_run_options options) {
+    if (t->no_fusion) return target_run_in(PRECISION_FP32, t, store, g, options);
     keel_run *run = NULL;
-    ASSERT_OK(t->no_fusion ? create_unfused(store, g, options, &run)
-                           : keel_run_create(store, g, options, &run, &last_error));
+    ASSERT_OK(keel_run_create(store, g, options, &run, &last_error));
     return run;
 }
 

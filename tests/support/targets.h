@@ -3,6 +3,7 @@
 #define KEEL_TESTS_TARGETS_H
 
 #include "keel/keel.h"
+#include "kernels/precision.h"
 
 typedef struct target {
     const char *name;
@@ -18,6 +19,8 @@ const target *next_target(const target *t);
 #define EACH_TARGET(t) for (const target *(t) = next_target(NULL); t; (t) = next_target(t))
 /* The one for tests whose subject is not the device: the CPU at its best. */
 extern const target usual_target;
+/* One more for bf16: see support/pairs.h. */
+extern const target emulated_pairs_target;
 
 /* These end the test if they fail. */
 /* The one that KEEL_TEST_DEVICE names, or else `otherwise`, without whose driver the test is
@@ -26,6 +29,8 @@ struct device *device_under_test(const char *otherwise);
 keel_store *target_store(const target *t, uint64_t seed);
 keel_run *target_run(const target *t, keel_store *store, const keel_graph *g,
                      keel_run_options options);
+keel_run *target_run_in(precision_kind precision, const target *t, keel_store *store,
+                        const keel_graph *g, keel_run_options options);
 
 /* Ends the test unless the two are equal bit for bit. All NaNs count as equal. */
 void check_same_bits(const char *what, const target *t, const float *got, const float *wanted,

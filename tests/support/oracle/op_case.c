@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "graph/shape.h"
 #include "support/targets.h"
 #include "support/testing.h"
 
@@ -134,7 +135,10 @@ static void check_finite_differences(trial *c, variable *v, const estimate *grad
 static void expect_a_step(trial *c) {
     twin_graph *t = &c->twins;
     build(c, true);
-    tape_differentiate(c->mean_loss);
+    /* The engine differentiates a sum, in which a result with no batch axis counts for each sample.
+     */
+    bool has_batch = shape_batch_axis(keel_shape_of(c->loss.tensor)) >= 0;
+    tape_differentiate(c->mean_loss, (double)c->loss.count * (double)(has_batch ? 1 : t->samples));
     expect(c, "the result in training", c->result.at, c->result.count, real_value);
     expect(c, "the loss", &c->mean_loss, 1, real_value);
 
@@ -149,7 +153,7 @@ static void expect_a_step(trial *c) {
                stored_gradient);
         gradients[i] = c->expected[c->expected_count - 1].wanted;
     }
-    for (size_t i = 0; i < t->variable_count && !c->row->at_kinks; i++)
+    for (size_t i = 0; i < t->variable_count && !c->row->at_kinks && !t->bf16; i++)
         if (gradients[i]) check_finite_differences(c, &t->variables[i], gradients[i]);
 }
 
@@ -189,7 +193,8 @@ static void run_engine(trial *c, const target *on) {
     keel_run_options options = {.loss = c->loss.tensor,
                                 .optimizer = keel_optimizer_defaults(KEEL_MOMENTUM),
                                 .group = c->twins.samples};
-    keel_run *run = target_run(on, store, c->twins.g, options);
+    keel_run *run = target_run_in(c->row->bf16 ? PRECISION_BF16 : PRECISION_FP32, on, store,
+                                  c->twins.g, options);
     keel_feed feeds[MAX_VARIABLES];
     expectation *e = c->expected;
     keel_fetch fetch = {c->result.tensor, e[EVALUATED].got, c->result.count * sizeof(float)};
@@ -225,20 +230,19 @@ static void check_values(const char *what, const target *on, const expectation *
                   e->wanted[worst].value, e->wanted[worst].error);
 }
 
-static void check_targets(trial *c) {
-    EACH_TARGET(on) {
-        run_engine(c, on);
-        for (expectation *e = c->expected; e < c->expected + c->expected_count; e++) {
-            const char *what = arena_format(&c->twins.passing, "%s: %s", c->row->name, e->name);
-            check_values(what, on, e);
-            check_like_ref(what, on, e->got, e->got_on_ref, e->count);
-            memset(e->got, 0x7f, e->count * sizeof(float)); /* the next target must write its own */
-        }
+static void check_target(trial *c, const target *on) {
+    run_engine(c, on);
+    for (expectation *e = c->expected; e < c->expected + c->expected_count; e++) {
+        const char *what = arena_format(&c->twins.passing, "%s: %s", c->row->name, e->name);
+        check_values(what, on, e);
+        check_like_ref(what, on, e->got, e->got_on_ref, e->count);
+        memset(e->got, 0x7f, e->count * sizeof(float)); /* the next target must write its own */
     }
 }
 
 void check_case(const op_case *row) {
-    trial c = {.row = row, .twins.samples = row->samples ? row->samples : 1};
+    trial c = {
+        .row = row, .twins.samples = row->samples ? row->samples : 1, .twins.bf16 = row->bf16};
     for (const char *letter = row->name; *letter; letter++)
         c.twins.dice.state = c.twins.dice.state * 131 + (unsigned char)*letter;
     build(&c, false);
@@ -248,7 +252,8 @@ void check_case(const op_case *row) {
         check_shape(&c);
         expect(&c, "the result in evaluation", c.result.at, c.result.count, real_value);
         if (!row->forward_only) expect_a_step(&c);
-        check_targets(&c);
+        EACH_TARGET(on) check_target(&c, on);
+        if (row->bf16) check_target(&c, &emulated_pairs_target);
     }
     twin_graph_free(&c.twins);
 }

@@ -20,6 +20,7 @@ typedef struct op_case {
     int samples;       /* default 1 */
     bool forward_only; /* there is no gradient, or no finite one */
     bool at_kinks;     /* values sit on ties or corners, where finite differences mean nothing */
+    bool bf16;         /* training is in that precision; an emulated vdpbf16ps is one more target */
 } op_case;
 
 void check_case(const op_case *row);

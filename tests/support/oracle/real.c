@@ -22,6 +22,7 @@ typedef struct entry {
     estimate value;
     total gradient;
     double gradient_error;
+    bool rounds_gradient;
     size_t dependences_end; /* they start where the previous entry's end */
 } entry;
 
@@ -90,6 +91,21 @@ estimate real_gradient(real x) {
     return (estimate){e->gradient.sum, e->gradient_error + summation_error(&e->gradient)};
 }
 
+double nearest_bf16(double x) {
+    if (fabs(x) < 0x1p-56) return 0;
+    if (!isfinite(x)) return x;
+    double unit = ldexp(1, ilogb(x) - 7), nearest = nearbyint(x / unit) * unit;
+    return fabs(nearest) > FLT_MAX ? copysign(INFINITY, x) : nearest;
+}
+
+/* Exact, unless the error reaches across a tie. */
+static estimate in_bf16(estimate x, double scale) {
+    double value = nearest_bf16(x.value * scale);
+    double low = nearest_bf16((x.value - x.error) * scale),
+           high = nearest_bf16((x.value + x.error) * scale);
+    return (estimate){value / scale, fmax(high - value, value - low) / scale};
+}
+
 static void pass_back(estimate gradient, const dependence *d) {
     entry *operand = &tape.entries[d->operand];
     double term = gradient.value * d->slope, steepness = fabs(d->slope);
@@ -99,11 +115,15 @@ static void pass_back(estimate gradient, const dependence *d) {
                                (steepness == 1 ? 0 : ROUNDING * fabs(term));
 }
 
-void tape_differentiate(real loss) {
+void tape_differentiate(real loss, double scale) {
     add_term(&tape.entries[loss].gradient, 1);
     for (real x = loss; x > 0; x--) {
         if (tape.entries[x].gradient.terms == 0) continue;
         estimate gradient = real_gradient(x);
+        if (tape.entries[x].rounds_gradient) {
+            gradient = in_bf16(gradient, scale);
+            gradient.error += ROUNDING * fabs(gradient.value); /* for taking the scale out */
+        }
         size_t end = tape.entries[x].dependences_end;
         for (size_t i = tape.entries[x - 1].dependences_end; i < end; i++)
             pass_back(gradient, &tape.dependences[i]);
@@ -118,6 +138,19 @@ real real_blur(real x, double roundings) {
     double value = real_value(x).value;
     depend(x, 1, 0);
     return finish(value, roundings * ROUNDING * fabs(value));
+}
+
+real real_bf16(real x) {
+    estimate rounded = in_bf16(real_value(x), 1);
+    depend(x, 1, 0);
+    tape.inherited_error = 0;
+    return finish(rounded.value, rounded.error);
+}
+
+real real_with_bf16_gradient(real x) {
+    real same = real_blur(x, 0);
+    tape.entries[same].rounds_gradient = true;
+    return same;
 }
 
 real real_add(real a, real b) {

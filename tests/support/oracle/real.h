@@ -18,10 +18,14 @@ typedef struct estimate {
     double value, error;
 } estimate;
 
+/* As Keel defines it: to 8 bits, ties to even, and to 0 below 2^-56. */
+double nearest_bf16(double x);
+
 /* Forgets every real. */
 void tape_clear(void);
-/* Finds the derivative of `loss` by every real. Once per tape. */
-void tape_differentiate(real loss);
+/* Finds the derivative of `loss` by every real. Once per tape. Gradients that are rounded are
+ * rounded as those of `scale` times the loss. */
+void tape_differentiate(real loss, double scale);
 
 estimate real_value(real x);
 estimate real_gradient(real x);
@@ -29,6 +33,9 @@ estimate real_gradient(real x);
 real real_exact(double value);
 /* x itself, where an equally good formula would round a number of its size so many more times. */
 real real_blur(real x, double roundings);
+/* x rounded to bf16, with a slope of 1; and x itself, with its gradient so rounded. */
+real real_bf16(real x);
+real real_with_bf16_gradient(real x);
 real real_add(real a, real b);
 real real_subtract(real a, real b);
 real real_multiply(real a, real b);

@@ -45,6 +45,7 @@ typedef struct twin_graph {
 
     keel_graph *g;
     bool training;
+    bool bf16; /* of training */
     twin operands[CASE_OPERANDS];
     size_t operand_count;
     const char *layer; /* the name for the op that is being built */

@@ -7,21 +7,36 @@ static const real *parameter(twin_graph *t, const char *suffix, keel_shape shape
     return twin_state(t, suffix, VARIABLE_PARAMETER, shape, "")->leaves.at;
 }
 
-static twin with_bias(twin_graph *t, const op_step *s, twin y) {
-    if (s->no_bias) return y;
-    const real *bias = parameter(t, "bias", KEEL_SHAPE(s->units));
-    for (size_t i = 0; i < y.count; i++) y.at[i] = real_add(y.at[i], bias[i % (size_t)s->units]);
+/* In training in bf16, a copy with each element put through `rule`. */
+static twin in_precision(twin_graph *t, twin x, real (*rule)(real)) {
+    if (!t->bf16 || !t->training) return x;
+    twin y = twin_result(t, x.tensor, x.shape);
+    for (size_t i = 0; i < x.count; i++) y.at[i] = rule(x.at[i]);
     return y;
+}
+
+static const real *filter_weights(twin_graph *t, keel_shape shape) {
+    twin weights = twin_state(t, "weight", VARIABLE_PARAMETER, shape, "")->leaves;
+    return in_precision(t, weights, real_bf16).at;
+}
+
+/* The end of a contraction's layer. */
+static twin with_bias(twin_graph *t, const op_step *s, twin y) {
+    const real *bias = s->no_bias ? NULL : parameter(t, "bias", KEEL_SHAPE(s->units));
+    for (size_t i = 0; bias && i < y.count; i++)
+        y.at[i] = real_add(y.at[i], bias[i % (size_t)s->units]);
+    return in_precision(t, y, real_with_bf16_gradient);
 }
 
 twin twin_dense(twin_graph *t, const op_step *s, twin x) {
     keel_dense_options options = {.units = s->units, .no_bias = s->no_bias};
     keel_tensor *tensor = keel_dense(t->g, t->layer, x.tensor, options);
     if (!tensor) return (twin){0};
+    x = in_precision(t, x, real_bf16);
     keel_shape shape = x.shape;
     size_t depth = (size_t)shape.dim[shape.rank - 1], units = (size_t)s->units;
     shape.dim[shape.rank - 1] = s->units;
-    const real *weight = parameter(t, "weight", KEEL_SHAPE(s->units, (int64_t)depth));
+    const real *weight = filter_weights(t, KEEL_SHAPE(s->units, (int64_t)depth));
     twin y = twin_result(t, tensor, shape);
     for (size_t i = 0; i < y.count; i++)
         y.at[i] = real_dot(x.at + i / units * depth, weight + i % units * depth, depth);
@@ -60,10 +75,10 @@ twin twin_conv(twin_graph *t, const op_step *s, twin x) {
     keel_conv_options options = {s->units, *w, s->groups, s->no_bias};
     keel_tensor *tensor = keel_conv(t->g, t->layer, x.tensor, options);
     if (!tensor) return (twin){0};
+    x = in_precision(t, x, real_bf16);
     int64_t depth = x.shape.dim[3] / or_one(s->groups), per_group = s->units / or_one(s->groups);
     int taps = w->size[0] * w->size[1];
-    const real *weight =
-        parameter(t, "weight", KEEL_SHAPE(s->units, depth, w->size[0], w->size[1]));
+    const real *weight = filter_weights(t, KEEL_SHAPE(s->units, depth, w->size[0], w->size[1]));
     real *seen = new_reals(t, (size_t)(taps * depth)), *by = new_reals(t, (size_t)(taps * depth));
 
     twin y = twin_result(t, tensor, slid_shape(x.shape, w, s->units));
@@ -88,9 +103,10 @@ twin twin_conv_transpose(twin_graph *t, const op_step *s, twin x) {
     keel_conv_options options = {s->units, *w, s->groups, s->no_bias};
     keel_tensor *tensor = keel_conv_transpose(t->g, t->layer, x.tensor, options);
     if (!tensor) return (twin){0};
+    x = in_precision(t, x, real_bf16);
     int64_t inputs = x.shape.dim[3], fan = s->units / or_one(s->groups);
     int taps = w->size[0] * w->size[1];
-    const real *weight = parameter(t, "weight", KEEL_SHAPE(inputs, fan, w->size[0], w->size[1]));
+    const real *weight = filter_weights(t, KEEL_SHAPE(inputs, fan, w->size[0], w->size[1]));
     keel_shape shape = KEEL_SHAPE(x.shape.dim[0], 0, 0, s->units);
     for (size_t i = 0; i < 2; i++)
         shape.dim[1 + i] = (x.shape.dim[1 + i] - 1) * or_one(w->stride[i]) + 1 +
@@ -208,6 +224,8 @@ static void track(variable *statistic, size_t channel, real seen, double momentu
 twin twin_batch_norm(twin_graph *t, const op_step *s, twin x) {
     keel_tensor *tensor = keel_batch_norm(t->g, t->layer, x.tensor, s->norm);
     if (!tensor) return (twin){0};
+    /* A norm rounds nothing itself, so it reads an input or a parameter as it is. */
+    if (x.at != t->operands[0].at) x = in_precision(t, x, real_bf16);
     keel_shape per_channel = KEEL_SHAPE(x.shape.dim[x.shape.rank - 1]);
     size_t channels = (size_t)per_channel.dim[0];
     const real *weight = parameter(t, "weight", per_channel);
@@ -233,5 +251,5 @@ twin twin_batch_norm(twin_graph *t, const op_step *s, twin x) {
             y.at[i] = real_add(real_multiply(standard, weight[c]), shift);
         }
     }
-    return y;
+    return in_precision(t, y, real_with_bf16_gradient);
 }
