@@ -312,12 +312,12 @@ INLINE int tiles_along(int pixels) {
     return pieces_of(pixels, OUTPUT_SIDE);
 }
 
-INLINE bool transforms_filter(winograd_stage stage) {
-    return stage == WINOGRAD_FILTER || stage == WINOGRAD_FILTER_GRADIENT;
+INLINE bool transforms_filter(winograd_stage s) {
+    return s == WINOGRAD_FILTER || s == WINOGRAD_FILTER_GRADIENT;
 }
 
-INLINE bool makes_points(winograd_stage stage) {
-    return stage == WINOGRAD_IMAGE || stage == WINOGRAD_FILTER || stage == WINOGRAD_RESULT_GRADIENT;
+INLINE bool makes_points(winograd_stage s) {
+    return s == WINOGRAD_IMAGE || s == WINOGRAD_FILTER || s == WINOGRAD_RESULT_GRADIENT;
 }
 
 #endif

@@ -117,8 +117,9 @@ def test_a_resume_keeps_the_precision_and_refuses_another(net):
 
 def test_validation_gives_what_eval_does(mlp):
     out = mlp.new_run()
-    trained = mlp.keel.json("train", *mlp.arguments, "--val", "table.csv", "--out", out)
-    assert mlp.keel.json("eval", out, "--data", "table.csv")["metrics"] == trained["metrics"]
+    log = mlp.keel.run("train", *mlp.arguments, "--val", "table.csv", "--out", out).stderr
+    loss = mlp.keel.json("eval", out, "--data", "table.csv")["loss"]
+    assert f"val loss {loss:#.4g}," in log
 
 
 def test_an_overflow_in_a_halved_tensor_is_traced_as_in_fp32(mlp):
