@@ -99,16 +99,16 @@ static void check_contraction(device *on, dice *d, contract_arguments shape) {
 }
 
 static void check_contractions(device *on) {
-    const window_axis point = {1, 1, 1, 1, 1, 0}, same = {3, 3, 3, 1, 1, 1};
+    const window_axis single = {1, 1, 1, 1, 1, 0}, same = {3, 3, 3, 1, 1, 1};
     const contract_arguments edges[] = {
         /* Chains that resume in a later block, within a tap and after an odd one. */
-        {.window = {3, point, point}, 1, 771, 5},
-        {.window = {2, point, point}, 1, 4, 770},
+        {.window = {3, single, single}, 1, 771, 5},
+        {.window = {2, single, single}, 1, 4, 770},
         {.window = {1, same, same}, 1, 45, 47},
         {.window = {1, same, same}, 1, 64, 16},
         /* Odd numbers of pixels, over two chains, and over stretches of one. */
-        {.window = {FILTER_CHAIN + 1, point, point}, 1, 2, 3},
-        {.window = {601, point, point}, 1, 256, 2},
+        {.window = {FILTER_CHAIN + 1, single, single}, 1, 2, 3},
+        {.window = {601, single, single}, 1, 256, 2},
         {.window = {115, same, same}, 3, 3, 3},
     };
     dice d = {1};

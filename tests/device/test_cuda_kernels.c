@@ -87,14 +87,15 @@ static void collect_model(const char *name, keel_shape input, integer_list hidde
 
 /* With one group it gets the largest tile, and with a group for each channel it is depthwise. A
  * prologue is an argument, so its code is in all of them. */
-static void collect_large_contractions(int groups) {
+static void collect_large_contractions(int groups, precision_kind precision) {
     window_axis axis = {56, 56, 3, 1, 1, 1};
     for (direction d = FORWARD; d <= FILTER_GRADIENT; d++)
         collect(&(launch){KERNEL_CONTRACT, .arguments.contract = {.direction = d,
                                                                   .window = {32, axis, axis},
                                                                   .groups = groups,
                                                                   .inputs = 256,
-                                                                  .outputs = 256}});
+                                                                  .outputs = 256,
+                                                                  .precision = precision}});
 }
 
 /* ---- Compiling and reading ---- */
@@ -151,8 +152,11 @@ static void every_kernel_compiles_to_exact_instructions(void **state) {
     skip(); /* its time is NVRTC's, which the sanitizers cannot look into */
 #endif
     collect_proof();
-    collect_large_contractions(1);
-    collect_large_contractions(256);
+    precision_kind last = getenv("KEEL_LONG_TESTS") ? PRECISION_BF16 : PRECISION_FP32;
+    for (precision_kind precision = PRECISION_FP32; precision <= last; precision++) {
+        collect_large_contractions(1, precision);
+        collect_large_contractions(256, precision);
+    }
     collect_model("mlp", KEEL_SHAPE(KEEL_BATCH, 128), (integer_list){(int64_t[]){470, 470}, 2});
     collect_model("cnn", KEEL_SHAPE(KEEL_BATCH, 28, 28, 1), (integer_list){(int64_t[]){128}, 1});
     size_t each = getenv("KEEL_LONG_TESTS") ? COUNT(architectures) : 1;
