@@ -63,6 +63,8 @@ add_custom_target(product DEPENDS keel keel_shared keel_static)
 
 add_executable(fma_ceiling EXCLUDE_FROM_ALL bench/fma_ceiling.c)
 target_link_libraries(fma_ceiling PRIVATE keel_internal)
+add_executable(bench_predict EXCLUDE_FROM_ALL bench/predict.c)
+target_link_libraries(bench_predict PRIVATE keel_internal)
 
 enable_testing()
 

@@ -66,7 +66,7 @@ test-install:
 bench: peers
 	@$(install_packages) build
 	@$(MAKE) all
-	@$(call compile,$(BUILD),fma_ceiling)
+	@$(call compile,$(BUILD),fma_ceiling bench_predict)
 	@.peers/bin/python -m bench $(BUILD) $(BENCH)
 
 # One file a process: with more, clang-tidy 14 loses track of va_start. It takes only the

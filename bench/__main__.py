@@ -1,108 +1,97 @@
-"""Times Keel and PyTorch in turn. Progress goes to stderr, and Markdown tables to stdout."""
+"""Times Keel and its peers in turn. Progress goes to stderr, and Markdown tables to stdout."""
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-from bench.contenders import Result, RunError, run_keel, run_torch, show_rate, tune_torch
-from bench.workloads import WORKLOADS, write_photos
+from bench.comparisons import COMPARISONS, Comparison, Machine
+from bench.contenders import Result, RunError, show_rate
+from bench.peers import ONNX_RUNTIME, PADDLE, TORCH
+from bench.trial import STEP_LIMIT
 
-MANY_THREADS = 16
-
-
-def two_at_once(run: Callable[[], Result]) -> Result:
-    """Both runs' samples over the slower one's time: adding their rates would overstate it."""
-    with ThreadPoolExecutor(2) as pool:
-        results = [job.result() for job in [pool.submit(run), pool.submit(run)]]
-    rate = 2 * min(result.samples_per_second for result in results)
-    return Result(rate, sum(result.peak_bytes for result in results))
+Results = dict[str, list[Result]]
+PEERS = [TORCH, PADDLE, ONNX_RUNTIME]
+OUTRUN = 3
 
 
-def take_turns(runs: dict[str, Callable[[], Result]], rounds: int) -> dict[str, list[Result]]:
+def take_turns(runs: dict[str, Callable[[], Result]], rounds: int) -> Results:
     """Alternates the runs, so that a slow spell of the machine falls on all of them."""
-    results: dict[str, list[Result]] = {label: [] for label in runs}
+    results: Results = {label: [] for label in runs}
     for number in range(1, rounds + 1):
         for label, run in runs.items():
-            results[label].append(result := run())
-            print(
-                f"round {number}: {label}: {show_rate(result.samples_per_second)}/s",
-                file=sys.stderr,
-            )
+            if number == 1 or not is_outrun(results, label):
+                results[label].append(result := run())
+                print(f"round {number}: {label}: {result}", file=sys.stderr)
     return results
 
 
-def table(results: dict[str, list[Result]], ceiling: float) -> str:
-    rates = {label: [r.samples_per_second for r in runs] for label, runs in results.items()}
+def is_outrun(results: Results, label: str) -> bool:
+    """More rounds of a peer this slow would take minutes, and change no verdict."""
+    first, keel = results[label][0], results["Keel"][0]
+    is_far_behind = OUTRUN * first.samples_per_second < keel.samples_per_second
+    return label in (peer.name for peer in PEERS) and (first.is_bound or is_far_behind)
+
+
+def rate_of(runs: list[Result]) -> float:
+    return median(run.samples_per_second for run in runs)
+
+
+def table(results: Results, baseline: str, ceiling: float) -> str:
     rows = [
-        "| Run | Samples/s | Least to most | Against PyTorch | Against Keel | Peak RSS | Ceiling |",
+        f"| Run | Samples/s | Least to most | Against {baseline} | Against Keel "
+        "| Peak RSS | Ceiling |",
         "|---|--:|--:|--:|--:|--:|--:|",
     ]
+    over = "over " if results[baseline][0].is_bound else ""
     for label, runs in results.items():
-        rate = median(rates[label])
+        rate, rates = rate_of(runs), [run.samples_per_second for run in runs]
         cells = [
-            label,
             show_rate(rate),
-            f"{show_rate(min(rates[label]))} to {show_rate(max(rates[label]))}",
-            f"{rate / median(rates['PyTorch']):.2f}",
-            f"{rate / median(rates['Keel']):.2f}",
+            f"{show_rate(min(rates))} to {show_rate(max(rates))}" if runs[1:] else "one round",
+            f"{over}{rate / rate_of(results[baseline]):.2f}",
+            f"{rate / rate_of(results['Keel']):.2f}",
             f"{max(run.peak_bytes for run in runs) / 2**20:,.0f} MiB",
             f"{rate / ceiling:.0%}",
         ]
-        rows.append(f"| {' | '.join(cells)} |")
+        if runs[0].is_bound:
+            cells = [f"under {cells[0]}", f"a step took over {STEP_LIMIT} s", "", "", "", ""]
+        rows.append(f"| {' | '.join([label, *cells])} |")
     return "\n".join(rows)
 
 
-def compare(name: str, keel: Path, rounds: int, cores: int, flops: float) -> str:
-    workload = WORKLOADS[name]
-    with tempfile.TemporaryDirectory(prefix="keel-bench-") as folder:
-        data = Path(folder) / "data"
-        workload.write(data, *workload.data())
-
-        def train(*options: str) -> Result:
-            return run_keel(keel, workload, data, *options)
-
-        train()  # fails now, if it will, and not after the long search
-        settings = tune_torch(name, cores)
-        runs: dict[str, Callable[[], Result]] = {
-            "Keel": train,
-            "PyTorch": lambda: run_torch(name, settings),
-        }
-        if workload.has_photos:
-            write_photos(photos := Path(folder) / "photos", *workload.data())
-            runs["Keel, from JPEG files"] = lambda: run_keel(keel, workload, photos)
-        if workload.has_quick_steps:
-            runs[f"Keel, {MANY_THREADS} threads"] = lambda: train("--threads", str(MANY_THREADS))
-            runs["Keel, two runs at once"] = lambda: two_at_once(train)
-        results = take_turns(runs, rounds)
-    ceiling = flops / workload.flops
-    heading = (
-        f"`{name}`: the ceiling is {show_rate(ceiling)} samples/s. PyTorch's best: {settings}."
-    )
-    return f"\n{heading}\n\n{table(results, ceiling)}"
+def report(c: Comparison, rounds: int) -> str:
+    if not c.runs:
+        return f"\n`{c.name}`: {' '.join(c.notes)}"
+    results, ceiling = take_turns(c.runs, rounds), c.machine.flops / c.sample_flops
+    notes = [f"The ceiling is {show_rate(ceiling)} samples/s.", *c.notes]
+    if one := results.get("Keel, 1 thread"):
+        gain = rate_of(results.get("Keel, 2 threads", results["Keel"])) / rate_of(one)
+        notes.append(f"Two threads give {gain:.2f} times one.")
+    return f"\n`{c.name}`: {' '.join(notes)}\n\n{table(results, c.baseline, ceiling)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
+    parser.add_argument("--workloads", nargs="+", choices=COMPARISONS, default=list(COMPARISONS))
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=3, metavar="N")
+    parser.add_argument("--tune", action="store_true", help="search the peers' settings again")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
 
-    machine = json.loads(subprocess.check_output([build / "fma_ceiling"]))
-    cores, flops = machine["cores"], machine["flops"]
-    keel_version = subprocess.check_output([build / "keel", "--version"], text=True).strip()
-    print(f"{keel_version} and PyTorch {version('torch')}, medians of {arguments.rounds} rounds.")
-    print(f"{cores} cores with {machine['isa']} reach {flops / 1e9:,.0f} GFLOP/s.", flush=True)
+    machine = Machine.measure(build, {})
+    keel = subprocess.check_output([build / "keel", "--version"], text=True).strip()
+    print(f"{keel} against {', '.join(map(str, PEERS))}; medians of {arguments.rounds} rounds.")
+    print(f"{machine}: {machine.flops / 1e9:,.0f} GFLOP/s.", flush=True)
     for name in arguments.workloads:
-        print(compare(name, build / "keel", arguments.rounds, cores, flops), flush=True)
+        with tempfile.TemporaryDirectory(prefix="keel-bench-") as folder:
+            comparison = Comparison(name, build, machine, Path(folder), arguments.tune)
+            COMPARISONS[name](comparison)
+            print(report(comparison, arguments.rounds), flush=True)
 
 
 if __name__ == "__main__":

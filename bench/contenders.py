@@ -1,113 +1,94 @@
-"""One timed run of Keel or of PyTorch, each in a new process, and the search for PyTorch's best."""
+"""One timed run of Keel or of a peer, each in a new process."""
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from ctypes.util import find_library
-from dataclasses import asdict, dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
-from bench.workloads import WORKLOADS, Workload
+from bench.peers import TCMALLOC, Peer
+from bench.trial import SECONDS, STEP_LIMIT, Trial
+from bench.workloads import Workload
 
-PEER_SECONDS = 4.0
-TCMALLOC = find_library("tcmalloc_minimal")
+Environment = dict[str, str]
 
 
 class RunError(Exception):
     """A contender failed; the text is its stderr."""
 
 
+class TooSlowError(RunError):
+    """One step outlasted STEP_LIMIT."""
+
+
 @dataclass(frozen=True)
 class Result:
     samples_per_second: float
     peak_bytes: int
+    is_bound: bool = False  # the run was stopped, so its rate is below this one
+
+    def __str__(self) -> str:
+        return f"{'under ' if self.is_bound else ''}{show_rate(self.samples_per_second)}/s"
 
 
 def show_rate(rate: float) -> str:
     return f"{rate:,.{0 if rate >= 100 else 2}f}"
 
 
-def measure(command: list[str], environment: dict[str, str]) -> Result:
+def measure(command: list[str], environment: Environment) -> Result:
     process = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    if process.returncode == -signal.SIGALRM:
+        raise TooSlowError
     if process.returncode != 0:
-        raise RunError(process.stderr.strip() or f"exit code {process.returncode}")
-    figures = json.loads(process.stdout)
+        raise RunError(f"{process.stderr.strip()} (exit code {process.returncode})".lstrip())
+    figures = json.loads(process.stdout.splitlines()[-1])
     return Result(figures["samples_per_second"], figures["peak_bytes"])
 
 
-def run_keel(keel: Path, workload: Workload, data: Path, *options: str) -> Result:
-    with tempfile.TemporaryDirectory(dir=data.parent) as folder:
-        command = [str(keel), "train", *workload.options.split(), *options, "--json"]
-        command += ["--data", str(data), "--val", "none", "--out", f"{folder}/run"]
-        command += ["--optimizer", workload.optimizer, "--device", "cpu"]
-        command += ["--batch", str(workload.batch), "--epochs", str(workload.epochs)]
-        return measure(command, {})
+def run_peer(peer: Peer, trial: Trial, environment: Environment) -> Result:
+    environment = environment | peer.environment(trial.settings)
+    if trial.settings["tcmalloc"] and TCMALLOC:
+        environment["LD_PRELOAD"] = TCMALLOC
+    try:
+        return measure([sys.executable, "-m", peer.module, json.dumps(asdict(trial))], environment)
+    except TooSlowError:
+        return Result(trial.batch / STEP_LIMIT, 0, is_bound=True)
 
 
 @dataclass(frozen=True)
-class TorchSettings:
-    """The defaults are PyTorch's own."""
+class KeelTrainer:
+    """The real `keel train`, on a workload's generated files."""
 
-    threads: int
-    channels_last: bool = False
-    tcmalloc: bool = False
-    flush_denormal: bool = False
-    optimizer: str = "loop"
-    compile: str = "nothing"
+    keel: Path
+    workload: Workload
+    data: Path
+    options: tuple[str, ...] = ()
+    environment: Environment = field(default_factory=dict)
 
-    def __str__(self) -> str:
-        return ", ".join(f"{key}={value}" for key, value in asdict(self).items())
+    def train_into(self, out: Path, *options: str) -> Result:
+        workload = self.workload
+        command = [str(self.keel), "train", *workload.options.split(), "--json"]
+        command += ["--data", str(self.data), "--val", "none", "--out", str(out)]
+        command += ["--optimizer", workload.optimizer, "--device", "cpu"]
+        command += ["--batch", str(workload.batch), "--epochs", str(workload.epochs)]
+        command += ["--steps", str(workload.steps), *self.options, *options]
+        return measure(command, self.environment)
 
+    def train(self, *options: str) -> Result:
+        with tempfile.TemporaryDirectory(dir=self.data.parent) as folder:
+            return self.train_into(Path(folder) / "run", *options)
 
-def run_torch(name: str, settings: TorchSettings) -> Result:
-    environment = {"TORCHINDUCTOR_CACHE_DIR": f"{sys.prefix}/inductor"}
-    if settings.tcmalloc and TCMALLOC:
-        environment["LD_PRELOAD"] = TCMALLOC
-    arguments = [name, str(PEER_SECONDS), json.dumps(asdict(settings))]
-    return measure([sys.executable, "-m", "bench.torch_train", *arguments], environment)
-
-
-def changes_to_try(workload: Workload, cores: int) -> list[dict[str, Any]]:
-    """Likeliest gains first, so that later changes are judged on top of them."""
-    threads = {max(cores // 2, 1), len(os.sched_getaffinity(0))} - {1, cores}
-    overheads: list[dict[str, Any]] = [
-        {"optimizer": "foreach"},
-        {"compile": "update"},
-        {"compile": "network and update"},
-        {"threads": 1},
-    ]
-    return [
-        *([{"channels_last": True}] if workload.has_images else []),
-        *([{"tcmalloc": True}] if TCMALLOC else []),
-        {"flush_denormal": True},
-        {"optimizer": "fused"},
-        {"compile": "network"},
-        *(overheads if workload.has_quick_steps else []),
-        *({"threads": count} for count in sorted(threads)),
-    ]
+    def train_two_at_once(self) -> Result:
+        """Both runs' samples over the slower one's time: adding their rates would overstate it."""
+        with ThreadPoolExecutor(2) as pool:
+            results = [job.result() for job in [pool.submit(self.train), pool.submit(self.train)]]
+        rate = 2 * min(result.samples_per_second for result in results)
+        return Result(rate, sum(result.peak_bytes for result in results))
 
 
-def tune_torch(name: str, cores: int) -> TorchSettings:
-    """Tries each change on the best settings so far, and keeps it if it is faster."""
-
-    tries = 2 if WORKLOADS[name].has_quick_steps else 1
-
-    def trial(settings: TorchSettings, label: object) -> float:
-        # Noise only slows a run, so the better of two is the fairer judge of a short one.
-        rate = max(run_torch(name, settings).samples_per_second for _ in range(tries))
-        print(f"{name}: PyTorch {label}: {show_rate(rate)}/s", file=sys.stderr)
-        return rate
-
-    best = TorchSettings(threads=cores)
-    best_rate = trial(best, "as installed")
-    for change in changes_to_try(WORKLOADS[name], cores):
-        candidate = replace(best, **change)
-        try:
-            if (rate := trial(candidate, change)) > best_rate:
-                best, best_rate = candidate, rate
-        except RunError as error:
-            print(f"{name}: PyTorch {change}: {str(error).splitlines()[-1]}", file=sys.stderr)
-    return best
+def predict_with_keel(build: Path, weights: Path, batch: int) -> Result:
+    return measure([str(build / "bench_predict"), str(weights), str(batch), str(SECONDS)], {})

@@ -1,15 +1,17 @@
-"""The jobs that are timed, and their data. To add one, add a row here and a peer's network."""
+"""The jobs that are timed, and their data. To add one, add a row here and each peer's network."""
 
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 CLASSES = 10
+PEER_BATCHES = 32  # few, so that the data does not count against a peer's memory
 Bytes = NDArray[np.uint8]
 
 
@@ -42,6 +44,14 @@ def write_marked_photos(path: Path, inputs: Bytes, labels: Bytes) -> None:
             for x, y, w, h in (pixels.flat[:12].reshape(3, 4) * 0.6).astype(int)
         )
         (path / f"{number}.xml").write_text(f"<annotation>{''.join(objects)}</annotation>")
+
+
+def matched_targets(labels: Bytes, priors: int) -> NDArray[np.float32]:
+    """Four offsets and a class for each prior, of which one in a hundred is matched."""
+    random = np.random.default_rng(0)
+    targets = random.standard_normal((len(labels), priors, 5), np.float32)
+    targets[..., 4] = (random.random((len(labels), priors)) < 0.01) * (labels[:, None] + 1)
+    return targets
 
 
 def mobilenet_ssd_multiply_adds() -> tuple[int, ...]:
@@ -81,7 +91,8 @@ class Workload:
     batch: int
     sample_shape: tuple[int, ...]
     samples: int
-    epochs: int  # enough for a few seconds
+    epochs: int
+    steps: int  # of those, the ones that `make bench` runs: enough for a few seconds
     write: Callable[[Path, Bytes, Bytes], None]
     multiply_adds: tuple[int, ...]  # for a sample, in each layer's forward pass
     has_photos: bool = False  # is also timed from JPEG files
@@ -107,6 +118,18 @@ class Workload:
         inputs = random.integers(256, size=(self.samples, *self.sample_shape), dtype=np.uint8)
         return inputs, random.integers(CLASSES, size=self.samples, dtype=np.uint8)
 
+    def batches(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        """For a peer: standardised inputs, of which images are [N, C, H, W], and targets."""
+        raw, labels = (array[: PEER_BATCHES * self.batch] for array in self.data())
+        if self.has_images:
+            raw = raw.reshape(*raw.shape[:3], -1).transpose(0, 3, 1, 2)
+        inputs = raw.astype(np.float32, order="C")
+        inputs -= inputs.mean()
+        inputs /= inputs.std()
+        targets = matched_targets(labels, self.priors) if self.priors else labels.astype(np.int64)
+        count = len(inputs) // self.batch
+        return list(zip(np.split(inputs, count), np.split(targets, count), strict=True))
+
 
 WORKLOADS = {
     "mlp": Workload(
@@ -116,6 +139,7 @@ WORKLOADS = {
         sample_shape=(128,),
         samples=102_400,
         epochs=5,
+        steps=1600,
         write=write_table,
         multiply_adds=(128 * 470, 470 * 470, 470 * CLASSES),
     ),
@@ -126,6 +150,7 @@ WORKLOADS = {
         sample_shape=(28, 28),
         samples=38_400,
         epochs=1,
+        steps=150,
         write=write_idx_folder,
         multiply_adds=(28 * 28 * 9 * 32, 14 * 14 * 9 * 32 * 64, 7 * 7 * 64 * 128, 128 * CLASSES),
     ),
@@ -136,6 +161,7 @@ WORKLOADS = {
         sample_shape=(224, 224, 3),
         samples=128,
         epochs=1,
+        steps=3,
         write=write_idx_folder,
         multiply_adds=resnet50_multiply_adds(),
         has_photos=True,
@@ -147,6 +173,7 @@ WORKLOADS = {
         sample_shape=(300, 300, 3),
         samples=192,
         epochs=1,
+        steps=3,
         write=write_marked_photos,
         multiply_adds=mobilenet_ssd_multiply_adds(),
         priors=1917,

@@ -14,7 +14,7 @@ import pytest
 from helpers import HANG_SECONDS, ROOT, write_idx_folder, write_table
 from photo_sets import write_photo_job
 
-VERBS = ["train", "plan", "check", "eval", "predict", "verify", "devices", "recipe"]
+VERBS = ["train", "plan", "check", "eval", "predict", "export", "verify", "devices", "recipe"]
 ENDLESS = ["train", "--model=mlp", "--data=t.csv", "--out=run", "--epochs=1000000", "--threads=1"]
 
 
