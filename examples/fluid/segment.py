@@ -59,11 +59,13 @@ def pixel_loss(logits, mask):
     classes = logits.shape[1]
     logits = fluid.layers.reshape(fluid.layers.transpose(logits, [0, 2, 3, 1]), [-1, classes])
     labels = fluid.layers.reshape(mask, [-1, 1])
-    losses = fluid.layers.softmax_with_cross_entropy(logits, labels, ignore_index=IGNORED)
-    limit = fluid.layers.fill_constant([1], "int64", classes)
-    labelled = fluid.layers.cast(fluid.layers.less_than(labels, limit), "float32")
-    labelled.stop_gradient = True
-    return fluid.layers.mean(losses) / (fluid.layers.mean(labelled) + 1e-7)
+    # Not ignore_index, which Paddle 1.8 obeys in the loss but not in its gradient on a CPU.
+    has_class = fluid.layers.less_than(labels, fluid.layers.fill_constant([1], "int64", classes))
+    labels = labels * fluid.layers.cast(has_class, "int64")
+    weights = fluid.layers.cast(has_class, "float32")
+    labels.stop_gradient = weights.stop_gradient = True
+    losses = fluid.layers.softmax_with_cross_entropy(logits, labels) * weights
+    return fluid.layers.mean(losses) / (fluid.layers.mean(weights) + 1e-7)
 
 
 def discs(count, size, seed):

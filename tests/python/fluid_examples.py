@@ -19,7 +19,6 @@ from helpers import ROOT, real_paddle
 EXAMPLES = ROOT / "examples" / "fluid"
 SCRIPTS = Path(__file__).parent / "scripts"
 DATA = Path(__file__).parent / "data"
-NUDGES = 6
 
 TEN_STEPS = {
     "mlp": "--samples 320 --batch_size 32",
@@ -27,6 +26,9 @@ TEN_STEPS = {
     "ssd": "--samples 80 --batch_size 8 --scale 0.125 --size 96",
     "segment": "--samples 40 --batch_size 4 --width 8 --size 32",
 }
+# At their scripts' own rates the deep nets amplify rounding, so much that Paddle cannot follow
+# itself within 1e-3. At these it can, and so they make the stricter test.
+GENTLE_RATES = {"resnet": 1e-3, "ssd": 1e-5}
 
 
 def starting_value(name, shape):
@@ -58,14 +60,18 @@ def write_weights(folder, shapes, nudge=None):
     return folder
 
 
-def train(runner, example, *more, env=None):
+def train(runner, example, *more):
     """Gives the losses, and the score on the held-out samples."""
     arguments = [*TEN_STEPS[example].split(), "--epochs", 1, "--log_period", 1, *more]
-    env = {"CPU_NUM": "1"} | (env or {})
-    printed = runner.run(EXAMPLES / f"{example}.py", *arguments, env=env).stdout
+    printed = runner.run(EXAMPLES / f"{example}.py", *arguments, env={"CPU_NUM": "1"}).stdout
     losses = re.findall(r"^step \d+ loss (\S+)$", printed, re.MULTILINE)
     scores = re.findall(r"test \w+ (\S+)$", printed, re.MULTILINE)
     return np.array(losses, float), np.array(scores, float)
+
+
+def train_gently(runner, example, *more):
+    rate = ["--learning_rate", GENTLE_RATES[example]] if example in GENTLE_RATES else []
+    return train(runner, example, *rate, *more)
 
 
 def predict(runner, *folders):
@@ -78,19 +84,13 @@ def record(paddle, example):
     train(paddle, example, "--epochs", 0, "--save_dir", model)
     shapes = paddle.run(SCRIPTS / "describe_model.py", model).stdout
     [prediction] = predict(paddle, write_weights(model, json.loads(shapes)))
-
-    def losses_from(nudge):
-        weights = write_weights(paddle.folder / "start", json.loads(shapes), nudge)
-        return train(paddle, example, "--weights", weights)
-
-    losses, scores = losses_from(None)
+    losses, scores = train_gently(paddle, example, "--weights", model)
     np.savez_compressed(
         DATA / f"paddle_{example}.npz",
         model=np.frombuffer((model / "__model__").read_bytes(), np.uint8),
         shapes=shapes,
         losses=losses,
         scores=scores,
-        nudged_losses=[losses_from(nudge)[0] for nudge in range(NUDGES)],
         **prediction,
     )
 

@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 
 from boxed import Box, Shot, write_list
-from fluid_examples import DATA, TEN_STEPS, predict, train, write_weights
+from fluid_examples import (
+    DATA,
+    GENTLE_RATES,
+    TEN_STEPS,
+    predict,
+    train,
+    train_gently,
+    write_weights,
+)
 from helpers import Keel, real_paddle
 from region_sets import write_regions
 
@@ -25,17 +33,17 @@ class Example:
         self.losses, self.scores = self.train(self.keel, "by_keel")
 
     def train(self, runner, model):
-        return train(runner, self.name, "--weights", self.start, "--save_dir", model)
+        return train_gently(runner, self.name, "--weights", self.start, "--save_dir", model)
 
-    def check_losses(self, wanted):
-        """Where rounding grows from step to step, as closely as Paddle follows itself."""
-        own = np.abs(self.recorded["nudged_losses"] / self.recorded["losses"] - 1)
-        allowed = np.maximum(1e-3, np.maximum.accumulate(own.max(axis=0)))
-        errors = np.abs(self.losses / wanted - 1)
-        print(f"\n{self.name}: first {errors[0]:.1e}, worst {errors.max():.1e}, {own.max():.1e}")
+    def check_training(self, losses, scores):
+        errors = np.abs(self.losses - losses)
+        print(
+            f"\n{self.name}: first loss within {errors[0]:.1e}, ten within {(errors / losses).max():.1e}"
+        )
         assert len(errors) == 10
-        assert abs(self.losses[0] - wanted[0]) <= 1e-4
-        assert np.all(errors <= allowed)
+        assert errors[0] <= 1e-4
+        assert np.all(errors <= 1e-3 * losses)
+        assert self.scores == pytest.approx(scores, abs=1e-3)
 
 
 @pytest.fixture(scope="module", params=TEN_STEPS)
@@ -57,7 +65,7 @@ def check_prediction(got, wanted):
 
 
 def test_losses_follow_paddle(example):
-    example.check_losses(example.recorded["losses"])
+    example.check_training(example.recorded["losses"], example.recorded["scores"])
 
 
 def test_parameters_have_paddles_names(example):
@@ -75,11 +83,26 @@ def test_both_programs_predict_as_paddle_does(example):
 
 def test_trained_models_pass_both_ways(example):
     paddle = real_paddle(example.folder)
-    losses, _ = example.train(paddle, "by_paddle")
-    example.check_losses(losses)
+    example.check_training(*example.train(paddle, "by_paddle"))
     models = example.folder / "by_keel", example.folder / "by_paddle"
     for got, wanted in zip(predict(example.keel, *models), predict(paddle, *models), strict=True):
         check_prediction(got, wanted)
+
+
+@pytest.mark.parametrize("name", GENTLE_RATES)
+def test_deep_nets_follow_paddle_as_it_follows_itself(keel_paddle, tmp_path, name):
+    """At the script's own rate. Keel's is one more draw from the same spread, hence the 2."""
+    paddle = real_paddle(tmp_path)
+    shapes = json.loads(str(np.load(DATA / f"paddle_{name}.npz")["shapes"]))
+
+    def losses(runner, nudge=None):
+        return train(runner, name, "--weights", write_weights(tmp_path / "start", shapes, nudge))[0]
+
+    wanted = losses(paddle)
+    own = max(np.abs(losses(paddle, nudge) / wanted - 1).max() for nudge in range(6))
+    ours = np.abs(losses(keel_paddle) / wanted - 1).max()
+    print(f"\n{name}: Keel within {ours:.1e}, and Paddle after a nudge within {own:.1e}")
+    assert ours <= max(1e-3, 2 * own)
 
 
 def write_lists(example, folder):
