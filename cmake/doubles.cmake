@@ -1,5 +1,5 @@
-# Stand-ins for the GPU drivers' libraries. Each is built in doubles/NAME under the real one's file
-# name, where the headers that it is checked against are installed; else its tests skip.
+# Stand-ins for the GPU drivers' libraries and for oneDNN. Each is built in doubles/NAME under the
+# real one's file name, where any headers that it needs are installed; else its tests skip.
 
 function(add_double name)
   file(GLOB double_sources CONFIGURE_DEPENDS tests/doubles/${name}/*.c)
@@ -38,4 +38,16 @@ if(OPENCL_HEADERS AND REAL_OPENCL)
   target_link_options(opencl_path PRIVATE LINKER:-soname,${REAL_OPENCL})
   target_link_options(opencl_double PRIVATE LINKER:--no-as-needed $<TARGET_FILE:opencl_path>)
   add_dependencies(opencl_double opencl_path)
+endif()
+
+add_double(onednn dnnl)
+target_include_directories(onednn_double PRIVATE include)
+set_target_properties(onednn_double PROPERTIES SOVERSION 3)
+
+# Only release 3 has this header.
+find_path(ONEDNN_HEADERS oneapi/dnnl/dnnl_common.h HINTS ENV CONDA_PREFIX PATH_SUFFIXES include)
+if(ONEDNN_HEADERS)
+  # After the system's, since a conda environment has other libraries' headers too.
+  target_compile_options(test_onednn_declarations PRIVATE -idirafter ${ONEDNN_HEADERS})
+  target_compile_definitions(test_onednn_declarations PRIVATE HAS_ONEDNN_HEADERS)
 endif()

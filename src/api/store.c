@@ -10,7 +10,7 @@ keel_status keel_store_create(keel_store_options options, keel_store **store, ke
     if (!store)
         return fail(error, KEEL_EINPUT, "keel_store_create: the place for the store is NULL");
     *store = NULL;
-    RETURN_SHIELDED(store_create(options, NULL, store, error));
+    RETURN_SHIELDED(store_create(options, ENGINE_OWN, NULL, store, error));
 }
 
 void keel_store_destroy(keel_store *store) {

@@ -44,6 +44,7 @@ struct thread_pool {
     alignas(CACHE_LINE) atomic_bool closing;
     atomic_int serving;
     int size, started;
+    thread_lender lender;
     worker workers[];
 };
 
@@ -111,6 +112,10 @@ static void work(thread_pool *pool, int self) {
         beacon_advance(&pool->jobs_done);
 }
 
+static void work_as_lent(void *pool, int self) {
+    work(pool, self);
+}
+
 static void *serve(void *argument) {
     worker *w = argument;
     thread_pool *pool = w->pool;
@@ -137,6 +142,10 @@ void pool_run(thread_pool *pool, int count, pool_task task, void *context) {
         uint64_t end = (uint64_t)ceil_div((int64_t)count * (i + 1), pool->size);
         atomic_store_explicit(&pool->workers[i].range, end << 32 | first, memory_order_release);
     }
+    if (pool->lender.lend) {
+        pool->lender.lend(pool->lender.context, work_as_lent, pool);
+        return;
+    }
     beacon_advance(&pool->jobs_begun);
     work(pool, 0);
     while (pool->jobs_done.value == done_before) beacon_wait(&pool->jobs_done, done_before);
@@ -160,16 +169,30 @@ static int start_workers(thread_pool *pool) {
     return failure;
 }
 
-keel_status pool_create(int threads, int most_awake, thread_pool **pool, keel_error *error) {
+/* With no thread started; NULL when memory runs out. */
+static thread_pool *new_pool(int threads) {
     size_t bytes = sizeof(thread_pool) + (size_t)threads * sizeof(worker);
     thread_pool *made = pages_allocate(bytes);
-    if (!made) return fail_memory(error);
+    if (!made) return NULL;
     memset(made, 0, bytes);
     made->size = threads;
     made->jobs_begun =
         (beacon){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     made->jobs_done =
         (beacon){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    return made;
+}
+
+keel_status pool_borrow(int threads, thread_lender lender, thread_pool **pool, keel_error *error) {
+    *pool = new_pool(threads);
+    if (!*pool) return fail_memory(error);
+    (*pool)->lender = lender;
+    return KEEL_OK;
+}
+
+keel_status pool_create(int threads, int most_awake, thread_pool **pool, keel_error *error) {
+    thread_pool *made = new_pool(threads);
+    if (!made) return fail_memory(error);
     made->jobs_begun.spare = (int)max_i64(0, threads - most_awake);
     int failure = start_workers(made);
     if (failure != 0) {

@@ -18,6 +18,17 @@ typedef void (*pool_task)(void *context, int task, int thread);
  * floating-point mode from the caller. Threads beyond `most_awake` stay asleep; they change places
  * with the others whenever those sleep too. */
 keel_status pool_create(int threads, int most_awake, thread_pool **pool, keel_error *error);
+
+/* Another library's threads. `lend` has each of them call `work` once, with a number of its own
+ * below the pool's size, and returns when all have. */
+typedef void (*lent_work)(void *argument, int thread);
+typedef struct thread_lender {
+    void (*lend)(void *context, lent_work work, void *argument);
+    void *context;
+} thread_lender;
+
+/* A pool that starts no threads. Its jobs do wait for each of the lender's. */
+keel_status pool_borrow(int threads, thread_lender lender, thread_pool **pool, keel_error *error);
 void pool_destroy(thread_pool *pool);
 
 /* Returns when tasks 0 to count - 1 are done. */

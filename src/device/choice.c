@@ -7,6 +7,8 @@
 #include "device/cpu/cpu.h"
 #include "device/gpu/gpu.h"
 #include "device/ref.h"
+#include "device/vendor/onednn.h"
+#include "device/vendor/vendor.h"
 
 typedef enum device_kind { DEVICE_CPU, DEVICE_REF, DEVICE_CARD } device_kind;
 
@@ -146,6 +148,20 @@ static keel_status add_host_device(device_kind kind, int threads, device_set *se
     return KEEL_OK;
 }
 
+/* Only the CPU has a vendor's library. */
+static keel_status open_with_vendor(const device_request *request, const wish_list *all,
+                                    device_set *set, keel_error *error) {
+    if (count_of_kind(all, DEVICE_CPU) < all->count)
+        return fail(error, KEEL_EINPUT, "--engine vendor runs on cpu alone, and --device is %s",
+                    request->names);
+    for (int cpus = max_int(1, all->count); set->count < cpus; set->count++) {
+        vendor_library *library;
+        TRY(onednn_open(threads_for(request, cpus), &library, error));
+        TRY(vendor_open(library, &set->at[set->count], error));
+    }
+    return KEEL_OK;
+}
+
 static keel_status open_all(const device_request *request, const wish_list *own, device_set *set,
                             keel_error *error) {
     int threads = threads_for(request, max_int(1, count_of_kind(own, DEVICE_CPU)));
@@ -163,12 +179,14 @@ keel_status devices_open(const device_request *request, device_set *set, keel_er
     card_inventory inventory;
     cards_begin(&inventory);
     wish_list all = {.automatic = !request->names || strcmp(request->names, "auto") == 0};
-    if (all.automatic)
-        find_automatic(&inventory, &all);
-    else
+    bool is_own = request->engine == ENGINE_OWN;
+    if (!all.automatic)
         TRY(find_listed(&inventory, request->names, &all, error));
+    else if (is_own)
+        find_automatic(&inventory, &all);
     wish_list own = deal(&all, request->local_rank, max_int(1, request->local_ranks));
-    keel_status status = open_all(request, &own, set, error);
+    keel_status status =
+        is_own ? open_all(request, &own, set, error) : open_with_vendor(request, &all, set, error);
     if (status != KEEL_OK) devices_close(set);
     return status;
 }

@@ -1,5 +1,5 @@
 /* A device: memory, copies, and a way to run launches. It knows kernels, never layers, and every
- * device gives the same bits.
+ * device without a `vendor` gives the same bits.
  *
  * Work takes effect in the order in which it is asked for, but only read() and wait() need wait
  * for it, so a fault may surface in a later call than the one that caused it. A message starts
@@ -66,9 +66,10 @@ struct device {
     const device_calls *calls;
     short_text name;        /* as for --device: "opencl:0" */
     short_text description; /* "cpu (avx512, 2 threads)" */
-    bool has_own_memory;    /* else its buffers count as the host's */
-    uint64_t free_bytes;    /* of its own memory, when it was opened */
-    uint64_t host_bytes;    /* what it holds of the host's memory besides, such as pinned staging */
+    const char *vendor;  /* the library that has its contractions, or NULL: see vendor/vendor.h */
+    bool has_own_memory; /* else its buffers count as the host's */
+    uint64_t free_bytes; /* of its own memory, when it was opened */
+    uint64_t host_bytes; /* what it holds of the host's memory besides, such as pinned staging */
 };
 
 #endif

@@ -169,6 +169,17 @@ int64_t kernel_flops(kernel_id kernel, const kernel_arguments *arguments) {
     return 2 * (int64_t)output_pixels(&a->window) * filter_rows(a) * a->outputs;
 }
 
+int push_term(expression *e, term t) {
+    e->terms[e->term_count] = t;
+    e->results[0] = e->term_count;
+    return e->term_count++;
+}
+
+int push_load(expression *e, view v) {
+    e->loads[e->load_count] = v;
+    return push_term(e, (term){.code = OP_LOAD, .argument = {e->load_count++}});
+}
+
 const char *kernel_name(kernel_id kernel) {
 #define NAME(id, function, member) [id] = #function,
     static const char *const names[] = {ALL_KERNELS(NAME)};

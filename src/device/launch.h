@@ -74,6 +74,10 @@ static inline view_kind stored_kind(const footprint *f, int slot) {
 /* The multiplications and additions of a contraction; 0 for other kernels. */
 int64_t kernel_flops(kernel_id kernel, const kernel_arguments *arguments);
 
+/* For launches that no graph makes. These append a term, make it the result, and return it. */
+int push_term(expression *e, term t);
+int push_load(expression *e, view v);
+
 /* A position in one of the buffers that a program is run with. */
 typedef struct address {
     int buffer;

@@ -142,17 +142,6 @@ keel_status device_compare(device *d, kernel_id kernel, const kernel_arguments *
 
 /* ---- The launches of a proof ---- */
 
-static int push(expression *e, term t) {
-    e->terms[e->term_count] = t;
-    e->results[0] = e->term_count;
-    return e->term_count++;
-}
-
-static int push_load(expression *e, view v) {
-    e->loads[e->load_count] = v;
-    return push(e, (term){.code = OP_LOAD, .argument = {e->load_count++}});
-}
-
 static view matrix_view(int slot, int columns) {
     return (view){VIEW_F32, slot, .stride = {[ROW_AXIS] = columns, [COLUMN_AXIS] = 1}};
 }
@@ -166,13 +155,13 @@ static map_arguments arithmetic(void) {
     int a = push_load(e, matrix_view(1, COLUMNS)), b = push_load(e, matrix_view(2, COLUMNS));
     int c = push_load(e, matrix_view(3, COLUMNS));
     int row = push_load(e, (view){VIEW_POSITION, .stride = {[ROW_AXIS] = 1}});
-    int product = push(e, (term){.code = OP_MULTIPLY, .argument = {a, b}});
-    int result = push(e, (term){.code = OP_ADD, .argument = {product, c}});
+    int product = push_term(e, (term){.code = OP_MULTIPLY, .argument = {a, b}});
+    int result = push_term(e, (term){.code = OP_ADD, .argument = {product, c}});
     static const opcode others[ROWS - 1] = {OP_FMA, OP_DIVIDE, OP_SQRT, OP_EXP, OP_LOG};
     for (int i = 0; i < ROWS - 1; i++) {
-        int own = push(e, (term){.code = OP_CONSTANT, .constant = (float)i});
-        int value = push(e, (term){.code = others[i], .argument = {a, b, c}});
-        result = push(e, (term){.code = OP_IF_EQUAL, .argument = {row, own, value, result}});
+        int own = push_term(e, (term){.code = OP_CONSTANT, .constant = (float)i});
+        int value = push_term(e, (term){.code = others[i], .argument = {a, b, c}});
+        result = push_term(e, (term){.code = OP_IF_EQUAL, .argument = {row, own, value, result}});
     }
     return map;
 }

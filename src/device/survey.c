@@ -4,6 +4,7 @@
 #include "device/cards.h"
 #include "device/cpu/cpu.h"
 #include "device/gpu/gpu.h"
+#include "device/vendor/onednn_api.h"
 
 static surveyed_device survey_cpu(arena *a) {
     surveyed_device s = {"cpu", "cpu", .free_bytes = machine_free_memory()};
@@ -16,6 +17,16 @@ static surveyed_device survey_cpu(arena *a) {
         s.problem = arena_text(a, error.message);
     }
     return s;
+}
+
+static void survey_vendor(arena *a, surveyed_device *cpu, device_survey *survey) {
+    onednn_api api;
+    keel_error absence;
+    if (onednn_load(&api, &absence) == KEEL_OK)
+        cpu->vendor = arena_text(a, api.name.text);
+    else
+        (void)LIST_PUSH(a, &survey->absent,
+                        (absent_driver){"onednn", arena_text(a, absence.message)});
 }
 
 static surveyed_device survey_card(arena *a, card_place place, bool is_candidate) {
@@ -46,6 +57,8 @@ static bool is_among(card_place place, const card_place *places, int count) {
 keel_status devices_survey(arena *a, device_survey *survey, keel_error *error) {
     *survey = (device_survey){0};
     if (!LIST_PUSH(a, &survey->devices, survey_cpu(a))) return fail_memory(error);
+    /* Before any driver, which might bring an older C++ library than oneDNN's. */
+    survey_vendor(a, survey->devices.items, survey);
     card_inventory inventory;
     card_place candidates[MAX_ALL_CARDS];
     cards_begin(&inventory);

@@ -13,6 +13,7 @@ typedef struct surveyed_device {
     uint64_t free_bytes;
     const char *problem; /* why it is refused, as inexact or broken; NULL if it proved itself */
     bool automatic;      /* whether "auto" takes it */
+    const char *vendor;  /* its library for --engine vendor, or NULL */
 } surveyed_device;
 
 typedef struct absent_driver {

@@ -93,7 +93,7 @@ keel_status scope_open_store(keel_scope *s, keel_store_options options, keel_err
     if (s->store) TRY(close_store(s, error));
     options.device = arena_text(&s->memory, options.device);
     if (!options.device) return fail_memory(error);
-    TRY(store_create(options, NULL, &s->store, error));
+    TRY(store_create(options, ENGINE_OWN, NULL, &s->store, error));
     store_restart_at(s->store, s->steps);
     s->opened_with = options;
     return KEEL_OK;

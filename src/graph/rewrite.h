@@ -23,6 +23,7 @@ struct rewrite {
     keel_graph *target; /* refers to the source's names, so the source must outlive it */
     bool training;
     precision_kind precision;
+    bool for_vendor; /* --engine vendor, whose library wants convolutions as they are */
     rate_factors factors;
     keel_tensor **images; /* by id in the source */
     size_t image_count;

@@ -80,7 +80,7 @@ static int64_t contract_flops(const node *n) {
 static keel_tensor *contract_expand(rewrite *r, const node *n) {
     const contract_attributes *a = n->attributes;
     keel_tensor *x = rewritten(r, n->in[0]), *filter = rewritten(r, n->in[1]);
-    if (r->precision == PRECISION_FP32 && a->direction == FORWARD &&
+    if (r->precision == PRECISION_FP32 && !r->for_vendor && a->direction == FORWARD &&
         winograd_pays(a->x, a->filter, a->window, r->training))
         return op_winograd(r->target, x, filter);
     return GRAPH_ADD(r->target, n->op, a, x, filter);

@@ -11,8 +11,10 @@ enum { DEFAULT_GROUP = 128 };
 static keel_status build_training(executor *e, const executor_options *options, keel_error *error) {
     group_graph *graph = &e->graphs[RUN_TRAIN];
     rate_factors factors = {options->run.rate_factors, options->run.rate_factor_count};
-    graph->rewrite =
-        (rewrite){.training = true, .precision = options->precision, .factors = factors};
+    graph->rewrite = (rewrite){.training = true,
+                               .for_vendor = team_vendor(e->team),
+                               .precision = options->precision,
+                               .factors = factors};
     TRY(graph_rewrite(&graph->rewrite, e->source, error));
     TRY(totals_build(&e->totals, &graph->rewrite, options, error));
     graph->outputs = e->totals.outputs.items;
@@ -44,6 +46,7 @@ static void count_graphs(executor *e) {
 }
 
 static keel_status build(executor *e, const executor_options *options, keel_error *error) {
+    e->graphs[RUN_EVALUATE].rewrite.for_vendor = team_vendor(e->team);
     TRY(graph_rewrite(&e->graphs[RUN_EVALUATE].rewrite, e->source, error));
     if (e->trains) TRY(build_training(e, options, error));
     TRY(declare_state(e, error));

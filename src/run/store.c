@@ -32,13 +32,13 @@ struct keel_store {
     bool has_new_programs; /* since the budget was last checked */
 };
 
-keel_status store_create(keel_store_options options, cluster *c, keel_store **store,
-                         keel_error *error) {
+keel_status store_create(keel_store_options options, engine_choice engine, cluster *c,
+                         keel_store **store, keel_error *error) {
     keel_store *made = calloc(1, sizeof *made);
     if (!made) return fail_memory(error);
     made->seed = options.seed;
     made->budget = (memory_budget){options.memory, options.memory};
-    keel_status status = team_open(&made->team, options, c, error);
+    keel_status status = team_open(&made->team, options, engine, c, error);
     if (status == KEEL_OK)
         *store = made;
     else

@@ -11,8 +11,8 @@
 
 /* With a cluster, which must outlive the store, all ranks make the same calls to it and to its
  * executors, apart from reading it. */
-keel_status store_create(keel_store_options options, cluster *c, keel_store **store,
-                         keel_error *error);
+keel_status store_create(keel_store_options options, engine_choice engine, cluster *c,
+                         keel_store **store, keel_error *error);
 void store_destroy(keel_store *store);
 
 /* This process's devices, like "cpu (avx512, 2 threads)". */

@@ -9,11 +9,12 @@ static keel_status number_members(team *t, keel_error *error) {
     return KEEL_OK;
 }
 
-keel_status team_open(team *t, keel_store_options options, cluster *c, keel_error *error) {
+keel_status team_open(team *t, keel_store_options options, engine_choice engine, cluster *c,
+                      keel_error *error) {
     cluster_place place = cluster_place_of(c);
     *t = (team){.cluster = c, .rank = place.rank, .ranks = place.ranks};
     TRY(devices_open(&(device_request){options.device, options.threads, place.local_rank,
-                                       place.local_ranks, place.cores},
+                                       place.local_ranks, place.cores, engine},
                      &t->devices, error));
     size_t count = (size_t)t->devices.count;
     t->first_members = ARENA_NEW(&t->memory, int, (size_t)t->ranks + 1);

@@ -26,8 +26,14 @@ typedef struct team {
 } team;
 
 /* Start from {0}, and close it even after a failure. With a cluster, all ranks call this. */
-keel_status team_open(team *t, keel_store_options options, cluster *c, keel_error *error);
+keel_status team_open(team *t, keel_store_options options, engine_choice engine, cluster *c,
+                      keel_error *error);
 void team_close(team *t);
+
+/* The library that has all its devices' contractions, or NULL. */
+static inline const char *team_vendor(const team *t) {
+    return t->devices.at[0]->vendor;
+}
 
 /* What falls to a replica, and to all of a rank's, when `count` things are shared out. */
 share replica_share(const team *t, int replica, int64_t count);

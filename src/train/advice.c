@@ -38,6 +38,8 @@ static double lower_rate(const recipe *r) {
 }
 
 void advise_after_fault(const job *j, run_folder *folder, const progress *done, keel_error *error) {
+    if (j->recipe.engine == ENGINE_VENDOR)
+        error_append(error, "\nthe run uses a vendor's kernels; --engine own would rule them out");
     if (done->steps == 0 && store_check_sound(j->net.store, NULL) == KEEL_OK) {
         error_append(error, "\nno update had been made, so the rate is not the cause: check the "
                             "input, the layers and any --weights");

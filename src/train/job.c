@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/rewrite.h"
+#include "train/engine.h"
 #include "train/ranks.h"
 #include "train/staffing.h"
 
@@ -203,6 +204,7 @@ keel_status job_check_budget(const job *j, keel_error *error) {
 }
 
 keel_status job_reserve(job *j, keel_error *error) {
+    TRY(engine_check(j->net.store, j->report, error));
     TRY(network_reserve(&j->net, error));
     TRY(state_file_load_some(j->net.store, &j->start.tensors, j->start_tensors.items,
                              j->start_tensors.count, error));

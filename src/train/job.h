@@ -42,7 +42,7 @@ keel_status job_plan(job *j, keel_error *error);
 /* Has the task warn of what the planned network cannot learn: see review_data. */
 keel_status job_review_data(const job *j, json_t *result, strbuf *text, keel_error *error);
 keel_status job_check_budget(const job *j, keel_error *error);
-/* Allocates the plan and loads the starting weights. */
+/* Checks any vendor's kernels, allocates the plan and loads the starting weights. */
 keel_status job_reserve(job *j, keel_error *error);
 /* Drops the network, so that job_plan() can build another on the same data. */
 keel_status job_start_over(job *j, keel_error *error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/machine.h"
+#include "train/engine.h"
 #include "train/profiling.h"
 #include "train/state_file.h"
 
@@ -48,18 +49,20 @@ memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_b
                   {"checkpoints", file_bytes(n->store, header_bytes), NULL},
                   {"process", PROCESS_BYTES + n->graph->memory.bytes, NULL}},
         .held = data ? data->bytes : 0,
+        .passing = engine_check_bytes(n->store),
         .store = n->store,
     };
+}
+
+static uint64_t excess(uint64_t bytes, uint64_t over) {
+    return bytes > over ? bytes - over : 0;
 }
 
 void memory_plan_add_profile(memory_plan *plan) {
     plan->kinds[PROCESS_KIND].bytes += profiling_bytes();
     plan->kinds[PROCESS_KIND].lowered_by = "no --profile";
-    if (store_team(plan->store)->work[0].device->calls->measure) plan->passing = MEASURING_BYTES;
-}
-
-static uint64_t excess(uint64_t bytes, uint64_t over) {
-    return bytes > over ? bytes - over : 0;
+    if (store_team(plan->store)->work[0].device->calls->measure)
+        plan->passing += excess(MEASURING_BYTES, plan->passing);
 }
 
 static gpu_plan engine_at(keel_store *store, memory_limits limits, int where) {

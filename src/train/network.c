@@ -82,7 +82,8 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
     keel_store_options devices = {.seed = training ? training->seed : 0,
                                   .device = place.options->device,
                                   .threads = (int)place.options->threads};
-    TRY(store_create(devices, place.cluster, &n->store, error));
+    TRY(store_create(devices, training ? training->engine : ENGINE_OWN, place.cluster, &n->store,
+                     error));
     const team *t = store_team(n->store);
     n->group = settings.run.group;
     n->chunk *= t->members;

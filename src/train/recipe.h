@@ -12,6 +12,7 @@
 #include "base/strbuf.h"
 #include "boxes/nms.h"
 #include "data/options.h"
+#include "device/choice.h"
 #include "keel/run.h"
 #include "kernels/precision.h"
 #include "models/builtin.h"
@@ -61,6 +62,7 @@ typedef struct recipe {
     const char *weights; /* what to start from, or NULL */
     bool balance;
     uint64_t seed;
+    engine_choice engine;
 
     /* Valid after recipe_resolve(). */
     model model;

@@ -13,6 +13,7 @@ enum { MAX_BATCH = 1 << 24 };
 static const char *const task_names[] = {"auto", "classify", "regress", "detect", "segment", NULL};
 const char *const header_names[] = {"auto", "yes", "no", NULL};
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
+static const char *const engine_names[] = {"own", "vendor", NULL};
 static const char *const filter_names[] = {"bilinear", "bicubic", NULL};
 static const char *const order_names[] = {"rgb", "bgr", NULL};
 static const char *const precision_names[] = {"fp32", "bf16", NULL};
@@ -225,6 +226,9 @@ const recipe_key recipe_keys[] = {
     {{KEY("seed", field_integer, seed)},
      "decides the first weights, shuffling, augmentation and dropout",
      .argument = "N"},
+    {{KEY("engine", field_choice, engine), .choices = engine_names},
+     "own, or vendor: with oneDNN, and so not reproducible",
+     .argument = "NAME"},
     {{KEY("label_smoothing", field_real, label_smoothing), BELOW_ONE},
      .comment = "the share of each label that is spread over all classes"},
 

@@ -27,6 +27,7 @@ static void format_device(const surveyed_device *d, strbuf *text) {
     strbuf_format(text, "\n  exact    %s%s\n", d->problem ? "no: " : "yes",
                   d->problem ? d->problem : "");
     strbuf_format(text, "  auto     %s\n", d->automatic ? "yes" : "no");
+    if (d->vendor) strbuf_format(text, "  vendor   %s\n", d->vendor);
 }
 
 static keel_status print_survey(const device_survey *survey, reporter *report, keel_error *error) {
@@ -51,14 +52,15 @@ static json_t *bytes_to_json(uint64_t bytes) {
 
 static json_t *device_to_json(const surveyed_device *d) {
     // clang-format off
-    return json_pack("{s:s, s:o, s:o, s:o, s:b, s:o, s:b}",
+    return json_pack("{s:s, s:o, s:o, s:o, s:b, s:o, s:b, s:s?}",
                      "name", d->name,
                      "description", words_to_json(d->description),
                      "total_bytes", bytes_to_json(d->total_bytes),
                      "free_bytes", bytes_to_json(d->free_bytes),
                      "exact", !d->problem,
                      "problem", words_to_json(d->problem),
-                     "auto", d->automatic);
+                     "auto", d->automatic,
+                     "vendor", d->vendor);
     // clang-format on
 }
 

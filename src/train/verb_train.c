@@ -3,6 +3,7 @@
 
 #include "base/machine.h"
 #include "base/text.h"
+#include "train/engine.h"
 #include "train/loop.h"
 #include "train/output.h"
 #include "train/profiling.h"
@@ -190,6 +191,7 @@ static void announce(const training *t) {
                   job_parameters(j), show_bytes(j->plan.total).text, strbuf_text(&devices));
     strbuf_free(&devices);
     memory_plan_announce(&j->plan, j->report);
+    engine_announce(r, j->report);
     report_notice(j->report,
                   "training in %s: --epochs %" PRId64 " (%" PRId64 " steps each), --batch %" PRId64
                   ", --lr %s",
@@ -231,7 +233,8 @@ static keel_status print_summary(const training *t, const outcome *last, const c
         strbuf_format(&text, "speed        %.*f samples/s\n", last->samples_per_second < 100,
                       last->samples_per_second);
     strbuf_format(&text, "batches      %s\n", show_hash(done->batches_hash).text);
-    strbuf_format(&text, "fingerprint  %s\n", fingerprint);
+    strbuf_format(&text, "fingerprint  %s%s\n", fingerprint,
+                  t->job.recipe.engine == ENGINE_OWN ? "" : " (not reproducible)");
     return output_text(t->job.report, &text, error);
 }
 
@@ -243,7 +246,7 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
     TRY(store_fingerprint(j->net.store, &hash, error));
     short_text fingerprint = show_hash(hash);
     // clang-format off
-    *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:s, s:f, s:I, s:I, s:o}",
+    *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:s, s:f, s:I, s:I, s:b, s:o}",
                         "steps", (json_int_t)t->done.steps,
                         "loss", mean_loss(t->done.train),
                         "metrics", metrics_to_json(j->net.task, last->val),
@@ -253,6 +256,7 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
                         "samples_per_second", last->samples_per_second,
                         "planned_bytes", (json_int_t)j->plan.total,
                         "peak_bytes", (json_int_t)machine_peak_bytes(),
+                        "reproducible", j->recipe.engine == ENGINE_OWN,
                         "run", t->folder.path ? json_string_nocheck(t->folder.path) : json_null());
     // clang-format on
     if (!*result) return fail_memory(error);

@@ -169,6 +169,11 @@ static keel_status locate_difference(verifier *v, json_t **result, keel_error *e
 static keel_status verify(verifier *v, json_t **result, keel_error *error) {
     TRY(job_read_recipe(&v->job, error));
     TRY(job_resolve(&v->job, NEEDS_ALL, error));
+    if (v->job.recipe.engine == ENGINE_VENDOR)
+        return fail(error, KEEL_EINPUT,
+                    "`keel verify` compares bits, which the engine `vendor` does not keep; `keel "
+                    "train` checks its kernels before the first step\n"
+                    "To verify the devices with Keel's own kernels, give --engine own.");
     TRY(choose_devices(v, error));
     TRY(job_load_data(&v->job, NULL, error));
     for (short_text wanted = {0}; v->agreeing < v->count; v->agreeing++) {

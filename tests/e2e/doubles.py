@@ -1,4 +1,4 @@
-"""The command, run on a stand-in for a GPU driver's library: see tests/doubles."""
+"""The command, run on a stand-in for a GPU driver's library or oneDNN: see tests/doubles."""
 
 import re
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from helpers import Keel
 ABSENCE = {
     "cuda": "the CUDA toolkit is not installed",
     "opencl": "OpenCL's headers and loader are not installed",
+    "onednn": "the tests' stand-ins have not been built",
 }
 
 
@@ -36,6 +37,6 @@ class Double:
 
 def find_double(keel, driver):
     folder = Path(keel.program[0]).parent / "doubles" / driver
-    if not any(folder.glob("lib*.so.1")):
+    if not any(folder.glob("lib*.so.[13]")):
         pytest.skip(ABSENCE[driver])
     return Double(keel, driver, folder)

@@ -35,7 +35,7 @@ def test_a_table_is_classified(keel):
     result = keel.json("train", *MLP, "--val", "val.csv", "--batch", 16, "--lr", 0.02)
     assert list(result) == [
         *["steps", "loss", "metrics", "best_metrics", "fingerprint", "batches_fingerprint"],
-        *["samples_per_second", "planned_bytes", "peak_bytes", "run"],
+        *["samples_per_second", "planned_bytes", "peak_bytes", "reproducible", "run"],
     ]
     assert result["best_metrics"]["accuracy"] >= result["metrics"]["accuracy"] >= 0.95
     assert result["loss"] < 0.1

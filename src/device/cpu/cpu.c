@@ -156,13 +156,8 @@ static keel_status prove_pairs(cpu_device *cpu, keel_error *error) {
     return KEEL_OK;
 }
 
-keel_status cpu_open(int threads, device **d, keel_error *error) {
-    const cpu_isa *isa;
-    TRY(isa_choose(machine_variable("KEEL_ISA"), &isa, error));
-    return cpu_open_with(isa, threads, d, error);
-}
-
-keel_status cpu_open_with(const cpu_isa *isa, int threads, device **d, keel_error *error) {
+static keel_status open_device(const cpu_isa *isa, thread_lender lender, int threads, device **d,
+                               keel_error *error) {
     static const device_calls calls = {
         HOST_CALLS,
         .working_bytes = working_bytes,
@@ -175,11 +170,27 @@ keel_status cpu_open_with(const cpu_isa *isa, int threads, device **d, keel_erro
     if (!cpu) return fail_memory(error);
     *cpu = (cpu_device){.base = {.calls = &calls, .name = {"cpu"}}, .isa = isa, .threads = threads};
     describe(cpu, "");
-    keel_status status = pool_create(threads, machine_processors(), &cpu->pool, error);
+    keel_status status = lender.lend
+                             ? pool_borrow(threads, lender, &cpu->pool, error)
+                             : pool_create(threads, machine_processors(), &cpu->pool, error);
     if (status == KEEL_OK && isa->without_pairs) status = prove_pairs(cpu, error);
     if (status == KEEL_OK)
         *d = &cpu->base;
     else
         close_device(&cpu->base);
     return status;
+}
+
+keel_status cpu_open(int threads, device **d, keel_error *error) {
+    return cpu_open_borrowing((thread_lender){0}, threads, d, error);
+}
+
+keel_status cpu_open_borrowing(thread_lender lender, int threads, device **d, keel_error *error) {
+    const cpu_isa *isa;
+    TRY(isa_choose(machine_variable("KEEL_ISA"), &isa, error));
+    return open_device(isa, lender, threads, d, error);
+}
+
+keel_status cpu_open_with(const cpu_isa *isa, int threads, device **d, keel_error *error) {
+    return open_device(isa, (thread_lender){0}, threads, d, error);
 }

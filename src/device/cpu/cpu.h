@@ -3,10 +3,13 @@
 #ifndef KEEL_DEVICE_CPU_CPU_H
 #define KEEL_DEVICE_CPU_CPU_H
 
+#include "base/pool.h"
 #include "device/cpu/isa.h"
 #include "device/device.h"
 
 keel_status cpu_open(int threads, device **d, keel_error *error);
+/* On another library's threads. */
+keel_status cpu_open_borrowing(thread_lender lender, int threads, device **d, keel_error *error);
 /* With an instruction set that the caller knows the processor to have. */
 keel_status cpu_open_with(const cpu_isa *isa, int threads, device **d, keel_error *error);
 
