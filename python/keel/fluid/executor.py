@@ -184,8 +184,10 @@ class Executor:
         )
         try:
             found = (scope or global_scope())._native.run(program._native(), options, values, names)
-        except OutOfMemoryError as refusal:
-            raise OutOfMemoryError(
+        except (OutOfMemoryError, InputError) as refusal:
+            if isinstance(refusal, InputError) and "cut into groups" not in str(refusal):
+                raise
+            raise type(refusal)(
                 f"{refusal}\nWith the script as it is, keel-paddle --group N works through each "
                 "batch N samples at a time, --memory sets the budget and --device the devices."
             ) from None

@@ -386,9 +386,7 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
 def set_flags(flags: Mapping[str, object]) -> None:
     """Takes those for Paddle's allocator, which Keel's plan replaces."""
     for name in flags:
-        if not re.fullmatch(
-            r"FLAGS_(\w*memory\w*|eager_delete_tensor_gb|allocator_strategy)", name
-        ):
+        if not re.search("memory|eager_delete|allocator", name):
             raise unsupported(name)
 
 

@@ -154,6 +154,7 @@ static void build_resize(builder *b) {
 
 const fluid_op image_ops[] = {
     {"pool2d", build_pool, 0},
+    {"max_pool2d_with_index", build_pool, 0},
     {"bilinear_interp", build_resize, KEEL_BILINEAR},
     {"bilinear_interp_v2", build_resize, KEEL_BILINEAR | SECOND_VERSION},
     {"nearest_interp", build_resize, KEEL_NEAREST},

@@ -230,9 +230,11 @@ def adaptive_pool2d(
 ) -> Variable:
     one_of("adaptive_pool2d", "pool_type", pool_type, "max", "avg")
     only("adaptive_pool2d", require_index=(require_index, False))
-    layer = Layer("max_pool2d_with_index" if pool_type == "max" else "pool2d", name)
-    sides = pair(pool_size, "pool_size")
-    return layer.op("pool2d", {"X": input}, pooling_type=pool_type, ksize=sides, adaptive=True)
+    op, outputs = ("pool2d", ["Out"])
+    if pool_type == "max":
+        op, outputs = "max_pool2d_with_index", ["Out", "Mask"]
+    attrs = {"pooling_type": pool_type, "ksize": pair(pool_size, "pool_size"), "adaptive": True}
+    return Layer(op, name).ops(op, {"X": input}, outputs, **attrs)[0]
 
 
 def batch_norm(

@@ -6,7 +6,7 @@ Here and elsewhere, `use_cudnn` and `use_mkldnn` are taken and change nothing.
 from typing import Protocol
 
 from keel.fluid._layer import Layer
-from keel.fluid._refusals import any_layer
+from keel.fluid._refusals import any_layer, only
 from keel.fluid.framework import Variable
 
 __getattr__ = any_layer
@@ -102,6 +102,7 @@ def relu6(
 
 
 def swish(x: Variable, beta: float = 1.0, name: str | None = None) -> Variable:
+    only("swish", beta=(beta, 1.0))  # Fluid takes another beta, and then ignores it
     return _map("swish", x, name, beta=beta)
 
 
