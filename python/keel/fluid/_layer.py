@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from keel._errors import InputError
 from keel.fluid import unique_name
-from keel.fluid._refusals import unsupported
-from keel.fluid._types import DType, var_type
+from keel.fluid._refusals import only, unsupported
+from keel.fluid._types import NUMPY_TYPES, DType, var_type
 from keel.fluid.framework import (
     Parameter,
     Slots,
@@ -85,8 +85,7 @@ class Layer:
         attr = to_param_attr(given)
         if attr is None:
             raise unsupported(f"{self.kind} with {'bias' if is_bias else 'param'}_attr=False")
-        if var_type(dtype) != var_type("float32"):
-            raise unsupported(f"{self.kind} with parameters of {dtype}, only of float32")
+        only(self.kind, dtype=(NUMPY_TYPES[var_type(dtype)].name, "float32"))
         name = attr.name or unique_name.generate(f"{self.name}.{'b' if is_bias else 'w'}")
         parameter = Parameter(self.block, name, shape, dtype, attr)
         if any(size < 1 for size in parameter.shape):
