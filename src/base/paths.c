@@ -19,6 +19,12 @@ static int folder_length(const char *path) {
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
+char *path_folder(arena *a, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? arena_format(a, "%.*s", (int)max_i64(slash - path, 1), path)
+                 : arena_text(a, ".");
+}
+
 char *path_beside(arena *a, const char *holder, const char *path) {
     return arena_format(a, "%.*s%s", path[0] == '/' ? 0 : folder_length(holder), holder, path);
 }

@@ -6,6 +6,8 @@
 
 /* In any letter case. */
 bool has_suffix(const char *path, const char *suffix);
+/* The folder that a file is in. */
+char *path_folder(arena *a, const char *path);
 /* `path` from the folder of the file `holder`, unless it is absolute. */
 char *path_beside(arena *a, const char *holder, const char *path);
 /* Where `path` leads when it is written in the file `holder` (NULL for the command line). "~/" is

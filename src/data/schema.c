@@ -14,7 +14,7 @@ static const char *const role_names[] = {[COLUMN_NUMBER] = "number",
 static const char *const numbering_names[] = {
     [CLASSES_NAMED] = "names", [CLASSES_FROM_0] = "from 0", [CLASSES_FROM_1] = "from 1"};
 static const char *const filter_names[] = {
-    [FILTER_BILINEAR] = "bilinear", [FILTER_BICUBIC] = "bicubic"};
+    [FILTER_BILINEAR] = "bilinear", [FILTER_BICUBIC] = "bicubic", [FILTER_LANCZOS] = "lanczos"};
 static const char *const order_names[] = {[CHANNELS_RGB] = "rgb", [CHANNELS_BGR] = "bgr"};
 
 const image_preparation usual_preparation = {.size = {224, 224},

@@ -325,7 +325,7 @@ static keel_status save(paddle_writer *w, const exported_model *e, const char *f
                         keel_error *error) {
     arena *a = &w->program.memory;
     const char *program = path_join(a, folder, "__model__"),
-               *notes = path_join(a, folder, "keel.json");
+               *notes = path_join(a, folder, PADDLE_NOTES);
     paddle_storage parameters = {path_join(a, folder, "__params__"), .combined = true};
     if (a->failed) return fail_memory(error);
     TRY(paddle_tensors_save(parameters, w->parameters.items, w->parameters.count, error));

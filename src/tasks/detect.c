@@ -4,6 +4,8 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "boxes/detector.h"
 #include "image/drawing.h"
@@ -46,6 +48,7 @@ enum { FIELDS = COUNT(field_names) };
 typedef struct box_reader {
     const data_schema *schema;
     detector *detector;
+    detection *listed; /* in its place, if the network lists its boxes */
     const detection *found;
     size_t count;
     prediction_field *fields;
@@ -63,21 +66,24 @@ static short_text field_name(size_t index) {
 }
 
 static size_t most_fields(const task_setup *setup) {
+    if (!setup->priors) return setup->nms.keep * FIELDS;
     return most_detections(setup->nms, setup->priors->count, setup->schema->class_count) * FIELDS;
 }
 
 static size_t reader_bytes(const task_setup *setup, size_t top) {
     (void)top;
-    return sizeof(box_reader) + most_fields(setup) * sizeof(prediction_field) +
-           detector_bytes(setup->priors->count, setup->schema->class_count, setup->nms);
+    size_t bytes = sizeof(box_reader) + most_fields(setup) * sizeof(prediction_field);
+    if (!setup->priors) return bytes + setup->nms.keep * sizeof(detection);
+    return bytes + detector_bytes(setup->priors->count, setup->schema->class_count, setup->nms);
 }
 
 static void *create_reader(arena *a, const task_setup *setup, size_t top) {
     (void)top;
-    box_reader r = {.schema = setup->schema,
-                    .detector =
-                        detector_create(a, setup->priors, setup->schema->class_count, setup->nms),
-                    .fields = ARENA_NEW(a, prediction_field, most_fields(setup))};
+    box_reader r = {setup->schema, .fields = ARENA_NEW(a, prediction_field, most_fields(setup))};
+    if (setup->priors)
+        r.detector = detector_create(a, setup->priors, setup->schema->class_count, setup->nms);
+    else
+        r.listed = ARENA_NEW(a, detection, setup->nms.keep);
     return a->failed ? NULL : arena_copy(a, &r, sizeof r);
 }
 
@@ -86,10 +92,33 @@ static prediction_field edge_field(float share, int pixels) {
     return (prediction_field){.number = round((double)share * pixels * 100) / 100, .digits = 7};
 }
 
+static int compare_scores(const void *first, const void *second) {
+    const detection *a = first, *b = second;
+    if (a->score != b->score) return a->score < b->score ? 1 : -1;
+    return a->label != b->label ? a->label - b->label : memcmp(&a->box, &b->box, sizeof a->box);
+}
+
+/* Leaves the list as detector_find() would. */
+static void take_list(box_reader *r, const float *outputs) {
+    r->found = r->listed;
+    r->count = 0;
+    for (size_t i = 0; i < (size_t)outputs[0]; i++) {
+        const float *row = outputs + box_list_floats(i);
+        box edges = box_clipped((box){row[2], row[3], row[4], row[5]});
+        if (!box_is_empty(edges))
+            r->listed[r->count++] = (detection){edges, (int32_t)row[0], row[1]};
+    }
+    qsort(r->listed, r->count, sizeof *r->listed, compare_scores);
+}
+
 static prediction read_boxes(void *reader, const float *outputs, image_size photo) {
     box_reader *r = reader;
-    detector_read(r->detector, outputs);
-    r->found = detector_find(r->detector, &r->count);
+    if (r->detector) {
+        detector_read(r->detector, outputs);
+        r->found = detector_find(r->detector, &r->count);
+    } else {
+        take_list(r, outputs);
+    }
     prediction_field *next = r->fields;
     for (const detection *d = r->found; d < r->found + r->count; d++) {
         *next++ = (prediction_field){.text = r->schema->classes[d->label]};

@@ -4,6 +4,14 @@
 
 #include "tasks/task.h"
 
+/* A network that does its own NMS has no priors in its setup. Its outputs for a photo are a count
+ * of up to `nms.keep` rows, and then the rows: a class, a score and a box. */
+enum { BOX_ROW = 6 };
+
+static inline size_t box_list_floats(size_t rows) {
+    return 1 + rows * BOX_ROW;
+}
+
 /* ---- detect_scoring.c ---- */
 
 size_t box_scorer_bytes(const task_setup *setup, const sample_set *set);

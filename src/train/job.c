@@ -23,7 +23,7 @@ keel_status job_read_recipe(job *j, keel_error *error) {
 }
 
 static keel_status open_start(job *j, keel_error *error) {
-    if (!j->recipe.weights || j->start.tensors.path) return KEEL_OK;
+    if (!j->recipe.weights || weights_are_open(&j->start)) return KEEL_OK;
     return weights_source_open(&j->start, j->recipe.weights, j->recipe.said.model, j->report,
                                error);
 }
@@ -153,6 +153,7 @@ static keel_status plan_network(job *j, int threads, keel_error *error) {
     for (size_t i = 0; i < j->description.count; i++)
         header_bytes += strlen(j->description.notes[i].value);
     j->plan = plan_memory(&j->net, j->data, header_bytes);
+    memory_plan_add_start(&j->plan, paddle_weights_bytes(&j->start.paddle));
     if (j->options->profile) memory_plan_add_profile(&j->plan);
     return memory_plan_fit(&j->plan, j->options->memory, error);
 }
@@ -183,6 +184,7 @@ keel_status job_plan(job *j, keel_error *error) {
     TRY(describe_weights(&j->memory, m, schema, j->recipe.nms, &j->description, error));
     TRY(plan_with_threads_that_fit(j, error));
     TRY(graph_summarize(&j->memory, j->net.graph, &j->layers, error));
+    if (j->start.paddle.path) TRY(paddle_weights_match(&j->start.paddle, &j->net, m, error));
     if (j->start.tensors.path)
         TRY(warm_start_match(&j->memory, &j->start, j->net.store, m, schema, j->report,
                              &j->start_tensors, error));
@@ -208,6 +210,7 @@ keel_status job_reserve(job *j, keel_error *error) {
     TRY(network_reserve(&j->net, error));
     TRY(state_file_load_some(j->net.store, &j->start.tensors, j->start_tensors.items,
                              j->start_tensors.count, error));
+    TRY(paddle_weights_load(&j->start.paddle, j->net.store, error));
     weights_file_close(&j->start);
     return KEEL_OK;
 }

@@ -58,6 +58,17 @@ static uint64_t excess(uint64_t bytes, uint64_t over) {
     return bytes > over ? bytes - over : 0;
 }
 
+memory_plan plan_memory_around(keel_store *store, uint64_t bytes, uint64_t header_bytes) {
+    memory_plan plan = {.store = store};
+    plan.kinds[PROCESS_KIND].bytes = PROCESS_BYTES + bytes + file_bytes(store, header_bytes);
+    return plan;
+}
+
+void memory_plan_add_start(memory_plan *plan, uint64_t bytes) {
+    plan->kinds[PROCESS_KIND].bytes += bytes;
+    plan->held += bytes;
+}
+
 void memory_plan_add_profile(memory_plan *plan) {
     plan->kinds[PROCESS_KIND].bytes += profiling_bytes();
     plan->kinds[PROCESS_KIND].lowered_by = "no --profile";

@@ -38,6 +38,10 @@ typedef struct memory_plan {
  * NULL when samples are streamed. `header_bytes` is the size of the header of the weights that
  * the job reads, and of the metadata in those that it writes. */
 memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_bytes);
+/* The same for a store that no network stands behind. The caller holds `bytes` besides. */
+memory_plan plan_memory_around(keel_store *store, uint64_t bytes, uint64_t header_bytes);
+/* Adds starting weights that are in memory already. */
+void memory_plan_add_start(memory_plan *plan, uint64_t bytes);
 /* Adds what --profile takes. */
 void memory_plan_add_profile(memory_plan *plan);
 /* Completes the plan: gives the engine what is left of the budget and of the memory that is free,

@@ -9,6 +9,10 @@
 /* Chunks change no result. These keep the device busy, and very wide samples within reason. */
 enum { MAX_CHUNK = 128, MAX_CHUNK_FEATURES = 1 << 20 };
 
+int64_t network_chunk_for(size_t features) {
+    return min_i64(MAX_CHUNK, ceil_div(MAX_CHUNK_FEATURES, (int64_t)features));
+}
+
 size_t sample_elements(const keel_tensor *tensor) {
     keel_shape shape = keel_shape_of(tensor);
     size_t count = 1;
@@ -69,8 +73,7 @@ keel_status network_create(network *n, const model *m, const data_schema *schema
                    .graph = keel_graph_create(),
                    .report = place.report};
     n->chunk = training ? min_i64(training->group, training->batch)
-                        : min_i64(MAX_CHUNK,
-                                  ceil_div(MAX_CHUNK_FEATURES, (int64_t)schema_features(schema)));
+                        : network_chunk_for(schema_features(schema));
     keel_tensor *features = add_input(n, "features", KEEL_F32, schema->shape);
     TRY(keel_graph_check(n->graph, error));
     TRY(model_build(m, n->graph, features, n->task->output_count(schema), &n->output, error));

@@ -70,6 +70,8 @@ keel_status network_load(const network *n, int64_t first, int64_t count, feed_ar
                          keel_error *error);
 /* Names the arrays that the executor has for a training batch's inputs. */
 feed_arrays network_arrays(const network *n, void *const *data);
+/* How many samples of so many features a device infers at a time. */
+int64_t network_chunk_for(size_t features);
 /* How many elements one sample has of an input or the output. */
 size_t sample_elements(const keel_tensor *tensor);
 /* Computes `outputs` for the current chunk, which has `count` samples. */

@@ -35,8 +35,8 @@ static const option_spec *find_option(verb v, const char *name) {
 }
 
 static const recipe_key *find_key_option(verb v, const char *name) {
-    for (const recipe_key *key = recipe_keys; verb_specs[v].takes_recipe && key->field.name; key++)
-        if (key->argument && strcmp(recipe_key_option(key).text, name) == 0) return key;
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        if (key_serves(key, v) && strcmp(recipe_key_option(key).text, name) == 0) return key;
     return NULL;
 }
 
@@ -82,11 +82,10 @@ static const char *nearest_option(command_line *c, const char *name) {
     suggestion_offer(&nearest, "help", "help");
     for (const option_spec *spec = option_specs; spec->field.name; spec++)
         if (option_serves(spec, v)) field_suggest(&nearest, &spec->field);
-    if (verb_specs[v].takes_recipe) {
-        suggestion_offer(&nearest, "set", "set");
-        for (const recipe_key *key = recipe_keys; key->field.name; key++)
+    if (verb_specs[v].takes_recipe || v == VERB_PREDICT) suggestion_offer(&nearest, "set", "set");
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        if (verb_specs[v].takes_recipe || (v == VERB_PREDICT && key->for_predict))
             field_suggest(&nearest, &key->field);
-    }
     if (!nearest.best) return NULL;
     const recipe_key *key = recipe_key_find(nearest.best);
     if (key && !key->argument)
@@ -130,7 +129,7 @@ static void take_option(command_line *c, const char *argument) {
     } else if (key) {
         if (!take_value(c, &t, key->argument)) return;
         add_override(c, (recipe_override){t.spelling, key->field.name, t.value}, key->accumulates);
-    } else if (verb_specs[v].takes_recipe && strcmp(name, "set") == 0) {
+    } else if ((verb_specs[v].takes_recipe || v == VERB_PREDICT) && strcmp(name, "set") == 0) {
         take_set(c, &t);
     } else {
         reject_option(c, &t);

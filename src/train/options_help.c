@@ -11,6 +11,13 @@ static void append_option(strbuf *text, const char *name, const char *argument,
     strbuf_format(text, "  --%s %-*s %s\n", name, rest, argument, comment);
 }
 
+static void append_key_options(verb v, const char *others, strbuf *text) {
+    for (const recipe_key *key = recipe_keys; key->field.name; key++)
+        if (key_serves(key, v))
+            append_option(text, recipe_key_option(key).text, key->argument, key->comment);
+    append_option(text, "set", "KEY=VALUE", others);
+}
+
 static void append_overview(strbuf *text) {
     strbuf_format(text, "Keel trains neural networks, with the same bits on every machine.\n\n"
                         "Usage: keel VERB [arguments]\n\n");
@@ -33,14 +40,16 @@ void options_help(verb v, strbuf *text) {
                   spec->name, spec->operands, spec->details);
     if (spec->takes_recipe) {
         strbuf_format(text, "\nOptions that decide the result:\n");
-        for (const recipe_key *key = recipe_keys; key->field.name; key++)
-            if (key->argument)
-                append_option(text, recipe_key_option(key).text, key->argument, key->comment);
-        append_option(text, "set", "KEY=VALUE", "any key of the recipe; `keel recipe` prints them");
+        append_key_options(v, "any key of the recipe; `keel recipe` prints them", text);
     }
     strbuf_format(text, "\n%s:\n", spec->takes_recipe ? "Options that never change it" : "Options");
     for (const option_spec *option = option_specs; option->field.name; option++)
         if (option_serves(option, v))
             append_option(text, option->field.name, option->argument, option->comment);
+    if (v == VERB_PREDICT) {
+        strbuf_format(text,
+                      "\nA Paddle model holds no preprocessing. These correct Keel's guesses:\n");
+        append_key_options(v, "crop_share, filter, channel_order, mean or scale", text);
+    }
     strbuf_format(text, "\nExample:\n  %s\n", spec->example);
 }

@@ -24,7 +24,8 @@ const verb_spec verb_specs[VERB_COUNT] = {
                    "keel eval runs/1 --data test.csv", .takes_recipe = false},
     [VERB_PREDICT] =
         {"predict", "RUN INPUT... [options]", "write a prediction for each input",
-         "RUN is a weights file, or a run's folder: its best weights, else its latest.",
+         "RUN is a weights file, or a run's folder: its best weights, else its latest.\n"
+         "It may also be a Paddle inference model.",
          "keel predict runs/1 new.csv --keep id --out predictions.csv", .takes_recipe = false},
     [VERB_EXPORT] = {"export", "RUN --format onnx|paddle --out PATH",
                      "write a trained model for another framework",

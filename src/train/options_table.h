@@ -3,6 +3,7 @@
 #define KEEL_TRAIN_OPTIONS_TABLE_H
 
 #include "train/options.h"
+#include "train/recipe_keys.h"
 
 typedef struct verb_spec {
     const char *name;
@@ -26,6 +27,11 @@ extern const option_spec option_specs[];
 
 static inline bool option_serves(const option_spec *spec, verb v) {
     return (spec->verbs >> v & 1U) != 0;
+}
+
+/* Whether the key is one of the verb's options. */
+static inline bool key_serves(const recipe_key *key, verb v) {
+    return key->argument && (verb_specs[v].takes_recipe || (v == VERB_PREDICT && key->for_predict));
 }
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "train/preparation.h"
 #include "train/recipe_keys.h"
 
 /* For the default, cosine, schedule, whose mean rate is half of these. */
@@ -66,12 +67,6 @@ static void default_training(arena *a, const recipe *r, const training_defaults 
     if (t->head_factor > 0) default_head_rate(a, r, t->head_factor, d);
 }
 
-static void swap_ends(float channels[IMAGE_CHANNELS]) {
-    float first = channels[0];
-    channels[0] = channels[IMAGE_CHANNELS - 1];
-    channels[IMAGE_CHANNELS - 1] = first;
-}
-
 /* The head alone tells a model's task and priors. NULL if there is no model. */
 static const layer *find_head(setting_reader *reader, const recipe *r) {
     model m = {.layers = r->said.layers};
@@ -89,10 +84,7 @@ static image_preparation default_preparation(const recipe *r, const image_prepar
     if (!inherited || p.size.width == 0 || p.stretched != sees_all)
         p.size = (image_size){side, side};
     p.stretched = sees_all;
-    if (recipe_gave(r, "channel_order") && r->photo.order != p.order) {
-        swap_ends(p.mean);
-        swap_ends(p.deviation);
-    }
+    if (recipe_gave(r, "channel_order")) preparation_reorder(&p, r->photo.order);
     return p;
 }
 

@@ -13,6 +13,7 @@ typedef struct recipe_key {
     /* If not NULL, the key is also an option, --NAME ARGUMENT; "" for one with no argument. */
     const char *argument;
     bool accumulates; /* repeating the option adds to its list */
+    bool for_predict; /* it corrects a guess about a Paddle model's inputs or classes */
     bool is_path;     /* a text that may name a file: see recipe_key_path() */
     /* Unless 0, a bit for each keel_method, schedule_kind or data_task that reads the key. */
     unsigned methods, schedules, tasks;

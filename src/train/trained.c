@@ -1,6 +1,13 @@
 #include "train/trained.h"
 
+#include "train/weights_source.h"
+
 keel_status trained_open(trained *t, const options *o, reporter *report, keel_error *error) {
+    if (means_paddle(o->run))
+        return fail(error, KEEL_EINPUT,
+                    "%s is Paddle's; `keel predict` runs it, and `keel train --weights` can start "
+                    "from it",
+                    o->run);
     TRY(weights_file_open(&t->file, o->run, error));
     const char *path = t->file.tensors.path;
     if (!t->file.described)

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/file_control.h"
@@ -6,17 +7,32 @@
 #include "data/inputs.h"
 #include "image/decode.h"
 #include "image/png_save.h"
+#include "train/paddle_predictor.h"
 #include "train/picture_folder.h"
 #include "train/records.h"
 #include "train/trained.h"
 #include "train/verbs.h"
+#include "train/weights_source.h"
 
 #define USUAL_THRESHOLD 0.5
+
+/* What either kind of model offers, once it is loaded. */
+typedef struct inference {
+    const task_setup *setup;
+    const memory_plan *plan;
+    int64_t chunk;
+    float *features;
+    const float *outputs;
+    size_t output_count; /* of one sample */
+} inference;
 
 typedef struct predictor {
     const options *options;
     reporter *report;
+    bool is_paddle; /* which of the next two is open */
     trained model;
+    paddle_predictor paddle;
+    inference net;
     input_request request;
     input_stream *stream;
     record_writer writer;
@@ -107,16 +123,23 @@ static keel_status answer(predictor *p, record *r, const float *outputs, keel_er
     return status;
 }
 
+static bool all_finite(const float *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i])) return false;
+    return true;
+}
+
 static keel_status predict_waiting(predictor *p, keel_error *error) {
-    network *n = &p->model.net;
     if (p->waiting_count == 0) return KEEL_OK;
-    TRY(network_infer(n, p->waiting_count, error));
+    TRY(p->is_paddle ? paddle_predictor_infer(&p->paddle, p->waiting_count, error)
+                     : network_infer(&p->model.net, p->waiting_count, error));
     if (p->folder) TRY(inputs_rest(p->stream, error));
     for (int64_t i = 0; i < p->waiting_count; i++) {
         record *r = &p->waiting[i];
-        if (!r->problem && !network_outputs_are_finite(n, i))
+        const float *outputs = p->net.outputs + (size_t)i * p->net.output_count;
+        if (!r->problem && !all_finite(outputs, p->net.output_count))
             r->problem = "the network's output is not finite; is a value far out of range?";
-        if (!r->problem) TRY(answer(p, r, network_outputs_of(n, i), error));
+        if (!r->problem) TRY(answer(p, r, outputs, error));
         emit(p, r);
     }
     p->waiting_count = 0;
@@ -129,7 +152,7 @@ static const char *problem_of(predictor *p, const input_record *input) {
     uint64_t bytes = picture_bytes(p, input), limit = inputs_photo_limit(&p->request);
     if (bytes < input->reading_bytes) bytes = input->reading_bytes;
     if (bytes <= limit) return input->problem ? arena_text(&p->texts, input->problem) : NULL;
-    const memory_plan *plan = &p->model.plan;
+    const memory_plan *plan = p->net.plan;
     return arena_format(
         &p->texts, "%s takes %s or more, and %s leaves %s for a photo; it needs at least %s",
         input->path, show_bytes(bytes).text, plan->limit.is_budget ? "--memory" : "the free memory",
@@ -138,8 +161,8 @@ static const char *problem_of(predictor *p, const input_record *input) {
 
 /* Fills the chunk, unless the inputs end first. */
 static keel_status read_chunk(predictor *p, bool *ended, keel_error *error) {
-    network *n = &p->model.net;
-    size_t features = schema_features(n->setup.schema);
+    const inference *n = &p->net;
+    size_t features = schema_features(p->request.schema);
     while (p->waiting_count < n->chunk) {
         input_record next;
         TRY(inputs_next(p->stream, n->features + (size_t)p->waiting_count * features, &next,
@@ -160,7 +183,8 @@ static keel_status read_chunk(predictor *p, bool *ended, keel_error *error) {
 static keel_status refuse_to_overwrite(const predictor *p, keel_error *error) {
     const char *out = p->options->out;
     if (!out || path_kind_of(out) != PATH_FILE) return KEEL_OK;
-    bool is_read = paths_are_same(p->model.file.tensors.path, out);
+    bool is_read = p->is_paddle ? paddle_predictor_reads(&p->paddle, out)
+                                : paths_are_same(p->model.file.tensors.path, out);
     if (!is_read) TRY(inputs_include(&p->request, out, &is_read, error));
     if (!is_read) return KEEL_OK;
     return fail(error, KEEL_EINPUT, "--out would overwrite %s, which this command reads", out);
@@ -187,26 +211,57 @@ static keel_status check_outputs(predictor *p, keel_error *error) {
                 p->task->save_mask ? "masks" : "drawings");
 }
 
-static keel_status load_network(predictor *p, keel_error *error) {
+static double threshold_of(const options *o) {
+    return o->threshold > 0 ? o->threshold : USUAL_THRESHOLD;
+}
+
+static keel_status open_model(predictor *p, const data_schema **schema, keel_error *error) {
     const options *o = p->options;
+    p->is_paddle = means_paddle(o->run);
+    *schema = p->is_paddle ? &p->paddle.described.schema : &p->model.file.schema;
+    if (p->is_paddle)
+        return paddle_predictor_open(&p->paddle, o, threshold_of(o), p->report, error);
+    TRY(trained_open(&p->model, o, p->report, error));
+    return refuse_guess_options(o, o->run, error);
+}
+
+static uint64_t stream_bytes(const predictor *p, const task_setup *setup, size_t top) {
+    return inputs_bytes(&p->request) + p->task->bytes(setup, top);
+}
+
+static keel_status load_own(predictor *p, size_t top, keel_error *error) {
     network *n = &p->model.net;
-    size_t top = (size_t)max_i64(o->top, 1);
-    TRY(trained_build(&p->model, o, p->report, error));
-    n->setup.nms.threshold = (float)(o->threshold > 0 ? o->threshold : USUAL_THRESHOLD);
-    uint64_t bytes = inputs_bytes(&p->request) + p->task->bytes(&n->setup, top);
-    TRY(network_plan_streaming(n, bytes, error));
-    TRY(trained_load(&p->model, o, error));
-    const memory_plan *plan = &p->model.plan;
+    TRY(trained_build(&p->model, p->options, p->report, error));
+    n->setup.nms.threshold = (float)threshold_of(p->options);
+    TRY(network_plan_streaming(n, stream_bytes(p, &n->setup, top), error));
+    TRY(trained_load(&p->model, p->options, error));
+    p->net = (inference){&n->setup,   &p->model.plan, n->chunk,
+                         n->features, n->outputs,     sample_elements(n->output)};
+    return KEEL_OK;
+}
+
+static keel_status load_paddle(predictor *p, size_t top, keel_error *error) {
+    paddle_predictor *m = &p->paddle;
+    TRY(paddle_predictor_reserve(m, stream_bytes(p, &m->setup, top), error));
+    p->net =
+        (inference){&m->setup, &m->plan, m->chunk, m->features, m->outputs, m->answer.output_count};
+    return KEEL_OK;
+}
+
+static keel_status load_network(predictor *p, keel_error *error) {
+    size_t top = (size_t)max_i64(p->options->top, 1);
+    TRY(p->is_paddle ? load_paddle(p, top, error) : load_own(p, top, error));
+    const memory_plan *plan = p->net.plan;
     if (plan->limit.bytes > plan->total) p->request.spare = plan->limit.bytes - plan->total;
-    p->reader = p->task->create(&p->memory, &n->setup, top);
-    p->waiting = ARENA_NEW(&p->memory, record, (size_t)n->chunk);
+    p->reader = p->task->create(&p->memory, p->net.setup, top);
+    p->waiting = ARENA_NEW(&p->memory, record, (size_t)p->net.chunk);
     return p->memory.failed ? fail_memory(error) : KEEL_OK;
 }
 
 static keel_status prepare(predictor *p, keel_error *error) {
     const options *o = p->options;
-    const data_schema *schema = &p->model.file.schema;
-    TRY(trained_open(&p->model, o, p->report, error));
+    const data_schema *schema = NULL;
+    TRY(open_model(p, &schema, error));
     p->request = (input_request){.paths = o->inputs.items,
                                  .path_count = o->inputs.count,
                                  .schema = schema,
@@ -244,6 +299,7 @@ keel_status verb_predict(const options *o, reporter *report, json_t **result, ke
     if (p.stream) inputs_close(p.stream);
     records_close(&p.writer);
     trained_close(&p.model);
+    paddle_predictor_close(&p.paddle);
     strbuf_free(&p.first_failure);
     arena_free(&p.texts);
     arena_free(&p.memory);

@@ -2,33 +2,26 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "graph/shape.h"
 #include "train/name_prefix.h"
-
-enum { MAX_NAMES_LISTED = 8 };
+#include "train/name_sample.h"
+#include "train/preparation.h"
 
 /* ---- Preprocessing ---- */
 
-/* The weights, a guess and the recipe may each have a say, so this tells the outcome. */
-static void report_preparation(const image_preparation *p, reporter *report) {
-    report_notice(report,
-                  "photos are prepared at %dx%d (--size), with mean [%g, %g, %g] and scale "
-                  "[%g, %g, %g] (--set)",
-                  p->size.width, p->size.height, (double)p->mean[0], (double)p->mean[1],
-                  (double)p->mean[2], (double)p->deviation[0], (double)p->deviation[1],
-                  (double)p->deviation[2]);
-}
-
 keel_status warm_start_load_data(const weights_file *start, const data_options *source,
                                  reporter *report, dataset **data, keel_error *error) {
-    if (!start->tensors.path) return dataset_load(source, NULL, report, data, error);
+    if (!weights_are_open(start)) return dataset_load(source, NULL, report, data, error);
     TRY(start->described ? dataset_load_for_weights(source, &start->schema, report, data, error)
                          : dataset_load(source, NULL, report, data, error));
     if ((*data)->schema.photo)
         report_preparation((*data)->schema.photo, report);
     else if ((*data)->inherits_inputs)
         report_notice(report, "inputs are prepared as in %s", start->tensors.path);
+    if (start->paddle.path)
+        report_notice(report, "Paddle's files hold no preprocessing, so %s",
+                      (*data)->schema.photo ? "that of its usual scripts is the default"
+                                            : "it is learned from the data");
     if (start->described && !(*data)->inherits_inputs)
         report_warning(report,
                        "the data does not have the inputs that %s was trained on, so its "
@@ -38,18 +31,6 @@ keel_status warm_start_load_data(const weights_file *start, const data_options *
 }
 
 /* ---- Tensors ---- */
-
-/* Names for a message: the first few, and how many there are. */
-typedef struct name_sample {
-    strbuf text;
-    size_t count;
-} name_sample;
-
-static void sample_name(name_sample *names, const char *name) {
-    if (names->count < MAX_NAMES_LISTED)
-        strbuf_format(&names->text, "%s%s", names->count ? ", " : "", show_text(name).text);
-    if (names->count++ == MAX_NAMES_LISTED) strbuf_format(&names->text, "...");
-}
 
 static bool same_answers(const data_schema *a, const data_schema *b) {
     if (a->task != b->task || a->class_count != b->class_count) return false;
@@ -107,7 +88,7 @@ static keel_status match_store(arena *a, matching *m, spec_list *matched, keel_e
             continue;
         const stored_tensor *tensor = safetensors_find(m->file, spec->name);
         if (!tensor) {
-            sample_name(&m->lacking, spec->name);
+            name_sample_add(&m->lacking, spec->name);
             continue;
         }
         TRY(state_file_check_shape(m->file, tensor, spec, error));
@@ -122,7 +103,7 @@ static void find_unused(matching *m) {
         const char *name = m->file->tensors[i].name;
         if (!store_find(m->store, name) && !strchr(name, '/') &&
             !strstr(name, ".num_batches_tracked"))
-            sample_name(&m->unused, name);
+            name_sample_add(&m->unused, name);
     }
 }
 
@@ -136,13 +117,7 @@ static keel_status report_matching(const matching *m, size_t matched, reporter *
         if (m->lacking.count > 0) error_append(error, "\nthe model has: %s", lacking);
         return KEEL_EINPUT;
     }
-    report_notice(report, "starting from %zu tensors of %s", matched, path);
-    if (m->lacking.count > 0)
-        report_warning(report, "%zu tensors start anew, as %s lacks them: %s", m->lacking.count,
-                       path, lacking);
-    if (m->unused.count > 0)
-        report_notice(report, "%zu tensors of %s are not in the model: %s", m->unused.count, path,
-                      unused);
+    name_samples_report(path, matched, &m->lacking, &m->unused, report);
     return KEEL_OK;
 }
 

@@ -1,7 +1,6 @@
 #include "train/weights_file.h"
 
 #define MODEL_KEY "keel.model"
-#define SCHEMA_KEY "keel.data"
 #define NMS_KEY "keel.nms"
 #define NMS_FORMAT "{s:f, s:f, s:i, s:i}"
 
@@ -107,6 +106,7 @@ keel_status weights_file_open(weights_file *file, const char *source, keel_error
 
 void weights_file_close(weights_file *file) {
     safetensors_close(&file->tensors);
+    paddle_weights_close(&file->paddle);
     arena_free(&file->memory);
     *file = (weights_file){0};
 }

@@ -7,10 +7,12 @@
 #include "data/schema.h"
 #include "formats/timm_config.h"
 #include "models/model.h"
+#include "train/paddle_weights.h"
 #include "train/state_file.h"
 
 #define LATEST_WEIGHTS "weights.safetensors"
 #define BEST_WEIGHTS "best.safetensors"
+#define SCHEMA_KEY "keel.data"
 
 enum { MOST_DESCRIPTION_NOTES = 3 };
 
@@ -36,8 +38,9 @@ typedef struct weights_file {
     bool described; /* false for another program's file, which has no schema */
     model model;
     data_schema schema;
-    nms_options nms;    /* a detector's */
-    timm_config config; /* of another program's file, if weights_source_open() opened it */
+    nms_options nms;       /* a detector's */
+    timm_config config;    /* of another program's file, if weights_source_open() opened it */
+    paddle_weights paddle; /* in place of `tensors`, if it opened Paddle's files */
     arena memory;
 } weights_file;
 

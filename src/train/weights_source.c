@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/paths.h"
 #include "base/text.h"
 #include "formats/hub.h"
 #include "train/weights_file.h"
@@ -15,6 +16,18 @@ static bool is_on_hub(const char *source) {
 
 bool weights_source_is_path(const char *source) {
     return strcmp(source, PRETRAINED) != 0 && !is_on_hub(source);
+}
+
+bool means_paddle(const char *source) {
+    static const char *const own_names[] = {BEST_WEIGHTS, LATEST_WEIGHTS, HUB_WEIGHTS};
+    arena scratch = {0};
+    bool is_own = has_suffix(source, ".safetensors");
+    for (size_t i = 0; i < COUNT(own_names); i++) {
+        const char *inside = path_join(&scratch, source, own_names[i]);
+        is_own |= inside && path_kind_of(inside) != PATH_MISSING;
+    }
+    arena_free(&scratch);
+    return !is_own && paddle_holding_of(source) != PADDLE_NOTHING;
 }
 
 static keel_status fail_unpublished(const builtin_model *wanted, keel_error *error) {
@@ -33,8 +46,8 @@ static keel_status fail_unpublished(const builtin_model *wanted, keel_error *err
 
 static keel_status fail_missing(const char *source, keel_error *error) {
     return fail(error, KEEL_EINPUT,
-                "cannot find the weights %s; --weights takes a safetensors file, a run, " HUB_SCHEME
-                "ORG/NAME or " PRETRAINED,
+                "cannot find the weights %s; --weights takes a safetensors file, a run, a Paddle "
+                "model, " HUB_SCHEME "ORG/NAME or " PRETRAINED,
                 source);
 }
 
@@ -81,6 +94,8 @@ static keel_status adopt_architecture(weights_file *file, const builtin_model *w
 
 keel_status weights_source_open(weights_file *file, const char *source, const builtin_model *wanted,
                                 reporter *report, keel_error *error) {
+    if (weights_source_is_path(source) && means_paddle(source))
+        return paddle_weights_open(&file->paddle, source, report, error);
     arena scratch = {0};
     const char *path = NULL;
     keel_status status = locate(&scratch, source, wanted, report, &path, error);
@@ -91,13 +106,18 @@ keel_status weights_source_open(weights_file *file, const char *source, const bu
     return adopt_architecture(file, wanted, report, error);
 }
 
+bool weights_are_open(const weights_file *file) {
+    return file->tensors.path || file->paddle.path;
+}
+
 const model *weights_model(const weights_file *file) {
     return file->model.name ? &file->model : NULL;
 }
 
 void weights_preparation(const weights_file *file, image_preparation *p) {
     const image_preparation *own = file->described ? file->schema.photo : &file->config.preparation;
-    if (!file->tensors.path || !own) return;
+    if (file->paddle.path) own = &file->paddle.preparation;
+    if (!weights_are_open(file) || !own) return;
     image_size usual = p->size;
     *p = *own;
     if (p->size.width == 0) p->size = usual;

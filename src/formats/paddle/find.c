@@ -68,11 +68,6 @@ static keel_status survey(arena *a, const char *folder, folder_contents *c, keel
     return a->failed ? fail_memory(error) : KEEL_OK;
 }
 
-static const char *folder_of(arena *a, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? arena_format(a, "%.*s", (int)max_i64(slash - path, 1), path) : ".";
-}
-
 /* ---- Inference models ---- */
 
 static keel_status find_in_folder(arena *a, const char *folder, const char **program,
@@ -90,11 +85,11 @@ static keel_status find_in_folder(arena *a, const char *folder, const char **pro
                 c.programs.count, c.programs.items[0], c.programs.items[1]);
 }
 
-/* A lone file of tensors is a combined one, even if it has but one. */
+/* A lone file of tensors is taken for a combined one. */
 static keel_status find_parameters(arena *a, paddle_model_files *files, keel_error *error) {
     files->parameters = (paddle_storage){usual_parameters(a, files->program), .combined = true};
     if (files->parameters.path) return KEEL_OK;
-    const char *folder = folder_of(a, files->program);
+    const char *folder = path_folder(a, files->program);
     if (!folder) return fail_memory(error);
     if (has_suffix(files->program, ".pdmodel")) {
         int prefix = (int)(strlen(files->program) - strlen(".pdmodel"));
@@ -113,7 +108,7 @@ static keel_status find_from_parameters(arena *a, const char *path, paddle_model
                                         keel_error *error) {
     TRY(paddle_expect(path, CONTENT_TENSORS, error));
     *files = (paddle_model_files){usual_program(a, path), {path, .combined = true}};
-    const char *folder = folder_of(a, path);
+    const char *folder = path_folder(a, path);
     if (!folder) return fail_memory(error);
     return files->program ? KEEL_OK : find_in_folder(a, folder, &files->program, error);
 }

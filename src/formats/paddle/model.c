@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/file_control.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "formats/paddle/sniff.h"
 #include "graph/shape.h"
@@ -130,6 +131,15 @@ static keel_status check_parameter(const paddle_model *m, const paddle_tensor *t
                 show_shape(var->shape).text, m->files.program);
 }
 
+/* A file that bears a variable's name is not combined, though it may be alone in its folder. */
+static bool settle_storage(paddle_model *m) {
+    paddle_storage *s = &m->files.parameters;
+    const char *slash = strrchr(s->path, '/');
+    if (s->combined && paddle_tensors_find(&m->parameters, slash ? slash + 1 : s->path))
+        *s = (paddle_storage){path_folder(&m->program.memory, s->path), .combined = false};
+    return s->path != NULL;
+}
+
 static keel_status load_parameters(paddle_model *m, keel_error *error) {
     paddle_program *p = &m->program;
     paddle_tensors *all = &m->parameters;
@@ -141,6 +151,7 @@ static keel_status load_parameters(paddle_model *m, keel_error *error) {
     }
     if (all->count == 0) return KEEL_OK;
     paddle_tensors_sort(all);
+    if (!settle_storage(m)) return fail_memory(error);
     TRY(paddle_tensors_load(&p->memory, m->files.parameters, all->items, all->count, error));
     for (size_t i = 0; i < all->count; i++) TRY(check_parameter(m, &all->items[i], error));
     return KEEL_OK;

@@ -39,6 +39,9 @@ keel_status paddle_tensors_save(paddle_storage to, const paddle_tensor *tensors,
 
 /* ---- Inference models ---- */
 
+/* Beside the program of a model that Keel exported: JSON that describes its inputs and classes. */
+#define PADDLE_NOTES "keel.json"
+
 typedef struct paddle_model_files {
     const char *program;
     paddle_storage parameters;

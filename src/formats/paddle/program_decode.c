@@ -171,22 +171,31 @@ static keel_status decode_op(paddle_program *p, arena *scratch, const PaddlePb__
 
 /* ---- The program ---- */
 
-/* The main block comes first, after its length, and is nearly all of a file. protobuf-c does not
- * say why it refuses a message, so this tells the commonest cause. */
-static keel_status check_length(const uint8_t *bytes, size_t size, keel_error *error) {
-    enum { BLOCK_TAG = 0x0A, MOST_LENGTH_BYTES = 5 };
-    if (size == 0) return fail(error, KEEL_EINPUT, "it is empty");
-    if (bytes[0] != BLOCK_TAG) return KEEL_OK;
+/* Where the field that starts at `at` ends, if it is a tag of one byte, a length and so many bytes.
+ */
+static uint64_t field_end(const uint8_t *bytes, size_t size, size_t at) {
+    enum { MOST_LENGTH_BYTES = 5 };
     uint64_t length = 0;
-    size_t at = 1;
-    for (bool more = true; more && at <= MOST_LENGTH_BYTES; at++) {
-        if (at < size) length |= (uint64_t)(bytes[at] & 0x7FU) << (7 * (at - 1));
-        more = at < size && bytes[at] >= 0x80;
+    bool more = true;
+    for (unsigned i = 0; more && i < MOST_LENGTH_BYTES; i++) {
+        uint8_t byte = ++at < size ? bytes[at] : 0;
+        length |= (uint64_t)(byte & 0x7FU) << (7 * i);
+        more = byte >= 0x80;
     }
-    if (at + length <= size) return KEEL_OK;
+    return at + 1 + length;
+}
+
+/* protobuf-c does not say why it refuses a message, so this tells the commonest cause. A program's
+ * own fields are all messages, and have numbers from 1 to 5. */
+static keel_status check_length(const uint8_t *bytes, size_t size, keel_error *error) {
+    enum { HAS_LENGTH = 2, LAST_FIELD = 5 };
+    if (size == 0) return fail(error, KEEL_EINPUT, "it is empty");
+    uint64_t at = 0;
+    while (at < size && bytes[at] % 8 == HAS_LENGTH && bytes[at] / 8 <= LAST_FIELD)
+        at = field_end(bytes, size, at);
+    if (at <= size) return KEEL_OK;
     return fail(error, KEEL_EINPUT,
-                "it is truncated: it has %zu bytes, and needs at least %" PRIu64, size,
-                at + length);
+                "it is truncated: it has %zu bytes, and needs at least %" PRIu64, size, at);
 }
 
 static keel_status decode(paddle_program *p, arena *scratch, const void *bytes, size_t size,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/paths.h"
 
 enum { HEAD_BYTES = 16 };
 
@@ -59,6 +60,9 @@ keel_status paddle_expect(const char *path, paddle_content wanted, keel_error *e
         [CONTENT_WEB_PAGE] = "looks like a web page about the file, so download it again",
     };
     paddle_content found = paddle_sniff(path);
+    /* A pickle need not start in any one way. */
+    if (found == CONTENT_OTHER && (has_suffix(path, ".pdparams") || has_suffix(path, ".pdopt")))
+        found = CONTENT_PICKLE;
     if (found == wanted || found == CONTENT_OTHER) return KEEL_OK;
     return fail(error, KEEL_EINPUT, "%s %s", path, verdicts[found]);
 }

@@ -90,7 +90,7 @@ keel_status paddle_tensors_load(arena *a, paddle_storage from, paddle_tensor *te
 
 static keel_status save_file(arena *scratch, const char *path, paddle_tensor *const *tensors,
                              size_t count, keel_error *error) {
-    const char *folder = path_beside(scratch, path, ".");
+    const char *folder = path_folder(scratch, path);
     if (!folder) return fail_memory(error);
     TRY(folder_make(folder, NULL, error));
     atomic_file file;

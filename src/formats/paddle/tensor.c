@@ -20,7 +20,7 @@ size_t paddle_tensor_count(const paddle_tensor *t) {
     return count;
 }
 
-static float element_at(const paddle_tensor *t, size_t i) {
+float paddle_tensor_at(const paddle_tensor *t, size_t i) {
     const unsigned char *bytes = t->data;
     switch (t->element) {
     case PADDLE_FP32: return from_f32(bytes + 4 * i);
@@ -36,7 +36,8 @@ static float element_at(const paddle_tensor *t, size_t i) {
 }
 
 void paddle_tensor_floats(const paddle_tensor *t, float *values) {
-    for (size_t i = 0, count = paddle_tensor_count(t); i < count; i++) values[i] = element_at(t, i);
+    for (size_t i = 0, count = paddle_tensor_count(t); i < count; i++)
+        values[i] = paddle_tensor_at(t, i);
 }
 
 /* ---- Reading ---- */

@@ -24,7 +24,8 @@ typedef struct paddle_tensor {
 } paddle_tensor;
 
 size_t paddle_tensor_count(const paddle_tensor *t);
-/* Converts the elements, whatever their type. */
+/* These two convert elements, whatever their type. */
+float paddle_tensor_at(const paddle_tensor *t, size_t i);
 void paddle_tensor_floats(const paddle_tensor *t, float *values);
 
 /* Reads the record at the stream's position into `a`. The name is kept, and may be NULL. `left` is
