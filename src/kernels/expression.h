@@ -16,7 +16,7 @@ INLINE lane apply_opcode(opcode code, lane a, lane b, lane c, lane d) {
     case OP_MINIMUM: return lane_minimum(a, b);
     case OP_IF_LESS: return lane_select(lane_less(a, b), c, d);
     case OP_IF_EQUAL: return lane_select(lane_equal(a, b), c, d);
-    case OP_RELU: return lane_if_less(a, 0, lane_splat(0), a);
+    case OP_RELU: return lane_greater(lane_splat(0), a);
     case OP_RELU6: return lane_clamp(a, 0, 6);
     case OP_LEAKY_RELU: return lane_if_greater(a, 0, a, a * b);
     case OP_ROUND: return lane_round(a);

@@ -7,6 +7,7 @@
  *   lane_load_bf16, lane_store_bf16   likewise, with the upper half of each float in memory
  *   lane_less, lane_equal      false for a NaN
  *   lane_select, lane_all      consume their masks
+ *   lane_lesser, lane_greater  give the second at a tie, and if either is a NaN
  *   lane_to_bits, lane_from_bits
  *   lane_zip_low, lane_zip_high   interleave two halves; for the CPU's packing, not for kernels
  * One that defines LANES_MULTIPLY_PAIRS also has lane_dot_pairs, which is vdpbf16ps. */

@@ -24,16 +24,16 @@ INLINE lane lane_abs(lane x) {
 }
 
 INLINE lane lane_clamp(lane x, float low, float high) {
-    return lane_if_less(x, low, lane_splat(low), lane_if_greater(x, high, lane_splat(high), x));
+    return lane_greater(lane_splat(low), lane_lesser(lane_splat(high), x));
 }
 
 /* At a tie these give `a`, which fixes the sign of a zero. */
 INLINE lane lane_maximum(lane a, lane b) {
-    return lane_select(lane_equal(b, b), lane_select(lane_less(a, b), b, a), b);
+    return lane_select(lane_equal(b, b), lane_greater(b, a), b);
 }
 
 INLINE lane lane_minimum(lane a, lane b) {
-    return lane_select(lane_equal(b, b), lane_select(lane_less(b, a), b, a), b);
+    return lane_select(lane_equal(b, b), lane_lesser(b, a), b);
 }
 
 /* e^x as 2 * half_power * (1 + excess). Half the power, since 2^128 is no float. */

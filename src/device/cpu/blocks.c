@@ -90,7 +90,7 @@ static float *load(evaluator *e, int index, block b, float *spare) {
     if (is_dense(v, b)) {
         float *data = e->operands->at[v->slot] + start;
         int count = b.rows * b.columns;
-        if (e->floats_in[index] - start >= PREFETCH_FLOATS + count)
+        if (!e->is_in_cache && e->floats_in[index] - start >= PREFETCH_FLOATS + count)
             e->wanted[e->wanted_count++] = data + PREFETCH_FLOATS;
         return data;
     }

@@ -32,6 +32,7 @@ typedef struct evaluator {
     /* Blocks to prefetch. Each term takes one along, so that the misses overlap its arithmetic. */
     const float *wanted[MAX_LOADS];
     int wanted_count;
+    bool is_in_cache; /* so that nothing is wanted */
     /* If they have data: an epilogue's sums, and the block whose corner they start at. */
     matrix sums;
     block summed;

@@ -23,6 +23,15 @@ typedef struct cpu_task {
     const struct cpu_task *sequel;
 } cpu_task;
 
+/* Makes it the task that its thread most likely does next; false if there is none. */
+static inline bool advance_task(cpu_task *task) {
+    for (int axis = 2; axis >= 0; axis--) {
+        if (++task->part[axis] < task->parts[axis]) return true;
+        task->part[axis] = 0;
+    }
+    return false;
+}
+
 typedef struct cpu_driver {
     cpu_plan (*plan)(const launch *l, const cpu_isa *isa, int threads);
     void (*run)(const cpu_task *task);

@@ -1,11 +1,14 @@
 /* The driver of a contraction toward its filter: see panels.h. Tasks are a grid of (group and
  * chain, the image's channels, panels). Each goes through its chain a stretch at a time. */
+
 #include "base/pages.h"
 #include "device/cpu/panels.h"
 
 enum {
     CHANNEL_UNIT = 48, /* whole tiles, and whole cache lines */
     SHORTEST_STRETCH = 256,
+    /* Columns that are prefetched a stretch ahead. Each panel prefetches the next of the rest. */
+    NARROW_GRADIENT = 64,
     LINE_FLOATS = CACHE_LINE / sizeof(float),
 };
 
@@ -23,7 +26,7 @@ static int floats_for_channel(const contract_arguments *a, const cpu_isa *isa) {
                                                 : 1;
 }
 
-static int stretch_for(const cpu_task *task, int channels) {
+static int longest_stretch(const cpu_task *task, int channels) {
     int64_t floats =
         (int64_t)channels * floats_for_channel(&task->launch->arguments.contract, task->isa);
     int pixels = FILTER_CHAIN;
@@ -39,9 +42,9 @@ static int pair_pitch(int rows) {
 static int64_t room_for(const cpu_task *task, const product_sizes *s, product_room *room) {
     int channels = widest_share(task->launch, s, task->isa, task->parts);
     patches widest = patches_of(&task->launch->arguments.contract, task->isa, (range){0, channels});
-    int stretch = stretch_for(task, channels), rows = widest.y.taps * widest.x.taps * channels;
-    int64_t pairs = widest.form == TERMS_PAIRED ? (int64_t)stretch / 2 * pair_pitch(rows) : 0;
-    return lay_out_room(&widest, task->isa, stretch, pairs, task->scratch, room);
+    int pixels = longest_stretch(task, channels), rows = widest.y.taps * widest.x.taps * channels;
+    int64_t pairs = widest.form == TERMS_PAIRED ? (int64_t)pixels / 2 * pair_pitch(rows) : 0;
+    return lay_out_room(&widest, task->isa, pixels, pairs, task->scratch, room);
 }
 
 static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
@@ -98,44 +101,84 @@ static void join_pixels(const cpu_isa *isa, product *whole, void *image, const p
     for (int k = 0; k < whole->depth; k += 2) room->pixels[k] = k * pitch;
 }
 
+/* One stretch of a task's chain. */
+typedef struct stretch {
+    range pixels;
+    range channels; /* within the group */
+    int column, columns;
+    bool is_last;
+    patches patches;
+    typed_matrix gradient; /* from the first pixel and column on */
+} stretch;
+
+static stretch stretch_of(const cpu_task *task, const product_sizes *s, int index) {
+    const contract_arguments *a = &task->launch->arguments.contract;
+    int chain = task->part[0] / s->groups, group = task->part[0] % s->groups;
+    int length = min_int(FILTER_CHAIN, output_pixels(&a->window) - chain * FILTER_CHAIN);
+    int count = pieces_of(length, longest_stretch(task, widest_share(task->launch, s, task->isa, task->parts)));
+    range columns = columns_of_part(s, task->isa, task->parts[2], task->part[2]);
+    stretch part = {.pixels = shifted(units_of_part(length, 2, count, index), chain * FILTER_CHAIN),
+                    .channels = units_of_part(s->channels, CHANNEL_UNIT, task->parts[1], task->part[1]),
+                    .column = group * s->columns + columns.first,
+                    .columns = columns.end - columns.first,
+                    .is_last = index + 1 == count};
+    part.patches = patches_of(a, task->isa, is_depthwise(a) ? columns : shifted(part.channels, group * s->channels));
+    part.gradient = from_element((typed_matrix){task->operands->at[2], a->outputs, a->kinds[2]},
+                                 (ptrdiff_t)part.pixels.first * a->outputs + part.column);
+    return part;
+}
+
+/* For the stretch after this one, which may be the next task's first. */
+static errands errands_after(const cpu_task *task, const product_sizes *s, int index, bool is_last) {
+    errands list = {0};
+    cpu_task next = *task;
+    if (is_depthwise(&task->launch->arguments.contract) || (is_last && !advance_task(&next))) return list;
+    stretch part = stretch_of(&next, s, is_last ? 0 : index + 1);
+    int columns = min_int(part.columns, NARROW_GRADIENT);
+    add_errand(&list, errand_for(part.gradient, part.pixels.end - part.pixels.first, columns));
+    add_errand(&list, source_errand(&part.patches, task, part.pixels));
+    return list;
+}
+
+static void multiply_stretch(const cpu_task *task, const product_room *room, const stretch *part, product whole) {
+    const contract_arguments *a = &task->launch->arguments.contract;
+    const patches *p = &part->patches;
+    void *image = prepare_slab(p, task, part->pixels, room->slab);
+    whole.left = image;
+    whole.pattern = p->x.reach > 0 ? DEPTHS_HOPPING : DEPTHS_ORDERLY;
+    whole.rows = list_taps(p, (phase){0}, room->pairs, room->taps);
+    whole.depth = list_pixels(p, part->pixels, (phase){0}, whole_area(p),
+                              (pixel_lists){room->pixels, room->out_rows, 0});
+    for (int tap = 0, row = 0; row < whole.rows; tap++)
+        for (int c = 0; c < p->tap_depth; c++)
+            room->out_rows[row++] = (tap * (a->inputs / a->groups) + part->channels.first + c) * a->outputs;
+    right_operand right = {part->gradient, .column_pitch = 1, .terms = whole.depth, .form = p->form,
+                           .is_cached = part->columns <= NARROW_GRADIENT};
+    if (p->form == TERMS_SWAPPED) swap_pixels(&whole, room->pixels);
+    if (p->form == TERMS_PAIRED) join_pixels(task->isa, &whole, image, room);
+    zoning zones = one_zone(whole.rows, whole.depth);
+    multiply_panels(task->isa, whole, &zones, &right, room->panel);
+}
+
 static void run(const cpu_task *task) {
     const contract_arguments *a = &task->launch->arguments.contract;
     product_sizes s = product_sizes_of(task->launch, task->isa, 1);
     product_room room;
     room_for(task, &s, &room);
-    int chain = task->part[0] / s.groups, group = task->part[0] % s.groups;
-    range columns = columns_of_part(&s, task->isa, task->parts[2], task->part[2]);
-    range own = units_of_part(s.channels, CHANNEL_UNIT, task->parts[1], task->part[1]);
-    patches p =
-        patches_of(a, task->isa, is_depthwise(a) ? columns : shifted(own, group * s.channels));
-    int column = group * s.columns + columns.first;
-    product whole = {.left_rows = room.pairs,
-                     .left_depths = room.pixels,
-                     .out = task->operands->at[0] + chain * filter_rows(a) * a->outputs + column,
-                     .out_rows = room.out_rows,
-
-                     .columns = columns.end - columns.first,
-                     .depthwise = is_depthwise(a)};
-    int stretch = stretch_for(task, widest_share(task->launch, &s, task->isa, task->parts));
-    int length = min_int(FILTER_CHAIN, output_pixels(&a->window) - chain * FILTER_CHAIN);
-    for (int i = 0, parts = pieces_of(length, stretch); i < parts; i++) {
-        range pixels = shifted(units_of_part(length, 2, parts, i), chain * FILTER_CHAIN);
-        void *image = prepare_slab(&p, task, pixels, room.slab);
-        whole.left = image;
-        whole.rows = list_taps(&p, (phase){0}, room.pairs, room.taps);
-        whole.depth = list_pixels(&p, pixels, (phase){0}, whole_area(&p),
-                                  (pixel_lists){room.pixels, room.out_rows, 0});
-        whole.resume = i > 0;
-        for (int tap = 0, row = 0; row < whole.rows; tap++)
-            for (int c = 0; c < p.tap_depth; c++)
-                room.out_rows[row++] = (tap * (a->inputs / a->groups) + own.first + c) * a->outputs;
-        typed_matrix gradient = {task->operands->at[2], a->outputs, a->kinds[2]};
-        right_operand right = {from_element(gradient, pixels.first * a->outputs + column),
-                               .column_pitch = 1, .terms = whole.depth, .form = p.form};
-        if (p.form == TERMS_SWAPPED) swap_pixels(&whole, room.pixels);
-        if (p.form == TERMS_PAIRED) join_pixels(task->isa, &whole, image, &room);
-        zoning zones = one_zone(whole.rows, whole.depth);
-        multiply_panels(task->isa, whole, &zones, &right, room.panel);
+    float *sums = task->operands->at[0] + task->part[0] / s.groups * filter_rows(a) * a->outputs;
+    stretch part = {0};
+    for (int index = 0; !part.is_last; index++) {
+        part = stretch_of(task, &s, index);
+        errands ahead = errands_after(task, &s, index, part.is_last);
+        multiply_stretch(task, &room, &part,
+                         (product){.left_rows = room.pairs,
+                                   .left_depths = room.pixels,
+                                   .out = sums + part.column,
+                                   .out_rows = room.out_rows,
+                                   .columns = part.columns,
+                                   .errands = &ahead,
+                                   .resume = index > 0,
+                                   .depthwise = is_depthwise(a)});
     }
 }
 

@@ -4,6 +4,7 @@
 #define KEEL_DEVICE_CPU_ISA_H
 
 #include "base/error.h"
+#include "device/cpu/errands.h"
 #include "device/launch.h"
 
 typedef struct range {
@@ -50,6 +51,11 @@ static inline typed_matrix from_element(typed_matrix m, ptrdiff_t index) {
     return m;
 }
 
+static inline errand errand_for(typed_matrix m, int rows, int columns) {
+    ptrdiff_t size = element_bytes(m.kind);
+    return (errand){m.data, m.pitch * size, columns * size, .rows = rows};
+}
+
 /* What the micro-kernel's operands hold. */
 typedef enum term_form {
     TERMS_EXACT,   /* fp32 */
@@ -57,6 +63,13 @@ typedef enum term_form {
     TERMS_SWAPPED, /* bf16 as floats, with each pair in the order in which a chain takes it */
     TERMS_PAIRED,  /* bf16, each pair in the place of one float, for vdpbf16ps */
 } term_form;
+
+/* What is known of a product's `left_depths`. */
+typedef enum depth_pattern {
+    DEPTHS_ORDERLY,     /* the hardware's prefetcher follows them */
+    DEPTHS_HOPPING,     /* it does not */
+    DEPTHS_CONSECUTIVE, /* they go up by one within each CONSECUTIVE_DEPTHS, from the first on */
+} depth_pattern;
 
 /* out[out_rows[r] + c] = the chain over k of left[left_rows[r] + left_depths[k]] * panel[k][c].
  * The two tables hide strides, windows and transposition, so one kernel serves every direction. */
@@ -67,20 +80,23 @@ typedef struct product {
     float *out;
     const int *out_rows;
     int rows, depth, columns, panel_pitch;
-    bool resume;    /* go on from the chains in `out` */
+    errands *errands;
+    depth_pattern pattern;
+    bool resume; /* go on from the chains in `out` */
     bool depthwise; /* column c reads `left` c floats further on */
     bool paired;    /* `left` is bf16, and a row of the panel is two terms: see TERMS_PAIRED */
 } product;
 
 enum {
     TILE_ROWS = 6,
+    CONSECUTIVE_DEPTHS = 8,
     DEPTHS_AHEAD = 10, /* of `left_depths` are read past its end, for prefetching */
 };
 
 typedef struct cpu_isa {
     const char *name;
     int lanes;
-    int panel_columns; /* the most that a product may have */
+    int panel_columns; /* the most that a product may have, unless it is depthwise */
     /* Set if it multiplies pairs: the same without that, should the instruction prove inexact. */
     const struct cpu_isa *without_pairs;
     /* A lane or item kernel, on part of its grid. */

@@ -24,10 +24,14 @@ range columns_of_part(const product_sizes *s, const cpu_isa *isa, int parts, int
     return units_of_part(s->columns, isa->panel_columns, parts, index);
 }
 
+static int panel_floats(const cpu_isa *isa) {
+    return DEPTH_BLOCK * max_int(isa->panel_columns, CACHE_LINE / sizeof(float));
+}
+
 int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, int64_t spare_floats,
                      char *scratch, product_room *room) {
     int64_t taps = (int64_t)p->y.taps * p->x.taps, pairs = taps * p->tap_depth;
-    const int64_t words[] = {(int64_t)DEPTH_BLOCK * isa->panel_columns,
+    const int64_t words[] = {panel_floats(isa),
                              slab_floats(p, pixels),
                              spare_floats,
                              pixels + DEPTHS_AHEAD,
@@ -65,6 +69,18 @@ static void pack_block(const cpu_isa *isa, const right_operand *right, matrix to
         isa->pair_rows(right->form, to, from, terms, columns);
 }
 
+static int tap_depth_of(const right_operand *right) {
+    return right->form >= TERMS_SWAPPED ? whole_pairs(right->terms) : right->terms;
+}
+
+/* The part from term k and a column on. */
+static typed_matrix block_at(const right_operand *right, int k, int column) {
+    int tap_depth = tap_depth_of(right), tap = right->taps ? right->taps[k / tap_depth] : 0;
+    return from_element(right->block, tap * right->tap_pitch +
+                                          (ptrdiff_t)(k % tap_depth) * right->block.pitch +
+                                          column * right->column_pitch);
+}
+
 /* Makes the job's panel, of its columns from `column` on. */
 static void pack(const cpu_isa *isa, const right_operand *right, range depths, int column,
                  float *panel, product *job) {
@@ -72,15 +88,13 @@ static void pack(const cpu_isa *isa, const right_operand *right, range depths, i
     job->panel_pitch = (int)round_up(job->columns, isa->lanes);
     if (job->panel_pitch != job->columns)
         isa->fill(panel, 0, (int)panel_offset(job, depths.end - depths.first));
-    int tap_depth = right->form >= TERMS_SWAPPED ? whole_pairs(right->terms) : right->terms;
+    int tap_depth = tap_depth_of(right);
     for (int k = depths.first, count; k < depths.end; k += count) {
-        int within = k % tap_depth, tap = right->taps ? right->taps[k / tap_depth] : 0;
+        int within = k % tap_depth;
         count = min_int(tap_depth - within, depths.end - k);
-        ptrdiff_t start = tap * right->tap_pitch + (ptrdiff_t)within * right->block.pitch +
-                          column * right->column_pitch;
-        pack_block(
-            isa, right, (matrix){panel + panel_offset(job, k - depths.first), job->panel_pitch},
-            from_element(right->block, start), min_int(count, right->terms - within), job->columns);
+        pack_block(isa, right,
+                   (matrix){panel + panel_offset(job, k - depths.first), job->panel_pitch},
+                   block_at(right, k, column), min_int(count, right->terms - within), job->columns);
     }
 }
 
@@ -107,25 +121,39 @@ static void multiply_zone(const cpu_isa *isa, const product *block, range depths
     }
 }
 
+/* What pack() will read; of several taps, the first. */
+static errand panel_errand(const right_operand *right, range depths, range columns) {
+    int tap_depth = tap_depth_of(right), within = depths.first % tap_depth;
+    int terms = min_int(depths.end - depths.first, right->terms - within);
+    typed_matrix from = block_at(right, depths.first, columns.first);
+    if (right->column_pitch == 1) return errand_for(from, terms, columns.end - columns.first);
+    from.pitch = (int)right->column_pitch;
+    return errand_for(from, columns.end - columns.first, terms);
+}
+
 void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
                      const right_operand *right, float *panel) {
-    int blocks = max_int(1, pieces_of(whole.depth, DEPTH_BLOCK));
+    int width = whole.depthwise ? (int)round_up(whole.columns, isa->panel_columns) : isa->panel_columns;
+    int deepest = min_int(DEPTH_BLOCK, panel_floats(isa) / width / CONSECUTIVE_DEPTHS * CONSECUTIVE_DEPTHS);
+    int blocks = max_int(1, pieces_of(whole.depth, deepest)), panels = pieces_of(whole.columns, width);
     whole.paired = right->form == TERMS_PAIRED;
-    for (int b = 0; b < blocks; b++) {
-        range depths = units_of_part(whole.depth, whole_pairs(isa->lanes), blocks, b);
+    for (int i = 0; i < blocks * panels; i++) {
+        range depths = units_of_part(whole.depth, CONSECUTIVE_DEPTHS, blocks, i / panels);
+        range columns = units_of_part(whole.columns, width, panels, i % panels);
         product job = whole;
-        for (int column = 0; column < whole.columns; column += job.columns) {
-            job.columns = min_int(isa->panel_columns, whole.columns - column);
-            job.out = whole.out + column;
-            if (job.depthwise) job.left = (const float *)whole.left + column;
-            if (is_read_in_place(isa, &job, right)) {
-                job.panel_pitch = right->block.pitch;
-                job.panel =
-                    (const float *)right->block.data + panel_offset(&job, depths.first) + column;
-            } else {
-                pack(isa, right, depths, column, panel, &job);
-            }
-            for (int z = 0; z < zones->count; z++) multiply_zone(isa, &job, depths, &zones->at[z]);
+        job.columns = columns.end - columns.first;
+        job.out = whole.out + columns.first;
+        
+        if (is_read_in_place(isa, &job, right)) {
+            job.panel_pitch = right->block.pitch;
+            job.panel = block_at(right, depths.first, columns.first).data;
+        } else {
+            pack(isa, right, depths, columns.first, panel, &job);
         }
+        if (i + 1 < blocks * panels && !right->is_cached)
+            add_errand(job.errands, panel_errand(right,
+                       units_of_part(whole.depth, CONSECUTIVE_DEPTHS, blocks, (i + 1) / panels),
+                       units_of_part(whole.columns, width, panels, (i + 1) % panels)));
+        for (int z = 0; z < zones->count; z++) multiply_zone(isa, &job, depths, &zones->at[z]);
     }
 }

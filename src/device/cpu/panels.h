@@ -50,7 +50,10 @@ typedef struct right_operand {
     const int *taps;
     int terms; /* of a block */
     term_form form;
+    bool is_cached; /* so that it needs no errands */
 } right_operand;
+
+
 
 /* `whole` has all the depth and all the columns, and no panel. */
 void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,

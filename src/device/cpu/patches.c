@@ -175,12 +175,16 @@ static void copy_line(const copier *c, typed_matrix source, typed_matrix to) {
     copy_pixels(c, from_element(to, c->inside.first * to.pitch), source, pixels, width);
 }
 
+static typed_matrix source_of(const patches *p, const cpu_task *task) {
+    typed_matrix image = {task->operands->at[1], p->source_channels,
+                          task->launch->arguments.contract.kinds[1]};
+    return from_element(image, p->channels.first);
+}
+
 void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *slab) {
     range lines = lines_of(p, pixels);
     int first = anchor_line(p, lines.first), last = anchor_line(p, lines.end - 1) + p->y.reach;
-    typed_matrix source = {task->operands->at[1], p->source_channels,
-                           task->launch->arguments.contract.kinds[1]};
-    source = from_element(source, p->channels.first);
+    typed_matrix source = source_of(p, task);
     ptrdiff_t source_pitch = (ptrdiff_t)p->x.source * p->source_channels;
     if (p->in_place) return from_element(source, first * source_pitch).data;
     copier c = copier_of(p, task);
@@ -193,6 +197,22 @@ void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *
             copy_line(&c, from_element(source, (sample * p->y.source + y) * source_pitch), to);
     }
     return slab;
+}
+
+/* The source's line that a line of the slab holds, or is nearest to. */
+static int source_line(const patches *p, int line) {
+    int y = line % p->y.extent * p->y.gap - p->y.before;
+    return line / p->y.extent * p->y.source + min_int(max_int(y, 0), p->y.source - 1);
+}
+
+errand source_errand(const patches *p, const cpu_task *task, range pixels) {
+    if (p->y.gap > 1) return (errand){0};
+    range lines = lines_of(p, pixels);
+    if (!is_pointwise(&p->x) || !is_pointwise(&p->y))
+        pixels = (range){source_line(p, anchor_line(p, lines.first)) * p->x.source,
+                         (source_line(p, anchor_line(p, lines.end - 1) + p->y.reach) + 1) * p->x.source};
+    return errand_for(from_element(source_of(p, task), (ptrdiff_t)pixels.first * p->source_channels),
+                      pixels.end - pixels.first, p->channels.end - p->channels.first);
 }
 
 /* The first position of a phase, from `position` on. */

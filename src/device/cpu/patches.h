@@ -40,6 +40,9 @@ int64_t slab_floats(const patches *p, int pixels);
 /* Returns what the offsets below count from, for these target pixels. */
 void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *slab);
 
+/* What prepare_slab() reads for those pixels, or the micro-kernel in its place. */
+errand source_errand(const patches *p, const cpu_task *task, range pixels);
+
 typedef struct phase {
     int y, x;
 } phase;

@@ -64,6 +64,7 @@ static void reduce_strided(const cpu_task *task, evaluator *e, int unit) {
 void reduce_region(const cpu_task *task, void *scratch, block region) {
     evaluator e;
     evaluator_start(&e, task, &task->launch->arguments.reduce.body, scratch);
+    e.is_in_cache = true;
     int strips = pieces_of(region.columns, BLOCK_FLOATS);
     for (int chain = 0; chain < pieces_of(region.rows, STRIDED_CHAIN); chain++)
         for (int strip = 0; strip < strips; strip++) {

@@ -54,6 +54,12 @@ INLINE lane_mask lane_equal(lane a, lane b) {
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
     return (lane)((mask & (lane_mask)yes) | (~mask & (lane_mask)no));
 }
+INLINE lane lane_lesser(lane a, lane b) {
+    return _mm256_min_ps(a, b);
+}
+INLINE lane lane_greater(lane a, lane b) {
+    return _mm256_max_ps(a, b);
+}
 INLINE bool lane_all(lane_mask mask) {
     return _mm256_movemask_ps((lane)mask) == 0xFF;
 }

@@ -62,6 +62,12 @@ INLINE lane_mask lane_equal(lane a, lane b) {
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
     return _mm512_mask_blend_ps(mask, no, yes);
 }
+INLINE lane lane_lesser(lane a, lane b) {
+    return _mm512_min_ps(a, b);
+}
+INLINE lane lane_greater(lane a, lane b) {
+    return _mm512_max_ps(a, b);
+}
 INLINE bool lane_all(lane_mask mask) {
     return mask == 0xFFFF;
 }

@@ -57,6 +57,12 @@ INLINE lane_mask lane_equal(lane a, lane b) {
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
     return vbslq_f32(mask, yes, no);
 }
+INLINE lane lane_lesser(lane a, lane b) {
+    return lane_select(lane_less(a, b), a, b);
+}
+INLINE lane lane_greater(lane a, lane b) {
+    return lane_select(lane_less(b, a), a, b);
+}
 INLINE bool lane_all(lane_mask mask) {
     return vminvq_u32(mask) != 0;
 }

@@ -40,6 +40,12 @@ INLINE lane_mask lane_equal(lane a, lane b) {
 INLINE lane lane_select(lane_mask mask, lane yes, lane no) {
     return mask ? yes : no;
 }
+INLINE lane lane_lesser(lane a, lane b) {
+    return a < b ? a : b;
+}
+INLINE lane lane_greater(lane a, lane b) {
+    return a > b ? a : b;
+}
 INLINE bool lane_all(lane_mask mask) {
     return mask;
 }
