@@ -154,6 +154,16 @@ class TestAnswers:
     def test_in_paddle(self, exported):
         exported.check(exported.run_in(real_paddle(exported.folder), "paddle"))
 
+    def test_read_back_from_paddle(self, exported):
+        got, wanted = map(exported.answers, [exported.predict("paddle"), exported.records])
+        if exported.data["task"] == "detect":
+            # Either side may round an edge the other way.
+            assert max(map(distance_of_boxes, got, wanted)) <= 0.0101 / min(
+                exported.batch.shape[2:]
+            )
+        else:
+            assert np.abs(got.astype(float) - wanted).max() <= TOLERANCE
+
     def test_both_have_the_same_metadata(self, exported):
         beside = json.loads((exported.folder / "paddle/keel.json").read_text())
         assert beside == {key: json.loads(text) for key, text in exported.notes.items()}
