@@ -91,26 +91,27 @@ static bool adds_bias(const outliner *w, const node *n, step_kind kind) {
     return takes_bias && last->out == counterpart_of(w, n->in[0])->value;
 }
 
-void outline_as_map(outliner *w, const node *n, outline_step step) {
+static outline_value *map(outliner *w, const node *n, outline_step step, axis_order order) {
     outline *o = w->outline;
-    axis_order order = counterpart_of(w, n->in[0])->order;
+    if (step.kind == STEP_NONE) return refuse(w, n);
     outline_value *x = value_in(w, order, n->in[0]);
-    const counterpart *second = n->input_count > 1 ? counterpart_of(w, n->in[1]) : NULL;
-    if (step.kind == STEP_NONE) {
-        x = refuse(w, n);
-    } else if (!second) {
-        x = outline_apply(o, step, x);
-    } else if (step.kind != STEP_ADD && !second->value) {
+    if (n->input_count == 1) return outline_apply(o, step, x);
+    const counterpart *second = counterpart_of(w, n->in[1]);
+    if (step.kind != STEP_ADD && !second->value) {
         step.number = second->number;
-        x = outline_apply(o, step, x);
-    } else if (adds_bias(w, n, step.kind)) {
-        (void)LIST_PUSH(&o->memory, &o->steps.items[o->steps.count - 1].in, second->value);
-    } else if (shape_equal(n->in[0]->shape, n->in[1]->shape)) {
-        x = outline_combine(o, step.kind, x, value_in(w, order, n->in[1]));
-    } else {
-        x = refuse(w, n);
+        return outline_apply(o, step, x);
     }
-    define(w, n->out, x, order);
+    if (adds_bias(w, n, step.kind)) {
+        (void)LIST_PUSH(&o->memory, &o->steps.items[o->steps.count - 1].in, second->value);
+        return x;
+    }
+    if (!shape_equal(n->in[0]->shape, n->in[1]->shape)) return refuse(w, n);
+    return outline_combine(o, step.kind, x, value_in(w, order, n->in[1]));
+}
+
+void outline_as_map(outliner *w, const node *n, outline_step step) {
+    axis_order order = counterpart_of(w, n->in[0])->order;
+    define(w, n->out, map(w, n, step, order), order);
 }
 
 void outline_as_global_pool(outliner *w, const node *n) {
