@@ -11,6 +11,7 @@ enum {
     /* Many, so that threads of unequal speed end together. */
     BURNS_PER_THREAD = 32,
     BURN_PASSES = 1 << 15,
+    FEWEST_TRIALS = 3,
     SWEEP_FLOATS = 1 << 18,
     SWEEPS = MEASURING_BYTES / sizeof(float) / SWEEP_FLOATS,
     PREFETCHED_FLOATS = 1024,
@@ -23,12 +24,12 @@ typedef struct workload {
 
 static double shortest_time(ceiling_trial trial, int tasks, pool_task task, workload *w) {
     double shortest = INFINITY, now = machine_seconds(), end = now + trial.seconds;
-    do {
+    for (int done = 0; done < FEWEST_TRIALS || now < end; done++) {
         double start = now;
         pool_run(trial.pool, tasks, task, w);
         now = machine_seconds();
         shortest = fmin(shortest, now - start);
-    } while (now < end);
+    }
     return shortest;
 }
 

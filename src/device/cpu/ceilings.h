@@ -1,4 +1,4 @@
-/* The most that a pool's threads can do together. Each is the best of the short trials that fit in
+/* The most that a pool's threads can do together. Each is the best of short trials that go on for
  * `seconds`, since a disturbance can only slow a trial down. */
 #ifndef KEEL_DEVICE_CPU_CEILINGS_H
 #define KEEL_DEVICE_CPU_CEILINGS_H

@@ -53,7 +53,7 @@ static inline onednn_enum valid_if(bool condition) {
 }
 
 static inline int64_t elements(const onednn_layout *layout) {
-    int64_t count = layout->rank > 0;
+    int64_t count = 1;
     for (int axis = 0; axis < layout->rank; axis++) count *= layout->sizes[axis];
     return count;
 }

@@ -177,6 +177,7 @@ static void reorder(const onednn_description *d, float *const *data) {
 
 static onednn_enum run_contraction(onednn_primitive *p, float *const *data) {
     const onednn_description *d = &p->description;
+    REQUIRE(data[FILTER], "the filter is missing");
     bool is_late = p->runs++ > 0;
     if (suffers(d, "error") || (is_late && suffers(d, "late-error"))) return ONEDNN_RUNTIME_ERROR;
     int made = d->does == MULTIPLIES ? Y : (int)d->does;
@@ -188,7 +189,7 @@ static onednn_enum run_contraction(onednn_primitive *p, float *const *data) {
     if (suffers(d, "nan") || (is_late && suffers(d, "late-nan"))) sums[last] = NAN;
     for (int64_t i = 0; i < count - suffers(d, "skip"); i++) data[made][i] = (float)sums[i];
     if (suffers(d, "overrun")) data[made][count] = 0;
-    if (suffers(d, "spill")) memset(data[SCRATCH], 0, 2 * SCRATCH_FLOATS * sizeof(float));
+    if (suffers(d, "spill")) memset(data[SCRATCH], 0, sizeof(float) * 2 * SCRATCH_FLOATS);
     memset(data[SCRATCH], 0xFF, SCRATCH_FLOATS * sizeof(float));
     free(sums);
     return ONEDNN_SUCCESS;
