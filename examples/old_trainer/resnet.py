@@ -12,7 +12,7 @@ width = get_config_arg("width", int, 64)
 side = get_config_arg("side", int, 224)
 classes = get_config_arg("classes", int, 1000)
 batch_size = get_config_arg("batch_size", int, 1)
-rate = get_config_arg("rate", float, 0.0001)
+rate = get_config_arg("rate", float, 0.00001)
 
 define_py_data_sources2(
     get_config_arg("train", str, "train.list"),

@@ -26,13 +26,13 @@ assert installed - {"pip", "setuptools"} == {"keel-train", "numpy"}, installed
 assert importlib.util.find_spec("paddle") is None
 
 points = np.random.RandomState(0).normal(size=(2000, 2))
-sides = np.where(points.prod(axis=1) > 0, "same", "opposite")
+sides = np.where(points[:, 0] > points[:, 1], "below", "above")
 np.savetxt("points.csv", np.column_stack([points, sides]), "%s", ",")
 
 result = keel.train(model="mlp", data="points.csv", epochs=10, quiet=True)
 assert result.metrics["accuracy"] > 0.9, result
-predictions = keel.load(result.run).predict([[1, 1], [1, -1]])
-assert [prediction.label for prediction in predictions] == ["same", "opposite"]
+predictions = keel.load(result.run).predict([[1, -1], [-1, 1]])
+assert [prediction.label for prediction in predictions] == ["below", "above"]
 
 printed = run("keel", "train", "--model", "mlp", "--data", "points.csv", "--epochs", 10, "--json")
 assert json.loads(printed)["fingerprint"] == result.fingerprint

@@ -1,8 +1,10 @@
 """keel.train and keel.load give what the command gives, from paths and from arrays."""
 
 import csv
+import io
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -108,13 +110,24 @@ def test_other_threads_run_meanwhile(tmp_path):
     assert results[0].fingerprint == train(model="mlp", data="table.csv").fingerprint
 
 
-def test_progress_is_redrawn_on_a_terminal(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr("keel._console._REDRAW_INTERVAL", 0)
-    monkeypatch.setattr("keel._command._POLL_SECONDS", 0)
-    write_table(tmp_path / "long.csv", rows=3000)
-    train(model="mlp", data="long.csv", batch=1, steps=2000, set={"hidden": [4]}, quiet=False)
-    assert "\repoch 1" in capsys.readouterr().err
+def test_progress_is_redrawn_on_a_terminal(tmp_path, monkeypatch):
+    """The job would go on and on: the first progress ends it."""
+
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+        def write(self, text):
+            is_first = "\repoch" in text and "\repoch" not in self.getvalue()
+            super().write(text)
+            if is_first:
+                raise TimeoutError
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    write_table(tmp_path / "long.csv", rows=5000)
+    with pytest.raises(TimeoutError):
+        keel.train(model="mlp", data="long.csv", batch=1, epochs=1000, set={"hidden": [999, 999]})
+    assert re.search(r"\repoch \d+/1000: \d+%", sys.stderr.getvalue())
 
 
 # ---- predict ----
