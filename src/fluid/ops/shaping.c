@@ -6,6 +6,7 @@
 #include "fluid/movement.h"
 #include "fluid/ops/families.h"
 #include "fluid/ops/settings.h"
+#include "ops/ops.h"
 
 static void build_assign(builder *b) {
     output(b, "Out", input(b, "X"));
@@ -210,7 +211,9 @@ static fluid_value *repeated(builder *b, fluid_value *x, int axis, int64_t times
     if (times == BATCH_SIZE) times = KEEL_BATCH;
     keel_shape shape = x->shape;
     int64_t before = shape_span(shape, 0, axis), rest = shape_span(shape, axis, shape.rank);
-    fluid_value *zeros = filled(b, x->dtype, KEEL_SHAPE(1, times, 1), 0);
+    keel_graph *g = graph_of(b);
+    keel_tensor *spread = op_broadcast(g, keel_constant(g, 0), KEEL_SHAPE(1, times, 1));
+    fluid_value *zeros = value_in(b, spread, PLAIN_ORDER, x->dtype);
     shape.dim[axis] *= times;
     return reshaped(b, COMPUTE(b, FN_ADD, reshaped(b, x, KEEL_SHAPE(before, 1, rest)), zeros),
                     shape);
