@@ -70,6 +70,12 @@ void array_set(keel_array *a, int64_t index, double value) {
     }
 }
 
+bool fits_declared_shape(keel_shape shape, keel_shape declared) {
+    for (int axis = 0; axis < declared.rank; axis++)
+        if (declared.dim[axis] < 0) declared.dim[axis] = shape.dim[axis];
+    return shape_equal(shape, declared);
+}
+
 /* Unlike a tensor, an array may be empty. */
 static bool is_array_shape(keel_shape shape) {
     for (int axis = 0; axis < shape.rank && axis < KEEL_MAX_RANK; axis++) {

@@ -20,6 +20,8 @@ double array_get(const keel_array *a, int64_t index);
 /* Converts as a cast in C does, except that it saturates. */
 void array_set(keel_array *a, int64_t index, double value);
 
+/* A declared size below 0 fits any. */
+bool fits_declared_shape(keel_shape shape, keel_shape declared);
 /* Checks an array that a caller has filled in. `what` is like "the feed". */
 keel_status array_check(const keel_array *a, const char *what, keel_error *error);
 /* Gives `a` zeroed data for its type and shape. */

@@ -83,11 +83,22 @@ size_t input_count(const builder *b, const char *slot) {
     return found ? found->vars.count : 0;
 }
 
+/* The update runs last, so such an op would see the old value where Paddle shows it the new. */
+static bool is_updated_already(const builder *b, const char *name) {
+    const planned_update *u = &b->plan->update;
+    for (size_t i = 0; i < u->rules.count; i++)
+        if (strcmp(u->rules.items[i].weight, name) == 0) return true;
+    return false;
+}
+
 fluid_value *input_at(builder *b, const char *slot, size_t index) {
     const paddle_slot *found = paddle_find_slot(&b->op->inputs, slot);
     if (!found || index >= found->vars.count) return reject(b, "the input %s is missing", slot);
     b->asked_slots[found - b->op->inputs.items] = true;
-    return variable_value(b, found->vars.items[index]);
+    const char *name = found->vars.items[index];
+    if (!has_failed(b) && is_updated_already(b, name))
+        return reject(b, "it reads %s after its update, which is not supported", name);
+    return variable_value(b, name);
 }
 
 fluid_value *input(builder *b, const char *slot) {

@@ -7,18 +7,12 @@
 
 /* ---- Feeds ---- */
 
-static bool has_declared_shape(keel_shape shape, keel_shape declared) {
-    for (int axis = 0; axis < declared.rank; axis++)
-        if (declared.dim[axis] < 0) declared.dim[axis] = shape.dim[axis];
-    return shape_equal(shape, declared);
-}
-
 static keel_status take_feed(fluid_run *r, keel_array *feed, keel_error *error) {
     TRY(array_check(feed, "the feed", error));
     const paddle_var *var = paddle_find_var(&r->program->description, feed->name);
     if (!var)
         return fail(error, KEEL_EINPUT, "the program has no variable \"%s\" to feed", feed->name);
-    if (var->need_check_feed && !has_declared_shape(feed->shape, var->shape))
+    if (var->need_check_feed && !fits_declared_shape(feed->shape, var->shape))
         return fail(error, KEEL_EINPUT, "the feed \"%s\" is %s, and the program declares %s",
                     feed->name, show_shape(feed->shape).text, show_shape(var->shape).text);
     if (var->lod_level == 0) feed->offset_count = 0;
@@ -43,6 +37,14 @@ static keel_status load_value(fluid_run *r, const fluid_value *v, keel_error *er
         return fail(error, KEEL_EINPUT, "%s is %s in the scope, and the program needs %s", v->name,
                     show_shape(a->shape).text, show_shape(v->shape).text);
     return array_convert(&r->scope->results, a, v->dtype, error);
+}
+
+/* A variable of no declared shape need not be in the scope; but then only a step may read it. */
+static keel_status present_array(const fluid_run *r, const fluid_value *v, keel_array *a,
+                                 keel_error *error) {
+    *a = *array_of(r, v);
+    if (a->data || !v->is_stored) return KEEL_OK;
+    return fail(error, KEEL_EINPUT, "the scope has no variable \"%s\"", v->name);
 }
 
 static keel_status run_step(fluid_run *r, const host_step *step, keel_error *error) {
@@ -83,9 +85,10 @@ static keel_status write_variables(fluid_run *r, bool the_rest, keel_error *erro
     for (size_t i = 0; i < plan->writes.count; i++) {
         const named_value *write = &plan->writes.items[i];
         if ((write->value->stage == STAGE_AFTER) != the_rest) continue;
-        keel_array value = *array_of(r, write->value);
-        value.name = write->name;
-        TRY(scope_write(r->scope, &value, error));
+        keel_array a;
+        TRY(present_array(r, write->value, &a, error));
+        a.name = write->name;
+        TRY(scope_write(r->scope, &a, error));
     }
     return KEEL_OK;
 }
@@ -118,7 +121,7 @@ static keel_status repeat(arena *memory, keel_array *a, int times, keel_error *e
 static keel_status fetch(fluid_run *r, const planned_fetch *f, keel_array *a, keel_error *error) {
     const char *name = a->name;
     switch (f->kind) {
-    case FETCH_VALUE: *a = *array_of(r, f->value); break;
+    case FETCH_VALUE: TRY(present_array(r, f->value, a, error)); break;
     case FETCH_STORED: TRY(scope_read(r->scope, f->name, &r->scope->results, a, error)); break;
     case FETCH_GRADIENT: TRY(read_gradient(r, f->name, a, error)); break;
     }

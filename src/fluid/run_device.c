@@ -110,7 +110,11 @@ static keel_status make_batch(fluid_run *r, batch_source *batch, keel_error *err
 static keel_status train(fluid_run *r, const batch_source *batch, const beta_clocks *clocks,
                          keel_error *error) {
     const planned_update *u = &r->chosen->plan.update;
-    double rate = u->rate ? array_get(array_of(r, u->rate), 0) : 0;
+    const keel_array *given = u->rate ? array_of(r, u->rate) : NULL;
+    if (given && (!given->data || array_count(given) != 1))
+        return fail(error, KEEL_EINPUT, "the scope must hold one number for the learning rate, %s",
+                    u->rate->name);
+    double rate = given ? array_get(given, 0) : 0;
     TRY(clocks_correct_rate(r, clocks, &rate, error));
     keel_status status = executor_train(r->chosen->executor, batch, rate, &r->result, error);
     if (status == KEEL_ENONFINITE && r->result.fault_count == 1 && r->samples > 1)

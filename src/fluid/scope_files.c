@@ -35,13 +35,6 @@ keel_status scope_save(keel_scope *s, const char *const *names, size_t count, co
 
 /* ---- Loading ---- */
 
-static bool fits_declaration(keel_shape shape, keel_shape declared) {
-    if (declared.rank == 0) return true;
-    for (int axis = 0; axis < declared.rank; axis++)
-        if (declared.dim[axis] < 0) declared.dim[axis] = shape.dim[axis];
-    return shape_equal(shape, declared);
-}
-
 static keel_status take_record(arena *memory, const paddle_tensor *t, const paddle_var *var,
                                keel_array *a, keel_error *error) {
     *a = (keel_array){a->name,
@@ -55,7 +48,7 @@ static keel_status take_record(arena *memory, const paddle_tensor *t, const padd
         return fail(error, KEEL_EINPUT, "%s has %d levels of LoD, and only one is supported",
                     a->name, t->lod_level);
     if (!var) return KEEL_OK;
-    if (!fits_declaration(a->shape, var->shape))
+    if (var->shape.rank > 0 && !fits_declared_shape(a->shape, var->shape))
         return fail(error, KEEL_EINPUT, "%s is %s there, and the program declares %s", a->name,
                     show_shape(a->shape).text, show_shape(var->shape).text);
     keel_dtype wanted = (keel_dtype)var->element;

@@ -4,30 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "programs.h"
 #include "support/targets.h"
-#include "support/testing.h"
 
-enum { SAMPLES = 6, WIDTH = 3, TEXT = 8192 };
-
-/* JSON is written here with single quotes. */
-static keel_program *program_of(const char *vars, const char *ops) {
-    char json[TEXT];
-    assert_true(snprintf(json, sizeof json, "{'vars': [%s], 'ops': [%s]}", vars, ops) < TEXT);
-    for (char *c = json; *c; c++)
-        if (*c == '\'') *c = '"';
-    keel_program *p;
-    ASSERT_OK(keel_program_create(json, &p, &last_error));
-    return p;
-}
-
-#define STORED(name, shape) "{'name': '" name "', 'persistable': true, 'shape': " shape "}"
-#define OP(type, inputs, outputs, attrs)                                                           \
-    "{'type': '" type "', 'inputs': {" inputs "}, 'outputs': {" outputs "}, 'attrs': {" attrs "}}"
-#define SLOT(slot, name) "'" slot "': ['" name "']"
-#define UNARY(type, x, y, attrs) OP(type, SLOT("X", x), SLOT("Out", y), attrs)
-#define BINARY(type, x, y, z) OP(type, SLOT("X", x) "," SLOT("Y", y), SLOT("Out", z), "")
-#define FILL(name, shape, value)                                                                   \
-    OP("fill_constant", "", SLOT("Out", name), "'shape': " shape ", 'value': " value)
+enum { SAMPLES = 6, WIDTH = 3 };
 
 /* clang-format off */
 #define ADAM_VARS(p, shape)                                                                        \
@@ -274,7 +254,9 @@ static void test_mistakes_are_named(void **unused) {
          "the output XShape of reshape2"},
         {FORWARD, "lost", "the program has no variable \"lost\""},
         {training_w, "table@GRAD", "only a parameter that the program trains"},
-        {FORWARD "," RATE "," ADAM("w") "," ADAM("w"), NULL, "updated twice"},
+        {FORWARD "," RATE "," ADAM("w") "," ADAM("w"), NULL, "reads w after its update"},
+        {FORWARD "," RATE "," ADAM("w") "," UNARY("relu", "w", "y", ""), "y",
+         "reads w after its update"},
         {FORWARD "," UNARY("assign", "loss", "rate", "") "," ADAM("w"), NULL,
          "does not depend on the network"},
         {UNARY("assign", "x", "loss", "") "," RATE "," ADAM("w"), NULL, "must be one number"},

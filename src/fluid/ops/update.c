@@ -108,8 +108,6 @@ static void build_update(builder *b) {
     if (weight && weight->node->state->role != STATE_WEIGHT)
         reject(b, "%s is a running statistic or an optimizer's state, so it cannot be trained",
                parameter->name);
-    if (names_find(&b->trained, weight ? parameter->name : "") != b->op)
-        reject(b, "the parameter is updated twice");
     join_update(b, u, optimizer);
     if (has_failed(b)) return;
     rule.weight = parameter->name;
