@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "boxes/detector.h"
 #include "image/drawing.h"
@@ -95,7 +94,9 @@ static prediction_field edge_field(float share, int pixels) {
 static int compare_scores(const void *first, const void *second) {
     const detection *a = first, *b = second;
     if (a->score != b->score) return a->score < b->score ? 1 : -1;
-    return a->label != b->label ? a->label - b->label : memcmp(&a->box, &b->box, sizeof a->box);
+    if (a->label != b->label) return a->label - b->label;
+    if (a->box.ymin != b->box.ymin) return a->box.ymin < b->box.ymin ? -1 : 1;
+    return (a->box.xmin > b->box.xmin) - (a->box.xmin < b->box.xmin);
 }
 
 /* Leaves the list as detector_find() would. */
@@ -105,7 +106,8 @@ static void take_list(box_reader *r, const float *outputs) {
     for (size_t i = 0; i < (size_t)outputs[0]; i++) {
         const float *row = outputs + box_list_floats(i);
         box edges = box_clipped((box){row[2], row[3], row[4], row[5]});
-        if (!box_is_empty(edges))
+        bool has_class = row[0] >= 0 && row[0] < (float)r->schema->class_count;
+        if (has_class && !box_is_empty(edges))
             r->listed[r->count++] = (detection){edges, (int32_t)row[0], row[1]};
     }
     qsort(r->listed, r->count, sizeof *r->listed, compare_scores);

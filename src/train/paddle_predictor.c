@@ -10,6 +10,9 @@
 
 #define PYTHON_ADVICE "; keel.fluid runs such a model from Python"
 
+/* Each costs a search of the program. */
+enum { MOST_FEEDS = 16 };
+
 /* ---- Loading ---- */
 
 static bool is_read(const paddle_program *program, const char *var) {
@@ -26,6 +29,10 @@ static bool is_read(const paddle_program *program, const char *var) {
 static keel_status find_input(const paddle_model *m, paddle_var **input, keel_error *error) {
     const char *path = m->files.program;
     *input = NULL;
+    if (m->feeds.count > MOST_FEEDS)
+        return fail(error, KEEL_EINPUT,
+                    "%s takes %zu inputs, and `keel predict` feeds one" PYTHON_ADVICE, path,
+                    m->feeds.count);
     for (size_t i = 0; i < m->feeds.count; i++) {
         const char *name = m->feeds.items[i];
         if (!is_read(&m->program, name)) continue;

@@ -179,9 +179,10 @@ keel_status paddle_schema_begin(paddle_schema *s, const options *o, const paddle
 static void finish_inputs(paddle_schema *s, reporter *report) {
     data_schema *schema = &s->schema;
     if (schema->columns) {
-        report_notice(
-            report, "a row's first %zu cells are fed as they are; one more is taken for its label",
-            schema_features(schema));
+        report_notice(report,
+                      "a row's first %zu cells are fed in their order, unscaled, with 0 for a "
+                      "missing one; one more is taken for a label",
+                      schema_features(schema));
         return;
     }
     image_preparation p =

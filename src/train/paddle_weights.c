@@ -76,7 +76,7 @@ static keel_status load_one(const paddle_weights *w, const transfer *t, keel_sto
                             float *values, keel_error *error) {
     for (size_t i = 0, count = (size_t)shape_elements(t->spec->shape); i < count; i++) {
         values[i] = t->from ? value_at(t, store, i) : 0;
-        if (!isfinite(values[i]))
+        if (t->from && !isfinite(values[i]))
             return fail(error, KEEL_EINPUT,
                         "%s: %s, or a tensor of its layer, holds a NaN or an infinity", w->path,
                         show_text(t->from->name).text);

@@ -68,14 +68,17 @@ def conv_bn(x, filters, size, stride=1, groups=1):
 def detector(image):
     x = conv_bn(image, 4, 3, stride=4)
     maps = [x, layers.pool2d(x, 2, pool_stride=2)]
-    return detect(image, maps, 3, min_sizes=[4.0, 8.0], max_sizes=[[], 12.0], aspect_ratios=[2.0] * 2)
+    return detect(
+        image, maps, 3, min_sizes=[4.0, 8.0], max_sizes=[[], 12.0], aspect_ratios=[2.0] * 2
+    )
 
 
 def mobilenet(image):
-    x, maps = conv_bn(image, 32, 3, 2), []
+    x, last_of_side = conv_bn(image, 32, 3, 2), {}
     for filters, stride in cases.SEPARABLE:
         x = conv_bn(conv_bn(x, x.shape[1], 3, stride, groups=x.shape[1]), filters, 1)
-        maps = [each for each in maps if each.shape[2] != x.shape[2]][-1:] + [x]
+        last_of_side[x.shape[2]] = x
+    maps = [last_of_side[19], last_of_side[10]]
     for filters in cases.EXTRAS:
         maps.append(conv_bn(conv_bn(maps[-1], filters, 1), 2 * filters, 3, 2))
     sizes = [60.0, 105.0, 150.0, 195.0, 240.0, 285.0, 300.0]

@@ -191,7 +191,11 @@ def test_paddle_3_gets_advice(keel, tmp_path, named):
         ("__model__", lambda data: data[:-40], "is truncated"),
         ("__model__", lambda data: b"", "it is empty"),
         ("__model__", lambda data: b"version https://git-lfs", "git lfs pull"),
-        ("__model__", lambda data: data.replace(b"fc_0.w_0", b"../x.w_0"), "not name a file inside"),
+        (
+            "__model__",
+            lambda data: data.replace(b"fc_0.w_0", b"../x.w_0"),
+            "not name a file inside",
+        ),
         ("__model__", lambda data: data.replace(b"\x03elu", b"\x03ulu"), "ulu"),
         ("fc_0.w_0", lambda data: data[:-1], "the tensor fc_0.w_0 is truncated"),
         ("fc_0.w_0", lambda data: data + b"\0", "1 bytes more"),
@@ -304,7 +308,9 @@ def test_mobilenet_ssd_finds_what_paddle_finds(keel, tmp_path, bare_mobilenet, s
         assert_boxes(found, wanted, 300, [None, *names])
 
 
-def test_from_21_classes_to_2_the_boxes_stay_and_the_scores_start_anew(keel, tmp_path, bare_mobilenet):
+def test_from_21_classes_to_2_the_boxes_stay_and_the_scores_start_anew(
+    keel, tmp_path, bare_mobilenet
+):
     told = start_mobilenet(keel, tmp_path, bare_mobilenet, ["cat"], "--size", 64)
     assert "has 21 classes and the data 2" in told and "starting from 187 tensors" in told
     weights, shapes = run_weights(tmp_path), mobilenet_shapes()
