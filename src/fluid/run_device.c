@@ -123,6 +123,15 @@ static keel_status train(fluid_run *r, const batch_source *batch, const beta_clo
     return clocks_advance(r, clocks, error);
 }
 
+/* A budget is meant for the whole process. Besides its interpreter, a script holds this batch, the
+ * parts that it was joined from, one in a queue, and one that is being made, with its samples. */
+static uint64_t scripts_bytes(const fluid_run *r) {
+    enum { INTERPRETER_BYTES = 64 << 20, BATCHES = 5 };
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < r->feed_count; i++) bytes += array_bytes(&r->feeds[i]);
+    return INTERPRETER_BYTES + BATCHES * bytes;
+}
+
 keel_status run_device(fluid_run *r, keel_error *error) {
     const fluid_plan *plan = &r->chosen->plan;
     if (!plan->trains && plan->received.count == 0) return KEEL_OK;
@@ -136,6 +145,7 @@ keel_status run_device(fluid_run *r, keel_error *error) {
     TRY(make_batch(r, &batch, error));
     /* Before the variables move, so that a refusal gives the need of the whole run. */
     TRY(executor_plan(e, plan->trains ? RUN_TRAIN : RUN_EVALUATE, &batch, error));
+    store_leave_room(r->scope->store, scripts_bytes(r));
     TRY(executor_reserve(e, error));
     TRY(visit_states(r, send_state, error));
     TRY(plan->trains ? train(r, &batch, &clocks, error) : executor_evaluate(e, &batch, error));

@@ -26,6 +26,7 @@ struct keel_store {
     int64_t uninitialised_bytes;
     team team;
     memory_budget budget;
+    uint64_t callers_bytes;
     uint64_t seed;
     int64_t steps;
     bool unsound;
@@ -201,7 +202,7 @@ static keel_status allocate_all(keel_store *store, int64_t more_on_host, keel_er
     uint64_t held = store_memory(store, ON_HOST).total - (uint64_t)more_on_host;
     memory_limits limits = {store->budget, machine_free_memory() + held};
     TRY(fit_check(store, limits, error));
-    TRY(fit_programs(store, limits, 0, error));
+    TRY(fit_programs(store, limits, store->callers_bytes, error));
     for (size_t i = 0; i < store->entries.count; i++)
         if (!store->entries.items[i]->initialised)
             TRY(initialise(store, store->entries.items[i], error));
@@ -209,6 +210,10 @@ static keel_status allocate_all(keel_store *store, int64_t more_on_host, keel_er
         TRY(workspace_grow(&store->team.work[replica], error));
     store->has_new_programs = false;
     return KEEL_OK;
+}
+
+void store_leave_room(keel_store *store, uint64_t bytes) {
+    if (bytes > store->callers_bytes) store->callers_bytes = bytes;
 }
 
 keel_status store_reserve(keel_store *store, keel_error *error) {

@@ -53,6 +53,9 @@ engine_memory store_memory(const keel_store *store, int where);
 keel_status store_check_fit(const keel_store *store, const state_spec *spec, keel_error *error);
 /* Adds a copy of the spec, unless the store has that name. */
 keel_status store_declare(keel_store *store, const state_spec *spec, keel_error *error);
+/* Has later plans recompute, as far as they can, to leave the caller so much of the host's memory.
+ */
+void store_leave_room(keel_store *store, uint64_t bytes);
 /* Allocates what is declared and planned, if it can be made to fit the budget and the machine. */
 keel_status store_reserve(keel_store *store, keel_error *error);
 device_buffer *store_buffer(const state_spec *spec, int replica);

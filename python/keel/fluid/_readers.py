@@ -40,6 +40,7 @@ def batch(
         while chunk := list(itertools.islice(samples, size)):
             if len(chunk) == size or not drop_last:
                 yield chunk
+            del chunk  # before the next is read: a batch of photos is large
 
     return batches
 

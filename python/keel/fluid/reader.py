@@ -2,10 +2,12 @@
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from keel._errors import InputError
+from keel._settings import settings
 from keel.fluid._places import Place
 from keel.fluid._readers import Reader, batch, buffered
 from keel.fluid._refusals import missing_from, unsupported
@@ -58,8 +60,8 @@ class Loader:
         return self._read_from(lambda: (self._by_name(deepcopy(b)) for b in reader()), places)
 
     def set_sample_list_generator(self, reader: Reader[Samples], places: Places = None) -> "Loader":
-        variables = self._variables
-        return self._read_from(lambda: (stack_samples(variables, b) for b in reader()), places)
+        stack = partial(stack_samples, self._variables)
+        return self._read_from(lambda: map(stack, reader()), places)
 
     def set_sample_generator(
         self,
@@ -85,7 +87,8 @@ class Loader:
     def _feeds(self) -> Generator[Feed, None, None]:
         if self._source is None:
             raise InputError("the loader has no reader: call one of its set_ or decorate_ methods")
-        return buffered(self._source, self._capacity)()
+        # A budget leaves room for one batch in the queue, and scripts often ask for dozens.
+        return buffered(self._source, 1 if settings.memory else self._capacity)()
 
     def __iter__(self) -> Iterator[list[Any]]:
         """Gives a feed for each place."""
