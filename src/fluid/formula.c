@@ -59,7 +59,7 @@ static double broadcast_element(const keel_array *a, keel_shape whole, int64_t i
     for (int back = 1; back <= a->shape.rank; back++) {
         int64_t size = a->shape.dim[a->shape.rank - back];
         if (size != 1) at += index % size * stride;
-        index /= whole.dim[whole.rank - back];
+        index /= max_i64(whole.dim[whole.rank - back], 1);
         stride *= size;
     }
     return array_get(a, at);
@@ -208,7 +208,8 @@ static keel_dtype result_dtype(formula f, fluid_value *const *x, size_t count) {
 
 fluid_value *compute(builder *b, formula f, fluid_value *const *x, size_t count) {
     keel_shape shape = {0};
-    if (has_failed(b)) return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!x[i] || has_failed(b)) return NULL;
     for (size_t i = 0; i < count; i++)
         if (!broadcast_with(&shape, open_shape(x[i])))
             return reject(b, "%s does not broadcast with %s", show_shape(shape).text,

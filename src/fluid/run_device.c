@@ -69,7 +69,7 @@ static keel_status copy_as_floats(const keel_array *a, const char *name, int64_t
     return KEEL_OK;
 }
 
-static keel_status load_group(void *context, int64_t first, int64_t count, void *const *data,
+static keel_status load_group(void *context, int64_t first, int64_t samples, void *const *data,
                               keel_error *error) {
     const fluid_run *r = context;
     const fluid_plan *plan = &r->chosen->plan;
@@ -82,7 +82,7 @@ static keel_status load_group(void *context, int64_t first, int64_t count, void 
             return fail(error, KEEL_EINPUT, "the scope has no variable \"%s\" of the shape %s",
                         name, show_shape(c->tensor->shape).text);
         TRY(copy_as_floats(a, name, elements < 0 ? resolve_count(elements, first) : 0,
-                           resolve_count(elements, count), data[i], error));
+                           resolve_count(elements, samples), data[i], error));
     }
     return KEEL_OK;
 }

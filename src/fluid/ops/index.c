@@ -100,7 +100,8 @@ enum { SMALLEST, LARGEST };
 
 static void build_arg_extreme(builder *b) {
     fluid_value *x = input(b, "X");
-    if (x && flag_attribute(b, "flatten", false))
+    if (!move_to_device(b, x)) return;
+    if (flag_attribute(b, "flatten", false))
         x = reshaped(b, x, KEEL_SHAPE(shape_elements(open_shape(x))));
     int axis = axis_attribute(b, "axis", 0, x);
     bool keeps_rank = flag_attribute(b, "keepdims", false);

@@ -96,8 +96,8 @@ static void build_softmax_with_cross_entropy(builder *b) {
 static void build_label_smooth(builder *b) {
     fluid_value *x = input(b, "X"), *prior = optional_input(b, "PriorDist");
     float share = (float)number_attribute(b, "epsilon", 0);
-    int last = x ? checked_axis(b, -1, x->shape.rank) : 0;
-    if (has_failed(b)) return;
+    if (!x) return;
+    int last = checked_axis(b, -1, x->shape.rank);
     fluid_value *spread = prior ? compute_with(b, FN_MULTIPLY, prior, share)
                                 : number_value(b, share / (double)x->shape.dim[last]);
     output(b, "Out", COMPUTE(b, FN_ADD, compute_with(b, FN_MULTIPLY, x, 1 - share), spread));

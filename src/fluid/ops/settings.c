@@ -76,7 +76,7 @@ int channel_axis(builder *b, const char *name, const fluid_value *x) {
     const char *layout = text_attribute(b, name, "NCHW");
     if (x && x->shape.rank < 2)
         reject(b, "the input %s has no channels", show_shape(x->shape).text);
-    if (has_failed(b)) return 0;
+    if (!x || has_failed(b)) return 0;
     if (strcmp(layout, "NHWC") == 0) return x->shape.rank - 1;
     if (strncmp(layout, "NC", 2) != 0 && strcmp(layout, "AnyLayout") != 0)
         reject(b, "the %s \"%s\" is not supported", name, layout);
@@ -101,9 +101,8 @@ void pair_attribute(builder *b, const char *name, int otherwise, int pair[2]) {
 
 static void pad_to_same(keel_shape image, keel_window *window) {
     for (size_t axis = 0; axis < 2; axis++) {
-        int64_t side = image.dim[1 + axis], stride = window->stride[axis];
-        int total =
-            (int)max_i64((ceil_div(side, stride) - 1) * stride + window->size[axis] - side, 0);
+        int64_t side = image.dim[1 + axis], last = (side - 1) - (side - 1) % window->stride[axis];
+        int total = (int)max_i64(last + window->size[axis] - side, 0);
         window->padding[2 * axis] = total / 2;
         window->padding[2 * axis + 1] = total - total / 2;
         window->dilation[axis] = 1; /* as Paddle does */

@@ -19,7 +19,7 @@ static keel_shape read_shape(builder *b) {
     if (like && has_any_rows(like)) reject(b, "%s is ragged, which is not supported", like->name);
     sizes.items[to] = 1;
     keel_shape shape = shape_from(b, sizes);
-    if (!has_failed(b)) shape.dim[to] = like->shape.dim[from];
+    if (like && !has_failed(b)) shape.dim[to] = like->shape.dim[from];
     return shape;
 }
 
@@ -52,7 +52,7 @@ static void build_fill(builder *b) {
 static void build_fill_like(builder *b) {
     fluid_value *like = input(b, "X");
     if (like && has_any_rows(like)) reject(b, "%s is ragged, which is not supported", like->name);
-    if (has_failed(b)) return;
+    if (!like || has_failed(b)) return;
     keel_dtype dtype = dtype_attribute(b, "dtype", like->dtype);
     output(b, "Out", filled(b, dtype, like->shape, number_attribute(b, "value", 0)));
 }
