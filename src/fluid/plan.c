@@ -14,7 +14,8 @@ static bool changes_scope(const paddle_program *p, const paddle_op *op) {
     for (size_t s = 0; s < op->outputs.count; s++)
         for (size_t i = 0; i < op->outputs.items[s].vars.count; i++)
             if (is_persistable(p, op->outputs.items[s].vars.items[i])) return true;
-    return op_is_update(op);
+    /* An optimizer of an unknown type must be refused, and not skipped. */
+    return op_is_update(op) || paddle_input(op, "Loss");
 }
 
 static bool writes_any(const paddle_op *op, const name_table *wanted) {

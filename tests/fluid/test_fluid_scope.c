@@ -252,6 +252,8 @@ static void test_mistakes_are_named(void **unused) {
          "the columns of [6,3] do not fit the rows of [4,3]"},
         {OP("reshape2", SLOT("X", "x"), SLOT("XShape", "y"), "'shape': [-1]"), "y",
          "the output XShape of reshape2"},
+        {FORWARD "," OP("lamb", SLOT("Loss", "loss"), "", ""), NULL,
+         "the op lamb is not supported"},
         {FORWARD, "lost", "the program has no variable \"lost\""},
         {training_w, "table@GRAD", "only a parameter that the program trains"},
         {FORWARD "," RATE "," ADAM("w") "," ADAM("w"), NULL, "reads w after its update"},
@@ -293,6 +295,8 @@ static void test_open_sizes_are_inferred(void **unused) {
     (void)unused;
     check_inferred("[-1, 3, -1, 9]", UNARY("pool2d", "x", "y", "'ksize': [2, 2]"),
                    "[-1, 3, -1, 8]");
+    check_inferred("[-1, 3, 4, 5]", UNARY("pool2d", "x", "y", "'ksize': [7, 7]"),
+                   "the input [N,3,4,5]");
     check_inferred("[-1, 3]", BINARY("elementwise_add", "x", "z", "y"), "[32, 3]");
     check_inferred("[-1, 4]", BINARY("elementwise_add", "x", "z", "y"), "[N,4] does not broadcast");
 }

@@ -81,6 +81,7 @@ static void build_pool(builder *b) {
         return;
     }
     if (rounds_up) round_size_up(image->shape, &w);
+    expect_window_fits(b, x, image->shape, w);
     for (size_t axis = 0; counts_padding && axis < 2; axis++) {
         int *padding = &w.padding[2 * axis];
         image = tensor_in(b,

@@ -106,6 +106,7 @@ static bool read_convolution(builder *b, convolution *c, bool is_transposed) {
     c->window.size[0] = (int)size[2];
     c->window.size[1] = (int)size[3];
     read_padding(b, c->image->shape, &c->window);
+    if (!is_transposed) expect_window_fits(b, x, c->image->shape, c->window);
     if (c->groups < 1 || size[0] % c->groups != 0 || shape_batch_axis(w->shape) >= 0 ||
         c->image->shape.dim[3] != (is_transposed ? size[0] : size[1] * c->groups))
         reject(b, "the filter %s in %d group%s does not fit the input %s",

@@ -123,3 +123,13 @@ void read_padding(builder *b, keel_shape image, keel_window *window) {
         for (int side = 0; side < 4; side++)
             window->padding[side] = (int)list.items[list.count == 2 ? side / 2 : side];
 }
+
+void expect_window_fits(builder *b, const fluid_value *x, keel_shape image, keel_window window) {
+    for (size_t axis = 0; axis < 2; axis++) {
+        int64_t room =
+            image.dim[1 + axis] + window.padding[2 * axis] + window.padding[2 * axis + 1];
+        if ((int64_t)(window.size[axis] - 1) * max_i64(window.dilation[axis], 1) >= room)
+            reject(b, "a %dx%d window does not fit the input %s", window.size[0], window.size[1],
+                   show_shape(x->shape).text);
+    }
+}

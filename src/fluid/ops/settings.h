@@ -33,4 +33,7 @@ void pair_attribute(builder *b, const char *name, int otherwise, int pair[2]);
  * `image` is NHWC. */
 void read_padding(builder *b, keel_shape image, keel_window *window);
 
+/* The engine checks this too, but would show the shape of `x` as NHWC. */
+void expect_window_fits(builder *b, const fluid_value *x, keel_shape image, keel_window window);
+
 #endif
