@@ -7,8 +7,8 @@
 #include "device/proof.h"
 #include "kernels/storage.h"
 #include "support/dice.h"
+#include "support/emulation/pairs.h"
 #include "support/oracle/real.h"
-#include "support/pairs.h"
 #include "support/testing.h"
 
 /* ---- Rounding ---- */

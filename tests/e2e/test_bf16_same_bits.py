@@ -12,7 +12,10 @@ from test_same_bits import NATIVE_ISAS, QEMU, need_isa, other_build
 
 # Three groups, of 3, 2 and 2 samples. Channels and pixels come in odd and in even numbers.
 STEPS = ["--val", "none", "--batch", 7, "--group", 3, "--steps", 3, "--precision", "bf16"]
-JOBS = {"mlp": ["--model", "mlp", "--data", "table.csv", "--set", "hidden=[19]"], "net": ["net.yaml"]}
+JOBS = {
+    "mlp": ["--model", "mlp", "--data", "table.csv", "--set", "hidden=[19]"],
+    "net": ["net.yaml"],
+}
 RECIPE = """
 layers:
   - conv: {filters: 5, padding: 1, bias: false}

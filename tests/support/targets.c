@@ -7,8 +7,8 @@
 #include "base/environment.h"
 #include "run/executor.h"
 #include "run/store.h"
+#include "support/emulation/pairs.h"
 #include "support/fence.h"
-#include "support/pairs.h"
 #include "support/testing.h"
 
 static const target targets[] = {

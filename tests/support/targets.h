@@ -19,7 +19,7 @@ const target *next_target(const target *t);
 #define EACH_TARGET(t) for (const target *(t) = next_target(NULL); t; (t) = next_target(t))
 /* The one for tests whose subject is not the device: the CPU at its best. */
 extern const target usual_target;
-/* One more for bf16: see support/pairs.h. */
+/* One more for bf16: see support/emulation/pairs.h. */
 extern const target emulated_pairs_target;
 
 /* These end the test if they fail. */

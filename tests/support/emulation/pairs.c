@@ -1,4 +1,4 @@
-#include "support/pairs.h"
+#include "support/emulation/pairs.h"
 
 #include <float.h>
 
