@@ -68,7 +68,8 @@ keel_status png_save_mask(image_size size, const mask_value *values, const char 
     rgb palette[PALETTE_ENTRIES];
     for (int32_t i = 0; i < PALETTE_ENTRIES; i++) palette[i] = class_colour(i);
     png_image png = header_for(size, format);
-    /* No row filters: flat regions do without, and the Python package reads the rows as they are. */
+    /* No row filters: flat regions do without, and the Python package reads the rows as they are.
+     */
     png.flags = PNG_IMAGE_FLAG_FAST;
     keel_status status =
         save(png, pixels, format == PNG_FORMAT_RGB_COLORMAP ? palette : NULL, path, error);
