@@ -88,6 +88,15 @@ def figure(log, pattern):
     return float(re.search(pattern + r"=(\S+)", log)[1])
 
 
+def test_a_list_is_utf8_in_any_locale(keel_paddle, tmp_path, data, monkeypatch):
+    name = "é.png".encode()
+    (tmp_path / "lists/photo 0.png").rename(tmp_path / os.fsdecode(name))
+    (tmp_path / "lists/a.txt").write_bytes(name + b" 0")
+    for variable, value in [("LC_ALL", "C"), ("PYTHONUTF8", "0")]:
+        monkeypatch.setenv(variable, value)
+    assert "Pass=0 Batch=1" in train(keel_paddle, LINEAR, "--num_passes=1")
+
+
 @pytest.mark.parametrize("flags", [[], ["--group=2", "--trainer_count=4"]])
 def test_updates_follow_the_old_formulas(keel_paddle, tmp_path, data, flags):
     x, labels = data[0].reshape(7, -1), data[1]

@@ -64,7 +64,8 @@ class SampleList:
             raise InputError(
                 f"{where}: the label is {label}, and the classes are 0 to {self.classes - 1}"
             )
-        for path in [Path(name[0]), self.path.parent / name[0]]:
+        given = Path(os.fsdecode(name[0].encode(errors="surrogateescape")))  # in any locale
+        for path in [given, self.path.parent / given]:
             if os.path.isfile(path):  # noqa: PTH113 - Path's raises if the name is too long
                 return Sample(path, int(label))
         raise InputError(f"{where}: there is no file {name[0]}, here or beside the list")
