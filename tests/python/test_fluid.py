@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import threading
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import keel
 from helpers import real_paddle
 from keel import fluid
 from keel._settings import settings
-from keel.fluid import _places, layers
+from keel.fluid import _native, _places, layers
 
 CPU = fluid.CPUPlace()
 
@@ -175,6 +176,7 @@ REFUSALS = [
     ("run({}, [x * 2])", r"\bx\b"),
     ("run({'x': np.ones((2, 5))}, ['nonesuch'])", "nonesuch"),
     ("run({'x': np.ones((2, 4))}, [layers.fc(x, 2)])", "test_fluid.py|<string>"),
+    ("run({'x': np.ones((2, 4))}, [layers.fc(x, 2)])", r"x: float32\[-1, 5\] has the shape \[2, 4"),
     ("run([{'x': np.ones((2, 5))}] * 2, [x])", "one for each place"),
     ("run({'y': np.ones((2, 5))}, [fluid.data('y', [None, 5])])", "float64"),
     ("run({'y': np.ones((2, 4), 'float32')}, [fluid.data('y', [None, 5])])", r"\[2, 4\]"),
@@ -227,6 +229,46 @@ def test_a_literal_batch_size_needs_one_group(monkeypatch):
     flat = layers.reshape(layers.data("x", [5]), [4, 5])
     with pytest.raises(keel.InputError, match="keel-paddle --group"):
         started().run(feed={"x": batch(4)["x"]}, fetch_list=[flat])
+
+
+@pytest.mark.parametrize(
+    ("axis", "group", "is_cut"), [(None, 2, True), (-2, 2, True), (1, 2, False), (0, 4, False)]
+)
+def test_a_sum_that_groups_change_is_named(monkeypatch, capsys, axis, group, is_cut):
+    monkeypatch.setattr(settings, "group", group)
+    total, x = layers.reduce_sum(layers.data("x", [5]), axis), np.ones((4, 5), "float32")
+    [found] = started().run(feed={"x": x}, fetch_list=[total])
+    assert np.all(found == x.sum(axis)) != is_cut
+    assert (f"reduce_sum at {__file__}" in capsys.readouterr().err) == is_cut
+
+
+def test_clipping_after_minimize_is_mentioned_and_does_nothing(capsys):
+    network()
+    expected = trained(lambda: fluid.Executor(CPU).run(feed=batch(4)))
+    fluid.clip.set_gradient_clip(fluid.clip.GradientClipByValue(1e-9))
+    assert "no effect" in capsys.readouterr().err
+    assert trained(lambda: fluid.Executor(CPU).run(feed=batch(4))) == expected
+
+
+def test_a_signal_during_a_step_is_handled_after_it(monkeypatch):
+    _, loss = network()
+    exe, run, seen = started(), _native._scope_run, []
+
+    def signalled_run(*arguments):
+        signal.raise_signal(signal.SIGUSR1)
+        run(*arguments)
+
+    def handler(*_):
+        assert not fluid.global_scope()._native._lock.locked(), "using the scope would hang"
+        seen.append(state())
+
+    monkeypatch.setattr(_native, "_scope_run", signalled_run)
+    previous = signal.signal(signal.SIGUSR1, handler)
+    try:
+        exe.run(feed=batch(4), fetch_list=[loss])
+    finally:
+        assert signal.signal(signal.SIGUSR1, previous) is handler
+    assert seen == [state()]
 
 
 def test_threads_may_share_a_scope():
@@ -289,6 +331,40 @@ def test_a_failed_load_changes_nothing(damage):
     with pytest.raises(keel.Error, match=r"fc_1\.w_0"):
         fluid.io.load_params(exe, "saved")
     assert state() == before
+
+
+@pytest.mark.parametrize("kind", ["folder", "pickles", "model"])
+def test_a_failed_save_changes_no_file(kind):
+    def files():
+        return {path: path.read_bytes() for path in Path("saved").iterdir()}
+
+    def save_model():
+        fluid.io.save_inference_model("saved", ["x"], [scores], exe)
+
+    scores, _ = network()
+    exe, save = started(), save_model if kind == "model" else SAVERS[kind][0]
+    save()
+    before = files()
+    exe.run(feed=batch(4))
+    block = fluid.default_main_program().global_block()
+    scores += block.create_var("written_last", shape=[1], persistable=True)  # it has no value
+    with pytest.raises(keel.InputError, match="written_last"):
+        save()
+    assert files() == before
+
+
+def test_other_files_in_a_folder_are_left_alone(capsys):
+    network()
+    exe, saved = started(), state()
+    fluid.io.save_persistables(exe, "saved")
+    Path("saved/.DS_Store").write_text("no tensor")
+    assert fluid.load_program_state("saved").keys() == saved.keys()
+    Path("saved/README").write_text("no tensor")
+    exe.run(feed=batch(4))
+    fluid.load(None, "saved", exe)
+    assert state() == saved
+    fluid.load(None, ".", exe)
+    assert "nothing is loaded" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("kind", SAVERS)

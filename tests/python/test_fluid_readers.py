@@ -2,8 +2,12 @@
 
 import io
 import itertools
+import multiprocessing
 import os
 import pickle
+import signal
+import subprocess
+import sys
 import tarfile
 import threading
 
@@ -39,6 +43,36 @@ def test_processes_take_turns_and_a_death_is_an_error():
     assert list(merged()) == ["a", 1, "b", "c"]
     with pytest.raises(keel.Error, match="died"):
         list(paddle.reader.multiprocess_reader([lambda: os._exit(1)])())
+
+
+def test_a_worker_may_start_processes():
+    def pooled():
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            return pool.map(abs, [-1, -2])
+
+    assert list(paddle.reader.multiprocess_reader([pooled])()) == [1, 2]
+
+
+KILLED = """
+import itertools, os, signal
+from keel.fluid.io import multiprocess_reader
+signal.signal(signal.SIGINT, lambda *_: print("handled", flush=True))
+samples = multiprocess_reader([itertools.count] * 2)()
+next(samples), next(samples)
+os.killpg(0, signal.SIGINT)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_workers_leave_ctrl_c_to_the_script_and_die_with_it():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([sys.executable, "-c", KILLED], start_new_session=True, **pipes) as job:
+        try:
+            output, _ = job.communicate(timeout=120)  # it ends when no worker holds the pipe
+        except subprocess.TimeoutExpired:
+            os.killpg(job.pid, signal.SIGKILL)
+            raise
+    assert output == "handled\n"
 
 
 def test_an_abandoned_reader_ends_its_thread():

@@ -1,11 +1,12 @@
 """include/keel/fluid.h"""
 
+import contextlib
 import ctypes
 import json
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from keel._errors import InputError
 from keel._library import fallible, function, take_text
+from keel.fluid import _signals
 from keel.fluid._refusals import unsupported
 from keel.fluid._types import NUMPY_TYPES, VAR_TYPES, VarType
 
@@ -131,15 +133,20 @@ def _contiguous(value: Value) -> Value:
 
 
 class Scope(_Owner):
-    """Calls take turns, as the library releases the GIL and a scope serves one thread at a time."""
-
     def __init__(self) -> None:
         super().__init__(_scope_destroy)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         _scope_create(self.handle)
 
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """A scope serves one call at a time. The next may come from another thread, or from a
+        handler that saves a checkpoint on Ctrl-C."""
+        with _signals.postponed(), self._lock:
+            yield
+
     def has(self, name: str) -> bool:
-        with self._turn:
+        with self._turn():
             try:
                 _scope_get(self.handle, name.encode(), None)
             except InputError:
@@ -148,23 +155,23 @@ class Scope(_Owner):
 
     def get(self, name: str) -> Value:
         found = _Array()
-        with self._turn:
+        with self._turn():
             _scope_get(self.handle, name.encode(), found)
             return found.copy()
 
     def set(self, name: str, value: Value) -> None:
         lent, value = _Array(), _contiguous(value)
         lent.lend(name, value)
-        with self._turn:
+        with self._turn():
             _scope_set(self.handle, lent)
 
     def save(self, names: Sequence[str], path: Path) -> None:
-        with self._turn:
+        with self._turn():
             _scope_save(self.handle, _texts(names), len(names), bytes(path))
 
     def load(self, declared: Program | None, names: Sequence[str], path: Path) -> None:
         program = declared and declared.handle
-        with self._turn:
+        with self._turn():
             _scope_load(self.handle, program, _texts(names), len(names), bytes(path))
 
     def run(
@@ -176,6 +183,6 @@ class Scope(_Owner):
             lent.lend(name, value)
         for wanted, name in zip(fetches, fetch, strict=True):
             wanted.name = name.encode()
-        with self._turn:
+        with self._turn():
             _scope_run(self.handle, program.handle, options, feeds, len(feed), fetches, len(fetch))
             return [found.copy() for found in fetches]

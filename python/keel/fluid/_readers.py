@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from keel._errors import Error, InputError
+from keel.fluid import _signals
 
 T = TypeVar("T")
 Reader = Callable[[], Iterable[T]]
@@ -136,13 +137,21 @@ def xmap_readers(
     return mapped
 
 
-def _send_all(reader: Reader[Any], capacity: int, pipe: Connection) -> None:
-    try:
-        for sample in buffered(reader, capacity)():
-            pipe.send(("sample", sample))
-        pipe.send(("end", None))
-    except Exception:
-        pipe.send(("failure", traceback.format_exc()))
+def _send_all(
+    reader: Reader[Any], capacity: int, pipe: Connection, parents_ends: Iterable[Connection]
+) -> None:
+    """The life of a worker, which a broken pipe ends if its parent is killed."""
+    _signals.leave_to_parent()
+    for end in parents_ends:
+        end.close()
+    multiprocessing.current_process().daemon = False  # or the reader could start no process
+    with contextlib.suppress(BrokenPipeError):
+        try:
+            for sample in buffered(reader, capacity)():
+                pipe.send(("sample", sample))
+            pipe.send(("end", None))
+        except Exception:
+            pipe.send(("failure", traceback.format_exc()))
 
 
 def multiprocess_reader(
@@ -159,14 +168,14 @@ def multiprocess_reader(
         with contextlib.ExitStack() as cleanup:
             for reader in readers:
                 ours, theirs = context.Pipe(duplex=False)
+                pipes.append(cleanup.enter_context(ours))
                 process = context.Process(
-                    target=_send_all, args=(reader, capacity, theirs), daemon=True
+                    target=_send_all, args=(reader, capacity, theirs, pipes), daemon=True
                 )
                 with theirs:
                     process.start()
                 cleanup.callback(process.join)
                 cleanup.callback(process.kill)
-                pipes.append(cleanup.enter_context(ours))
             while pipes:
                 pipe = pipes.popleft()
                 try:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from keel._errors import InputError
+from keel.fluid._places import notice
 from keel.fluid._refusals import missing_from, only
 from keel.fluid.framework import Parameter, Program, default_main_program
 
@@ -46,7 +47,7 @@ def set_gradient_clip(
     """For the parameters that exist by now, and for an optimizer that has yet to minimize."""
     block = (program or default_main_program()).global_block()
     if block.program._trains():
-        raise InputError("set_gradient_clip comes after minimize, where it has no effect")
+        notice("set_gradient_clip comes after minimize, so as in Fluid it has no effect")
     for item in block.all_parameters() if param_list is None else param_list:
         parameter = block.var(item) if isinstance(item, str) else item
         if not isinstance(parameter, Parameter):

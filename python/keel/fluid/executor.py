@@ -2,13 +2,15 @@
 
 import contextlib
 import itertools
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from keel._errors import InputError, OutOfMemoryError
+from keel._errors import Error, InputError, OutOfMemoryError
 from keel._settings import settings
 from keel.fluid._native import RunOptions, Value
 from keel.fluid._places import (
@@ -53,6 +55,13 @@ def scope_guard(scope: Scope) -> Iterator[None]:
         _scope = previous
 
 
+def _has_declared_shape(variable: Variable, array: NDArray[Any]) -> bool:
+    return array.ndim == len(variable.shape) and all(
+        wanted in (-1, size)
+        for wanted, size in zip(variable.shape[1:], array.shape[1:], strict=True)
+    )
+
+
 def _value_for(variable: Variable, given: Any) -> Value:
     declared = NUMPY_TYPES[variable.dtype]
     if isinstance(given, LoDTensor):
@@ -64,12 +73,7 @@ def _value_for(variable: Variable, given: Any) -> Value:
     if array.dtype.kind not in "biuf":
         raise InputError(f"the feed for {variable} holds {array.dtype}, not numbers")
     if variable.need_check_feed and (
-        array.dtype != declared
-        or array.ndim != len(variable.shape)
-        or any(
-            wanted not in (-1, size)
-            for wanted, size in zip(variable.shape[1:], array.shape[1:], strict=True)
-        )
+        array.dtype != declared or not _has_declared_shape(variable, array)
     ):
         raise InputError(f"the feed for {variable} is {array.dtype}{list(array.shape)}")
     if array.dtype not in VAR_TYPES:
@@ -127,6 +131,43 @@ def _fixed_group(values: Mapping[str, Value]) -> int:
     return _PHOTO_GROUP if any(image[:1].size > _TINY_IMAGE for image in images) else _GROUP
 
 
+def _mention_cut_sums(program: Program, values: Mapping[str, Value], options: RunOptions) -> None:
+    """Means are the same in groups as on Fluid's places. Sums over samples are not."""
+    samples = max(len(offsets) - 1 if offsets else len(array) for array, offsets in values.values())
+    if min(options.group, samples) == math.ceil(samples / options.places):
+        return
+    block = program.global_block()
+    for op in block.ops:
+        if op.type != "reduce_sum":
+            continue
+        x = block.var(op.input("X")[0])
+        axes = (axis % len(x.shape) for axis in op.attrs.get("dim", [0]))
+        if x.shape[:1] != (-1,) or not (op.attrs.get("reduce_all") or 0 in axes):
+            continue
+        if x.op and x.op.type == "ssd_loss" and x.op.attr("normalize"):  # its sum is a mean
+            continue
+        notice(
+            f"the reduce_sum at {op.attrs.get('origin', x.name)} adds up a group of at most "
+            f"{options.group} samples, where Fluid adds up a place's share of the batch; "
+            "keel-paddle --group N sets the size"
+        )
+
+
+def _advice(program: Program, values: Mapping[str, Value], refusal: Error) -> list[str]:
+    """What the library cannot know: the command's options, and which feed may be to blame."""
+    if isinstance(refusal, OutOfMemoryError) or "cut into groups" in str(refusal):
+        return [
+            "With the script as it is, keel-paddle --group N works through each batch N samples "
+            "at a time, --memory sets the budget and --device the devices."
+        ]
+    fed = ((program.global_block().var(name), value.array) for name, value in values.items())
+    return [
+        f"The feed for {variable} has the shape {list(array.shape)}."
+        for variable, array in fed
+        if not _has_declared_shape(variable, array)
+    ]
+
+
 def _fetch_names(fetch_list: Fetches) -> list[str]:
     items = [fetch_list] if isinstance(fetch_list, Variable | str) else fetch_list or ()
     for item in items:
@@ -182,13 +223,11 @@ class Executor:
         options = RunOptions(
             devices, settings.threads or 0, settings.memory or 0, group, len(places)
         )
+        if group and values:
+            _mention_cut_sums(program, values, options)
         try:
             found = (scope or global_scope())._native.run(program._native(), options, values, names)
         except (OutOfMemoryError, InputError) as refusal:
-            if isinstance(refusal, InputError) and "cut into groups" not in str(refusal):
-                raise
-            raise type(refusal)(
-                f"{refusal}\nWith the script as it is, keel-paddle --group N works through each "
-                "batch N samples at a time, --memory sets the budget and --device the devices."
-            ) from None
+            lines = [str(refusal), *_advice(program, values, refusal)]
+            raise type(refusal)("\n".join(lines)) from None
         return list(map(_as_numpy, names, found) if return_numpy else map(LoDTensor, found))

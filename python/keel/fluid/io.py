@@ -26,6 +26,7 @@ from keel.fluid._readers import (
     xmap_readers,
 )
 from keel.fluid._refusals import missing_from, only
+from keel.fluid._staging import Stage, all_or_none
 from keel.fluid._types import NUMPY_TYPES, VarType
 from keel.fluid.compiler import CompiledProgram
 from keel.fluid.executor import Executor, global_scope
@@ -122,6 +123,11 @@ def _files(
     return {folder / filename: names} if names else {}
 
 
+def _write(files: Mapping[Path, Sequence[str]], stage: Stage) -> None:
+    for path, names in files.items():
+        global_scope()._native.save(names, stage(path))
+
+
 def save_vars(
     executor: Executor | None,
     dirname: PathLike | None,
@@ -133,9 +139,8 @@ def save_vars(
     files = _files(dirname, filename, _chosen(main_program, vars, predicate))
     if not files:
         notice(f"there is no variable to save in {dirname}")
-    for path, names in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        global_scope()._native.save(names, path)
+    with all_or_none() as stage:
+        _write(files, stage)
 
 
 def _read(files: Mapping[Path, Sequence[str]], variables: Sequence[Variable]) -> dict[str, Value]:
@@ -200,7 +205,6 @@ def load_persistables(
 
 def _save_program(program: Program, path: Path) -> None:
     ops = (op._with(origin=None) for op in program.global_block().ops)
-    path.parent.mkdir(parents=True, exist_ok=True)
     _native.Program(_describe(program.list_vars(), ops)).save(path)
 
 
@@ -236,11 +240,10 @@ def save_inference_model(
         block.ops.insert(0, Operator("feed", {"X": ["feed"]}, {"Out": [name]}, {"col": column}))
     for column, name in enumerate(outputs):
         block.ops.append(Operator("fetch", {"X": [name]}, {"Out": ["fetch"]}, {"col": column}))
-    if not program_only and get_program_persistable_vars(program):
-        save_persistables(
-            executor, dirname, program, params_filename and Path(params_filename).name
-        )
-    _save_program(program, Path(dirname, Path(model_filename or "__model__").name))
+    kept = [] if program_only else get_program_persistable_vars(program)
+    with all_or_none() as stage:
+        _write(_files(dirname, params_filename and Path(params_filename).name, kept), stage)
+        _save_program(program, stage(Path(dirname, Path(model_filename or "__model__").name)))
     return outputs
 
 
@@ -287,20 +290,19 @@ def load_inference_model(
 
 def _write_pickle(path: Path, variables: Iterable[Variable]) -> None:
     arrays = {v.name: global_scope()._native.get(v.name).array for v in variables}
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
+    with path.open("wb") as file:
         _pickles.write(file, arrays)
-    partial.replace(path)
 
 
 def save(program: AnyProgram, model_path: PathLike) -> None:
     """Writes PATH.pdparams, PATH.pdopt, and the program as it is in testing to PATH.pdmodel."""
     if not os.path.basename(model_path):  # noqa: PTH119, as a Path drops the final slash
         raise InputError(f"save: {model_path} must end with a file's name")
-    _save_program(_program(program).clone(for_test=True), Path(f"{model_path}.pdmodel"))
     kept = get_program_persistable_vars(program)
-    _write_pickle(Path(f"{model_path}.pdparams"), filter(is_parameter, kept))
-    _write_pickle(Path(f"{model_path}.pdopt"), (v for v in kept if not is_parameter(v)))
+    with all_or_none() as stage:
+        _save_program(_program(program).clone(for_test=True), stage(Path(f"{model_path}.pdmodel")))
+        _write_pickle(stage(Path(f"{model_path}.pdparams")), filter(is_parameter, kept))
+        _write_pickle(stage(Path(f"{model_path}.pdopt")), (v for v in kept if not is_parameter(v)))
 
 
 def _pickle_paths(model_path: PathLike) -> tuple[Path, Path]:
@@ -324,7 +326,9 @@ def load_program_state(model_path: PathLike, var_list: Sequence[Variable] | None
     if var_list is not None:
         files = _files(path, None, var_list) if path.is_dir() else _files(None, path, var_list)
     elif path.is_dir():
-        found = (file for file in path.rglob("*") if file.is_file() and file.name != "__model__")
+        found = (
+            file for file in path.rglob("[!.]*") if file.is_file() and file.name != "__model__"
+        )
         files = {file: [str(file.relative_to(path))] for file in found}
     else:
         raise InputError(f"{path} does not name its variables, so var_list must")
@@ -354,11 +358,14 @@ def load(
     var_list: Sequence[Variable] | None = None,
 ) -> None:
     """From save()'s files, every persistable variable. From a folder, those that it has."""
-    state = load_program_state(model_path, var_list)
-    if not _pickle_paths(model_path)[0].exists():
-        set_program_state(program, state)
-        return
     variables = get_program_persistable_vars(program)
-    if lacking := [variable.name for variable in variables if variable.name not in state]:
-        raise InputError(f"{model_path}.pdparams and .pdopt lack {', '.join(lacking)}")
-    _set_all(variables, state)
+    if _pickle_paths(model_path)[0].exists():
+        state = load_program_state(model_path)
+        if lacking := [variable.name for variable in variables if variable.name not in state]:
+            raise InputError(f"{model_path}.pdparams and .pdopt lack {', '.join(lacking)}")
+        _set_all(variables, state)
+    elif Path(model_path).is_dir():
+        present = [variable for variable in variables if Path(model_path, variable.name).is_file()]
+        load_vars(executor, model_path, vars=present)
+    else:
+        set_program_state(program, load_program_state(model_path, var_list))
