@@ -156,7 +156,13 @@ typedef struct contract_arguments {
     prologue prologue; /* on x */
     precision_kind precision;
     view_kind kinds[3]; /* of the first slots; only an image, and only in bf16, may be VIEW_BF16 */
+    /* In x and y, each group's channels are an image of their own. It then has no epilogue. */
+    int planar;
 } contract_arguments;
+
+typedef struct image_layout {
+    int pixel_pitch, group_gap;
+} image_layout;
 
 /* Slot 1 is the source. Slot 2 of a maximum holds the number of each output's winning tap. */
 typedef struct pool_arguments {
@@ -191,7 +197,8 @@ typedef enum winograd_stage { WINOGRAD_STAGES(STAGE_NAME) } winograd_stage;
 
 enum { OUTPUT_SIDE = 4, POINT_SIDE = 6, POINTS = 36, WINOGRAD_CHANNELS = 16 };
 
-/* Between an image and its [tiles, POINTS, channels]. A filter counts as a sample of 3x3 for each
+/* Between an image and its [POINTS, tiles, channels], or a filter and its [inputs, POINTS,
+ * channels]. A filter counts as a sample of 3x3 for each
  * of its inputs. The channels are a multiple of WINOGRAD_CHANNELS. */
 typedef struct winograd_arguments {
     winograd_stage stage;
@@ -306,6 +313,19 @@ INLINE int terms_at_tap(const contract_arguments *a, int channels) {
 
 INLINE int filter_chain_count(const contract_arguments *a) {
     return pieces_of(output_pixels(&a->window), FILTER_CHAIN);
+}
+
+/* Of x or of y, by its channels. Planes are only for windows that keep the number of pixels. */
+INLINE image_layout layout_of(const contract_arguments *a, int channels) {
+    int in_group = channels / a->groups;
+    image_layout layout = {a->planar ? in_group : channels,
+                           a->planar ? (input_pixels(&a->window) - 1) * in_group : 0};
+    return layout;
+}
+
+/* `channel` counts through all groups. */
+INLINE int image_index(image_layout layout, int pixel, int group, int channel) {
+    return pixel * layout.pixel_pitch + group * layout.group_gap + channel;
 }
 
 INLINE int tiles_along(int pixels) {

@@ -109,10 +109,11 @@ INLINE float convolve(const contract_arguments *a, const operands *p, int pixel,
         int y = input_under(ay, line % ay->output, tap / ax->taps);
         int x = input_under(ax, pixel % ax->output, tap % ax->taps);
         if (y < 0 || x < 0) continue;
-        int image = (sample * ay->input + y) * ax->input + x;
+        int image = image_index(layout_of(a, a->inputs), (sample * ay->input + y) * ax->input + x,
+                                group, group * inputs);
         for (int step = 0; step < inputs; step++) {
             int c = term_in_turn(a, step, inputs);
-            sum = lane_fma(factor(a, p, 1, image * a->inputs + group * inputs + c),
+            sum = lane_fma(factor(a, p, 1, image + c),
                            factor(a, p, 2, (tap * inputs + c) * a->outputs + output), sum);
         }
     }
@@ -128,7 +129,8 @@ INLINE float data_gradient(const contract_arguments *a, const operands *p, int p
         int y = output_over(ay, line % ay->input, tap / ax->taps);
         int x = output_over(ax, pixel % ax->input, tap % ax->taps);
         if (y < 0 || x < 0) continue;
-        int image = ((sample * ay->output + y) * ax->output + x) * a->outputs;
+        int image = image_index(layout_of(a, a->outputs),
+                                (sample * ay->output + y) * ax->output + x, group, 0);
         int filter = (tap * inputs + input % inputs) * a->outputs;
         for (int step = 0; step < outputs; step++) {
             int c = group * outputs + term_in_turn(a, step, outputs);
@@ -142,7 +144,8 @@ INLINE float filter_gradient(const contract_arguments *a, const operands *p, int
                              int output) {
     const window_axis *ay = &a->window.y, *ax = &a->window.x;
     int inputs = a->inputs / a->groups, tap = row / inputs;
-    int input = output / (a->outputs / a->groups) * inputs + row % inputs;
+    int group = output / (a->outputs / a->groups), input = group * inputs + row % inputs;
+    image_layout x_layout = layout_of(a, a->inputs), y_layout = layout_of(a, a->outputs);
     int first = chain * FILTER_CHAIN;
     int count = min_int(FILTER_CHAIN, output_pixels(&a->window) - first);
     float sum = 0;
@@ -153,8 +156,8 @@ INLINE float filter_gradient(const contract_arguments *a, const operands *p, int
         int x = input_under(ax, pixel % ax->output, tap % ax->taps);
         if (y < 0 || x < 0) continue;
         int image = (sample * ay->input + y) * ax->input + x;
-        sum = lane_fma(factor(a, p, 1, image * a->inputs + input),
-                       factor(a, p, 2, pixel * a->outputs + output), sum);
+        sum = lane_fma(factor(a, p, 1, image_index(x_layout, image, group, input)),
+                       factor(a, p, 2, image_index(y_layout, pixel, group, output)), sum);
     }
     return sum;
 }
@@ -173,8 +176,9 @@ INLINE void contract_kernel(const contract_arguments *a, const operands *p, work
     sum += 0.0F;
     int point[SPACE_RANK] = {0, 0, 0, 0, at.column, at.channel};
     if (a->epilogue.term_count > 0) sum = evaluate_at(&a->epilogue, p, point, 0, sum);
-    lane_write(a->kinds[0], p->at[0], at.column * (forward ? a->outputs : a->inputs) + at.channel,
-               sum, 1);
+    int channels = forward ? a->outputs : a->inputs, group = at.channel / (channels / a->groups);
+    lane_write(a->kinds[0], p->at[0],
+               image_index(layout_of(a, channels), at.column, group, at.channel), sum, 1);
 }
 
 #endif

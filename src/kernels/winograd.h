@@ -118,7 +118,7 @@ INLINE int point_side(winograd_stage stage) {
 typedef struct tile_place {
     int plain, row_pitch, column_pitch;
     int top, left; /* among the pixels */
-    int points, line_pitch;
+    int tile, tiles, tile_columns;
 } tile_place;
 
 INLINE tile_place place_tile(winograd_stage stage, const winograd_arguments *a, work_item at) {
@@ -129,8 +129,9 @@ INLINE tile_place place_tile(winograd_stage stage, const winograd_arguments *a, 
                            a->samples * c,
                            0,
                            0,
-                           at.line * POINTS * c + at.channel,
-                           0};
+                           at.line,
+                           a->samples,
+                           1};
         return taps;
     }
     int margin = stage == WINOGRAD_IMAGE;
@@ -140,9 +141,38 @@ INLINE tile_place place_tile(winograd_stage stage, const winograd_arguments *a, 
                          c,
                          top,
                          left,
-                         (at.line * columns + at.column) * POINTS * c + at.channel,
-                         columns * POINTS * c};
+                         at.line * columns + at.column,
+                         a->samples * rows * columns,
+                         columns};
     return pixels;
+}
+
+/* The planes of an image's points tend to be a power of two apart, so a tile's points would all
+ * fall into one set of the cache. Each plane's tiles are therefore rotated by one place more. */
+INLINE int point_index(winograd_stage stage, const winograd_arguments *a, tile_place t, int point,
+                       int channel) {
+    if (transforms_filter(stage)) return (t.tile * POINTS + point) * a->channels + channel;
+    int skew = t.tiles >= POINTS, plane = t.tiles * a->channels;
+    int index = t.tile * a->channels + channel + point * (plane + skew * a->channels);
+    return skew && point >= t.tiles - t.tile ? index - plane : index;
+}
+
+/* No hardware prefetcher follows so many streams. A filter's item asks for its share of the next
+ * tile, in order. */
+INLINE void prefetch_point(winograd_stage stage, const winograd_arguments *a,
+                           GLOBAL const float *at, int point, int channel) {
+    if (LANES == 1) return;
+    int ahead = 96; /* floats */
+    if (transforms_filter(stage))
+        ahead = (POINTS - point) * a->channels + (POINTS - 1) * channel + point * LANES;
+    if (!transforms_filter(stage) || point * LANES % 16 == 0) PREFETCH(at, (int64_t)ahead * 4);
+}
+
+/* Two tiles ahead. The rows of a result are few enough for the hardware. */
+INLINE void prefetch_pixel(winograd_stage stage, const winograd_arguments *a,
+                           GLOBAL const float *at) {
+    if (LANES > 1 && (stage == WINOGRAD_IMAGE || stage == WINOGRAD_IMAGE_GRADIENT))
+        PREFETCH(at, (int64_t)a->channels * 2 * OUTPUT_SIDE * 4);
 }
 
 INLINE bool is_inside(int position, int size) {
@@ -158,29 +188,25 @@ INLINE bool has_pixel(winograd_stage stage, const winograd_arguments *a, tile_pl
 INLINE lane load_plain(winograd_stage stage, const winograd_arguments *a, const operands *p,
                        tile_place t, int y, int x, work_item at) {
     if (!has_pixel(stage, a, t, y, x)) return lane_splat(0);
-    lane value = lane_load(p->at[1] + (t.plain + y * t.row_pitch + x * t.column_pitch), at.lanes);
+    GLOBAL const float *from = p->at[1] + (t.plain + y * t.row_pitch + x * t.column_pitch);
+    if (x < OUTPUT_SIDE) prefetch_pixel(stage, a, from);
+    lane value = lane_load(from, at.lanes);
     if (stage != WINOGRAD_IMAGE) return value;
     return apply_prologue(&a->prologue, p, value, at.channel, at.lanes);
 }
 
 /* -1 and POINT_SIDE are the nearest points of the neighbours. */
-INLINE lane load_point(const winograd_arguments *a, const operands *p, tile_place t, int y, int x,
-                       work_item at) {
+INLINE lane load_point(winograd_stage stage, const winograd_arguments *a, const operands *p,
+                       tile_place t, int y, int x, work_item at) {
     int down = (y >= POINT_SIDE) - (y < 0), right = (x >= POINT_SIDE) - (x < 0);
     if ((down != 0 && !is_inside(t.top + down * OUTPUT_SIDE, a->height)) ||
         (right != 0 && !is_inside(t.left + right * OUTPUT_SIDE, a->width)))
         return lane_splat(0);
-    int point = (y - down * POINT_SIDE) * POINT_SIDE + x - right * POINT_SIDE + right * POINTS;
-    return lane_load(p->at[1] + (t.points + down * t.line_pitch + point * a->channels), at.lanes);
-}
-
-/* An item goes across a tile's points, which no hardware prefetcher follows. So it asks for its
- * share of the next tile, in order. */
-INLINE void prefetch_points(GLOBAL const float *own, int channels, work_item at, int column) {
-    enum { LINE = 16 };
-    int share = (channels + at.channel) * POINTS + column * POINT_SIDE * LANES;
-    UNROLL for (int i = 0; LANES > 1 && i < POINT_SIDE * LANES; i += LINE)
-        PREFETCH(own - at.channel, (share + i) * 4);
+    t.tile += down * t.tile_columns + right;
+    int point = (y - down * POINT_SIDE) * POINT_SIDE + x - right * POINT_SIDE;
+    GLOBAL const float *from = p->at[1] + point_index(stage, a, t, point, at.channel);
+    if (down >= 0 && right == 0) prefetch_point(stage, a, from, point, at.channel);
+    return lane_load(from, at.lanes);
 }
 
 INLINE void transform_tile(winograd_stage stage, const winograd_arguments *a, const operands *p,
@@ -193,17 +219,21 @@ INLINE void transform_tile(winograd_stage stage, const winograd_arguments *a, co
     UNROLL for (int y = 0; y < from; y++) {
         UNROLL for (int x = 0; x < from; x++) in[x] =
             spreads ? load_plain(stage, a, p, t, y, x, at)
-                    : load_point(a, p, t, y - margin, x - margin, at);
-        if (!spreads && y < POINT_SIDE) prefetch_points(p->at[1] + t.points, a->channels, at, y);
+                    : load_point(stage, a, p, t, y - margin, x - margin, at);
+
         transform_line(stage, in, out);
         UNROLL for (int x = 0; x < to; x++) half_done[x][y] = out[x];
     }
     UNROLL for (int x = 0; x < to; x++) {
         transform_line(stage, half_done[x], out);
-        if (spreads) prefetch_points(p->at[0] + t.points, a->channels, at, x);
+
         UNROLL for (int y = 0; y < to; y++) {
-            int index = spreads ? t.points + (y * POINT_SIDE + x) * a->channels
+            int index = spreads ? point_index(stage, a, t, y * POINT_SIDE + x, at.channel)
                                 : t.plain + y * t.row_pitch + x * t.column_pitch;
+            if (spreads)
+                prefetch_point(stage, a, p->at[0] + index, y * POINT_SIDE + x, at.channel);
+            else
+                prefetch_pixel(stage, a, p->at[0] + index);
             if (spreads || has_pixel(stage, a, t, y, x))
                 lane_store(p->at[0] + index, out[y], at.lanes);
         }

@@ -12,6 +12,7 @@ typedef struct contract_attributes {
     keel_window window;
     int groups;
     keel_shape x, filter, y; /* of the forward direction */
+    bool planar;             /* a dense one, whose first axis is the group */
 } contract_attributes;
 
 static bool is_dense(const contract_attributes *a) {
@@ -32,18 +33,19 @@ static keel_status contract_shape(node *n) {
 static void contract_lower(lowering *l, const node *n) {
     const contract_attributes *a = n->attributes;
     keel_shape y = a->y;
-    int last = y.rank - 1;
+    int last = y.rank - 1, planes = a->planar ? a->groups : 1;
     contract_arguments arguments = {
         .direction = a->direction,
         .groups = a->groups,
-        .inputs = (int)a->x.dim[last],
-        .outputs = (int)y.dim[last],
+        .inputs = (int)a->x.dim[last] * planes,
+        .outputs = (int)y.dim[last] * planes,
+        .planar = a->planar,
         .precision = n->graph->precision,
     };
     if (is_dense(a)) {
         window_axis point = {.input = 1, .output = 1, .taps = 1, .stride = 1, .dilation = 1};
-        arguments.window =
-            (window_geometry){(int)resolve_count(shape_span(y, 0, last), l->samples), point, point};
+        arguments.window = (window_geometry){
+            (int)resolve_count(shape_span(y, a->planar, last), l->samples), point, point};
     } else {
         arguments.window = lower_window(l, a->x, y, a->window);
     }
@@ -105,14 +107,15 @@ static const op_def forward_op = {
     .outline = contract_outline,
 };
 
-keel_tensor *op_pointwise(keel_graph *g, keel_tensor *x, keel_tensor *filter, int groups) {
-    contract_attributes a = {.window = complete_window((keel_window){.size = {1, 1}}),
-                             .groups = groups,
-                             .x = keel_shape_of(x),
-                             .filter = keel_shape_of(filter),
-                             .y = keel_shape_of(x)};
-    a.y.dim[3] = a.filter.dim[3];
-    return GRAPH_ADD(g, &forward_op, &a, x, filter);
+keel_tensor *op_products(keel_graph *g, keel_tensor *x, keel_tensor *matrices) {
+    if (!graph_accepts(g, (keel_tensor *[]){x, matrices}, 2)) return NULL;
+    contract_attributes a = {.groups = (int)x->shape.dim[0],
+                             .x = x->shape,
+                             .filter = matrices->shape,
+                             .y = x->shape,
+                             .planar = true};
+    a.y.dim[a.y.rank - 1] = a.filter.dim[1] / a.groups;
+    return GRAPH_ADD(g, &forward_op, &a, x, matrices);
 }
 
 keel_tensor *op_product(keel_graph *g, keel_tensor *x, keel_tensor *matrix) {
@@ -134,8 +137,8 @@ keel_tensor *op_convolve(keel_graph *g, keel_tensor *x, keel_tensor *filter, kee
 
 keel_tensor *op_convolve_transposed(keel_graph *g, keel_tensor *x, keel_tensor *filter,
                                     keel_window window, int groups, keel_shape result) {
-    contract_attributes a = {DATA_GRADIENT,         window,          groups, result,
-                             keel_shape_of(filter), keel_shape_of(x)};
+    contract_attributes a = {DATA_GRADIENT,        window, groups, result, keel_shape_of(filter),
+                             .y = keel_shape_of(x)};
     return GRAPH_ADD(g, &forward_op, &a, x, filter);
 }
 

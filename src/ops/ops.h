@@ -70,8 +70,8 @@ keel_tensor *op_channel_sums(keel_graph *g, keel_tensor *a, keel_tensor *b);
 keel_tensor *op_conv(keel_graph *g, const char *name, keel_tensor *x, keel_conv_options options,
                      float deviation);
 
-/* A 1x1 convolution in `groups`, with a filter of [1, 1, inputs / groups, outputs]. */
-keel_tensor *op_pointwise(keel_graph *g, keel_tensor *x, keel_tensor *filter, int groups);
+/* [planes, ..., in] by [in, planes * out]: each plane has its own columns. */
+keel_tensor *op_products(keel_graph *g, keel_tensor *x, keel_tensor *matrices);
 
 /* ---- winograd.c ---- */
 

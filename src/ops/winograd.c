@@ -1,5 +1,5 @@
 /* A 3x3 convolution in a quarter of the products: the image and the filter are transformed to 36
- * points a tile, each point is a 1x1 convolution, and the result is transformed back. The
+ * points a tile, each point is a matrix product, and the result is transformed back. The
  * transforms are linear, so both gradients save as much. */
 #include "ops/ops.h"
 
@@ -10,8 +10,8 @@ typedef struct transform {
 
 static keel_shape point_shape(const transform *t) {
     const int64_t *dim = t->plain.dim;
-    if (transforms_filter(t->stage)) return KEEL_SHAPE(1, 1, dim[2], POINTS * dim[3]);
-    return KEEL_SHAPE(dim[0], tiles_along((int)dim[1]), tiles_along((int)dim[2]), POINTS * dim[3]);
+    if (transforms_filter(t->stage)) return KEEL_SHAPE(dim[2], POINTS * dim[3]);
+    return KEEL_SHAPE(POINTS, dim[0], tiles_along((int)dim[1]), tiles_along((int)dim[2]), dim[3]);
 }
 
 static keel_status transform_shape(node *n) {
@@ -80,5 +80,5 @@ keel_tensor *op_winograd(keel_graph *g, keel_tensor *x, keel_tensor *filter) {
     y.dim[3] = filter->shape.dim[3];
     keel_tensor *image = transformed(g, WINOGRAD_IMAGE, x->shape, x);
     keel_tensor *weights = transformed(g, WINOGRAD_FILTER, filter->shape, filter);
-    return transformed(g, WINOGRAD_RESULT, y, op_pointwise(g, image, weights, POINTS));
+    return transformed(g, WINOGRAD_RESULT, y, op_products(g, image, weights));
 }

@@ -1,5 +1,5 @@
 /* The driver of contractions that make an image, forward or backward: see panels.h. Tasks are a
- * grid of (pixels, group, panels). Each ends with the epilogue and the sequel, while its part of
+ * grid of (group, pixels, panels). Each ends with the epilogue and the sequel, while its part of
  * the image is still in cache. */
 
 #include "device/cpu/blocks.h"
@@ -36,7 +36,7 @@ static int64_t room_for(const cpu_task *task, const product_sizes *s, product_ro
     const contract_arguments *a = &l->arguments.contract;
     int columns = largest_part(s->columns, task->isa->panel_columns, task->parts[2]);
     patches widest = patches_of(a, task->isa, (range){0, is_depthwise(a) ? columns : s->channels});
-    int pixels = largest_part(pixel_count(l), pixel_unit(l), task->parts[0]);
+    int pixels = largest_part(pixel_count(l), pixel_unit(l), task->parts[1]);
     /* Chains cannot resume from bf16, so the sums for such a result wait here. */
     int64_t sums = a->kinds[0] == VIEW_BF16 ? (int64_t)pixels * columns : 0;
     return lay_out_room(&widest, task->isa, pixels, sums, task->scratch, room);
@@ -47,9 +47,7 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
     product_sizes s = product_sizes_of(l, isa, threads);
     int panel_parts = is_depthwise(a) ? pieces_of(s.columns, MOST_DEPTHWISE_COLUMNS) : 1;
     int64_t cached = pixels_for_cache(a, s.channels / panel_parts, s.columns / panel_parts);
-    /* A group's pixels lie a page apart, and the next group finds only so many pages at hand. */
- if (s.groups > 1) cached = min_i64(cached, PLENTY_OF_ROWS);
- int pixel_parts = (int)max_i64(1, (pixel_count(l) + cached / 2) / cached);
+    int pixel_parts = (int)max_i64(1, (pixel_count(l) + cached / 2) / cached);
     /* Panels are shared out before pixels, since each part of the pixels packs them again. */
     int wanted = pieces_of(s.tasks, s.groups);
     panel_parts = max_int(panel_parts, min_int(pieces_of(wanted, pixel_parts), s.panels));
@@ -59,11 +57,16 @@ static cpu_plan plan(const launch *l, const cpu_isa *isa, int threads) {
     if (s.groups * panel_parts == 1 && pixel_parts > threads)
         pixel_parts = (int)round_up(pixel_parts, threads);
     pixel_parts = min_int(pixel_parts, pieces_of(pixel_count(l), pixel_unit(l)));
-    cpu_plan plan = {{pixel_parts, s.groups, panel_parts},
+    cpu_plan plan = {{s.groups, pixel_parts, panel_parts},
                      .takes_sequel = pixel_parts == 1 || pixel_unit(l) == STRIDED_CHAIN};
     plan.scratch_bytes = room_for(&(cpu_task){isa, l, .parts = plan.parts}, &s, NULL) +
                          evaluator_scratch_bytes(MAX_TERMS);
     return plan;
+}
+
+static typed_matrix result_from(const cpu_task *task, block region) {
+    typed_matrix image = image_from(task, 0, task->launch->footprint.grid.channels, region.column);
+    return from_element(image, (ptrdiff_t)region.row * image.pitch);
 }
 
 /* `sums` starts at the region's corner. */
@@ -74,12 +77,11 @@ static void finish_sums(const cpu_task *task, void *scratch, block region, matri
     if (a->epilogue.term_count > 0) {
         evaluator e;
         evaluator_start(&e, task, &a->epilogue, scratch);
-        e.is_in_cache = !is_depthwise(a) ;
+        e.is_in_cache = !is_depthwise(a);
         if (output.kind == VIEW_BF16) evaluator_take_sums(&e, sums, region);
         evaluate_into(&e, &output, region);
     } else if (output.kind == VIEW_BF16) {
-        typed_matrix image = {task->operands->at[0], channels, VIEW_BF16};
-        task->isa->round(from_element(image, region.row * channels + region.column),
+        task->isa->round(result_from(task, region),
                          (typed_matrix){sums.data, (int)sums.pitch, VIEW_F32}, region.rows,
                          region.columns, NULL, NULL);
     }
@@ -88,7 +90,7 @@ static void finish_sums(const cpu_task *task, void *scratch, block region, matri
 static right_operand filter_of(const cpu_task *task, const product_sizes *s, range columns,
                                const int *taps) {
     const contract_arguments *a = &task->launch->arguments.contract;
-    float *filter = task->operands->at[2] + task->part[1] * (a->outputs / a->groups);
+    float *filter = task->operands->at[2] + task->part[0] * (a->outputs / a->groups);
     int inputs = a->inputs / a->groups;
     right_operand right = {.block = {filter + columns.first, a->outputs, VIEW_F32},
                            .column_pitch = 1,
@@ -96,7 +98,7 @@ static right_operand filter_of(const cpu_task *task, const product_sizes *s, ran
                            .taps = taps,
                            .terms = is_depthwise(a) ? 1 : s->channels,
                            .form = term_form_of(a, task->isa),
- .is_cached = (int64_t)filter_rows(a) * a->outputs <= CACHED_FLOATS};
+                           .is_cached = (int64_t)filter_rows(a) * a->outputs <= CACHED_FLOATS / 4};
     if (a->direction == FORWARD && terms_at_tap(a, inputs) == inputs) {
         /* Each tap starts where the last one ends. */
         right.taps = NULL;
@@ -117,36 +119,39 @@ typedef struct portion {
 
 static portion portion_of(const cpu_task *task, const product_sizes *s) {
     const contract_arguments *a = &task->launch->arguments.contract;
-    range pixels = units_of_part(pixel_count(task->launch), pixel_unit(task->launch), task->parts[0], task->part[0]);
+    range pixels = units_of_part(pixel_count(task->launch), pixel_unit(task->launch),
+                                 task->parts[1], task->part[1]);
     range columns = columns_of_part(s, task->isa, task->parts[2], task->part[2]);
-    int group = task->part[1];
-    range channels = is_depthwise(a) ? columns : shifted((range){0, s->channels}, group * s->channels);
-    return (portion){pixels, columns,
+    int group = task->part[0];
+    range channels =
+        is_depthwise(a) ? columns : shifted((range){0, s->channels}, group * s->channels);
+    return (portion){pixels,
+                     columns,
                      {pixels.first, pixels.end - pixels.first, group * s->columns + columns.first,
                       columns.end - columns.first},
                      patches_of(a, task->isa, channels)};
 }
 
-static errand region_errand(typed_matrix image, block region) {
-    return errand_for(from_element(image, (ptrdiff_t)region.row * image.pitch + region.column),
-                      region.rows, region.columns);
-}
-
-/* First what the epilogue reads, then what the next task reads and writes. A depthwise product is too
- * short to hide all that, so its slab and its epilogue prefetch for themselves. */
-static void list_errands(const cpu_task *task, const product_sizes *s, block region, errands *list) {
+/* First what the epilogue reads, then what the next task reads and writes. A depthwise product is
+ * too short to hide all that, so its slab and its epilogue prefetch for themselves. */
+static void list_errands(const cpu_task *task, const product_sizes *s, block region,
+                         errands *list) {
     const contract_arguments *a = &task->launch->arguments.contract;
     int pitch = s->columns * s->groups;
     cpu_task next = *task;
     if (advance_task(&next)) {
         portion p = portion_of(&next, s);
-        add_errand(list, region_errand((typed_matrix){task->operands->at[0], pitch, a->kinds[0]}, p.region));
-        if (next.part[2] == 0 && !is_depthwise(a)) add_errand(list, source_errand(&p.patches, task, p.pixels));
+        add_errand(list, errand_for(result_from(task, p.region), p.region.rows, p.region.columns));
+        if (next.part[2] == 0 && !is_depthwise(a))
+            add_errand(list, source_errand(&p.patches, task, p.pixels));
     }
     if (is_depthwise(a)) return;
- for (const view *v = a->epilogue.loads; v < a->epilogue.loads + a->epilogue.load_count; v++)
-        if (v->slot > 0 && v->stride[ROW_AXIS] == pitch && v->stride[COLUMN_AXIS] == 1)
-            add_errand(list, region_errand(from_element((typed_matrix){task->operands->at[v->slot], pitch, v->kind}, v->start), region));
+    for (const view *v = a->epilogue.loads; v < a->epilogue.loads + a->epilogue.load_count; v++) {
+        if (v->slot == 0 || v->stride[ROW_AXIS] != pitch || v->stride[COLUMN_AXIS] != 1) continue;
+        typed_matrix image = {task->operands->at[v->slot], pitch, v->kind};
+        image = from_element(image, v->start + region.row * pitch + region.column);
+        add_errand(list, errand_for(image, region.rows, region.columns));
+    }
 }
 
 static depth_pattern channel_pattern(const patches *p) {
@@ -164,11 +169,11 @@ static void run(const cpu_task *task) {
     range pixels = own.pixels;
     block region = own.region;
     patches p = own.patches;
-    int pitch = s.columns * s.groups;
+
     right_operand right = filter_of(task, &s, own.columns, room.taps);
     matrix sums = {room.spare, region.columns};
-    if (a->kinds[0] == VIEW_F32)
-        sums = (matrix){task->operands->at[0] + region.row * pitch + region.column, pitch};
+    typed_matrix result = result_from(task, region);
+    if (result.kind == VIEW_F32) sums = (matrix){result.data, result.pitch};
     errands ahead = {0};
     list_errands(task, &s, region, &ahead);
     product whole = {.left = prepare_slab(&p, task, pixels, room.slab),

@@ -1,5 +1,5 @@
-/* Memory that a task will soon need. The micro-kernel prefetches a few lines of it at every turn, so
- * that waiting for memory overlaps arithmetic instead of alternating with it. */
+/* Memory that a task will soon need. The micro-kernel prefetches a few lines of it at every turn,
+ * so that waiting for memory overlaps arithmetic instead of alternating with it. */
 #ifndef KEEL_DEVICE_CPU_ERRANDS_H
 #define KEEL_DEVICE_CPU_ERRANDS_H
 
@@ -28,11 +28,11 @@ static inline void add_errand(errands *list, errand e) {
     if (list->count < MOST_ERRANDS && e.rows > 0) list->at[list->count++] = e;
 }
 
-INLINE void run_errands(errands *list, int lines) {
+INLINE void run_errands(errands *list, ptrdiff_t lines) {
     if (list->count == 0) return;
     errand *e = &list->at[list->count - 1];
     if (e->bytes - e->done > lines * CACHE_LINE) {
-        UNROLL for (int i = 0; i < lines; i++)
+        UNROLL for (ptrdiff_t i = 0; i < lines; i++)
             __builtin_prefetch(e->row + e->done + i * CACHE_LINE, 0, 2);
         e->done += lines * CACHE_LINE;
         return;

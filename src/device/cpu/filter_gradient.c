@@ -115,24 +115,29 @@ static stretch stretch_of(const cpu_task *task, const product_sizes *s, int inde
     const contract_arguments *a = &task->launch->arguments.contract;
     int chain = task->part[0] / s->groups, group = task->part[0] % s->groups;
     int length = min_int(FILTER_CHAIN, output_pixels(&a->window) - chain * FILTER_CHAIN);
-    int count = pieces_of(length, longest_stretch(task, widest_share(task->launch, s, task->isa, task->parts)));
+    int count = pieces_of(
+        length, longest_stretch(task, widest_share(task->launch, s, task->isa, task->parts)));
     range columns = columns_of_part(s, task->isa, task->parts[2], task->part[2]);
     stretch part = {.pixels = shifted(units_of_part(length, 2, count, index), chain * FILTER_CHAIN),
-                    .channels = units_of_part(s->channels, CHANNEL_UNIT, task->parts[1], task->part[1]),
+                    .channels =
+                        units_of_part(s->channels, CHANNEL_UNIT, task->parts[1], task->part[1]),
                     .column = group * s->columns + columns.first,
                     .columns = columns.end - columns.first,
                     .is_last = index + 1 == count};
-    part.patches = patches_of(a, task->isa, is_depthwise(a) ? columns : shifted(part.channels, group * s->channels));
-    part.gradient = from_element((typed_matrix){task->operands->at[2], a->outputs, a->kinds[2]},
-                                 (ptrdiff_t)part.pixels.first * a->outputs + part.column);
+    part.patches = patches_of(
+        a, task->isa, is_depthwise(a) ? columns : shifted(part.channels, group * s->channels));
+    part.gradient = image_from(task, 2, a->outputs, part.column);
+    part.gradient = from_element(part.gradient, (ptrdiff_t)part.pixels.first * part.gradient.pitch);
     return part;
 }
 
 /* For the stretch after this one, which may be the next task's first. */
-static errands errands_after(const cpu_task *task, const product_sizes *s, int index, bool is_last) {
+static errands errands_after(const cpu_task *task, const product_sizes *s, int index,
+                             bool is_last) {
     errands list = {0};
     cpu_task next = *task;
-    if (is_depthwise(&task->launch->arguments.contract) || (is_last && !advance_task(&next))) return list;
+    if (is_depthwise(&task->launch->arguments.contract) || (is_last && !advance_task(&next)))
+        return list;
     stretch part = stretch_of(&next, s, is_last ? 0 : index + 1);
     int columns = min_int(part.columns, NARROW_GRADIENT);
     add_errand(&list, errand_for(part.gradient, part.pixels.end - part.pixels.first, columns));
@@ -140,7 +145,8 @@ static errands errands_after(const cpu_task *task, const product_sizes *s, int i
     return list;
 }
 
-static void multiply_stretch(const cpu_task *task, const product_room *room, const stretch *part, product whole) {
+static void multiply_stretch(const cpu_task *task, const product_room *room, const stretch *part,
+                             product whole) {
     const contract_arguments *a = &task->launch->arguments.contract;
     const patches *p = &part->patches;
     void *image = prepare_slab(p, task, part->pixels, room->slab);
@@ -151,7 +157,8 @@ static void multiply_stretch(const cpu_task *task, const product_room *room, con
                               (pixel_lists){room->pixels, room->out_rows, 0});
     for (int tap = 0, row = 0; row < whole.rows; tap++)
         for (int c = 0; c < p->tap_depth; c++)
-            room->out_rows[row++] = (tap * (a->inputs / a->groups) + part->channels.first + c) * a->outputs;
+            room->out_rows[row++] =
+                (tap * (a->inputs / a->groups) + part->channels.first + c) * a->outputs;
     right_operand right = {part->gradient, .column_pitch = 1, .terms = whole.depth, .form = p->form,
                            .is_cached = part->columns <= NARROW_GRADIENT};
     if (p->form == TERMS_SWAPPED) swap_pixels(&whole, room->pixels);

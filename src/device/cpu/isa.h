@@ -82,7 +82,7 @@ typedef struct product {
     int rows, depth, columns, panel_pitch;
     errands *errands;
     depth_pattern pattern;
-    bool resume; /* go on from the chains in `out` */
+    bool resume;    /* go on from the chains in `out` */
     bool depthwise; /* column c reads `left` c floats further on */
     bool paired;    /* `left` is bf16, and a row of the panel is two terms: see TERMS_PAIRED */
 } product;

@@ -117,7 +117,8 @@ static void copy(matrix to, matrix from, int rows, int columns) {
         FOR_VECTORS(LANES, 0, columns, {
             PREFETCH(from.data + i, ahead);
             lane x = lane_load(from.data + i, lanes);
-            __asm__ volatile(""); /* or the loop becomes a memcpy(), which is slower on short rows */
+            __asm__ volatile(
+                ""); /* or the loop becomes a memcpy(), which is slower on short rows */
             lane_store(to.data + i, x, lanes);
         });
 }

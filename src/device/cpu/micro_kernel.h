@@ -13,7 +13,8 @@ enum { UNROLLED_STEPS = 4, STEPS_OF_A_TURN = 32 };
 
 enum { TILE_COLUMNS = PANEL_VECTORS * LANES };
 
-/* All but the first row are constants, so the loops over a tile unroll and it lives in registers. */
+/* All but the first row are constants, so the loops over a tile unroll and it lives in registers.
+ */
 typedef struct tile_area {
     int first, rows, vectors;
     bool may_overhang;
@@ -44,7 +45,8 @@ INLINE lane add_products(const product *job, lane left, lane right, lane sum) {
 #endif
     (void)job;
 #if defined(LANES_AVX512) || defined(LANES_AVX2)
-    /* Left to itself, gcc folds the panel's loads into every fma, or shuffles and spills the sums. */
+    /* Left to itself, gcc folds the panel's loads into every fma, or shuffles and spills the sums.
+     */
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
     return sum;
 #else
@@ -70,7 +72,8 @@ INLINE void start_tile(const product *job, tile_area at, tile *t) {
     }
 }
 
-INLINE void advance_tile(const product *job, tile_area at, tile *t, const float *panel, ptrdiff_t depth) {
+INLINE void advance_tile(const product *job, tile_area at, tile *t, const float *panel,
+                         ptrdiff_t depth) {
     lane right[PANEL_VECTORS];
     UNROLL for (int v = 0; v < at.vectors; v++) right[v] = lane_load(panel + v * LANES, LANES);
     UNROLL for (int r = 0; r < at.rows; r++) {
@@ -82,7 +85,8 @@ INLINE void advance_tile(const product *job, tile_area at, tile *t, const float 
     }
 }
 
-INLINE void advance_depthwise(const product *job, tile_area at, tile *t, const float *panel, ptrdiff_t depth) {
+INLINE void advance_depthwise(const product *job, tile_area at, tile *t, const float *panel,
+                              ptrdiff_t depth) {
     UNROLL for (int v = 0; v < at.vectors; v++) {
         lane right = lane_load(panel + v * LANES, LANES);
         UNROLL for (int r = 0; r < at.rows; r++) {
@@ -97,10 +101,11 @@ INLINE int terms_of_a_step(const product *job) {
     return job->paired ? 2 : 1;
 }
 
-INLINE void advance_unrolled(const product *job, tile_area at, tile *t, const float *panel, const int *depths) {
+INLINE void advance_unrolled(const product *job, tile_area at, tile *t, const float *panel,
+                             const int *depths) {
     UNROLL for (int step = 0; step < UNROLLED_STEPS; step++) {
         int k = step * terms_of_a_step(job);
-if (job->pattern == DEPTHS_HOPPING)
+        if (job->pattern == DEPTHS_HOPPING)
             PREFETCH(left_element(job, t->left[at.rows - 1], depths[k + DEPTHS_AHEAD]), 0);
         advance_tile(job, at, t, panel + step * at.vectors * LANES,
                      job->pattern == DEPTHS_CONSECUTIVE ? (ptrdiff_t)depths[0] + k : depths[k]);
@@ -110,7 +115,9 @@ if (job->pattern == DEPTHS_HOPPING)
 /* About as many as memory delivers in a turn; in a depthwise tile, as many as it writes. */
 INLINE int errand_lines(const product *job, tile_area at) {
     int floats = at.vectors * LANES;
-    return pieces_of(job->depthwise ? TILE_ROWS * floats * (int)sizeof(float) : STEPS_OF_A_TURN * floats, CACHE_LINE);
+    return pieces_of(job->depthwise ? TILE_ROWS * floats * (int)sizeof(float)
+                                    : STEPS_OF_A_TURN * floats,
+                     CACHE_LINE);
 }
 
 INLINE void multiply_tile(const product *job, tile_area at) {
@@ -127,7 +134,10 @@ INLINE void multiply_tile(const product *job, tile_area at) {
         for (; depth < unrolled_end; depth += stride, panel += UNROLLED_STEPS * at.vectors * LANES)
             advance_unrolled(job, at, &t, panel, depth);
         for (; depth < turn_end; depth += terms_of_a_step(job), panel += job->panel_pitch)
-            if (job->depthwise) advance_depthwise(job, at, &t, panel, *depth); else advance_tile(job, at, &t, panel, *depth);
+            if (job->depthwise)
+                advance_depthwise(job, at, &t, panel, *depth);
+            else
+                advance_tile(job, at, &t, panel, *depth);
     } while (depth < end);
     UNROLL for (int r = 0; r < at.rows; r++) {
         float *out = job->out + job->out_rows[tile_row(job, at, r)];
@@ -174,7 +184,7 @@ INLINE void multiply_dense(product job, bool paired) {
         case DEPTHS_ORDERLY: row = multiply_whole_tiles(job, DEPTHS_ORDERLY); break;
         case DEPTHS_HOPPING: row = multiply_whole_tiles(job, DEPTHS_HOPPING); break;
         case DEPTHS_CONSECUTIVE: row = multiply_whole_tiles(job, DEPTHS_CONSECUTIVE); break;
-    }
+        }
     multiply_edge(job, row);
 }
 

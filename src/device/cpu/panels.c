@@ -31,13 +31,9 @@ static int panel_floats(const cpu_isa *isa) {
 int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, int64_t spare_floats,
                      char *scratch, product_room *room) {
     int64_t taps = (int64_t)p->y.taps * p->x.taps, pairs = taps * p->tap_depth;
-    const int64_t words[] = {panel_floats(isa),
-                             slab_floats(p, pixels),
-                             spare_floats,
-                             pixels + DEPTHS_AHEAD,
-                             pairs + DEPTHS_AHEAD,
-                             max_i64(pixels, pairs),
-                             taps};
+    const int64_t words[] = {
+        panel_floats(isa),    slab_floats(p, pixels), spare_floats, pixels + DEPTHS_AHEAD,
+        pairs + DEPTHS_AHEAD, max_i64(pixels, pairs), taps};
     void *at[COUNT(words)];
     int64_t bytes = 0;
     for (size_t i = 0; i < COUNT(words); i++) {
@@ -133,9 +129,12 @@ static errand panel_errand(const right_operand *right, range depths, range colum
 
 void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
                      const right_operand *right, float *panel) {
-    int width = whole.depthwise ? (int)round_up(whole.columns, isa->panel_columns) : isa->panel_columns;
-    int deepest = min_int(DEPTH_BLOCK, panel_floats(isa) / width / CONSECUTIVE_DEPTHS * CONSECUTIVE_DEPTHS);
-    int blocks = max_int(1, pieces_of(whole.depth, deepest)), panels = pieces_of(whole.columns, width);
+    int width =
+        whole.depthwise ? (int)round_up(whole.columns, isa->panel_columns) : isa->panel_columns;
+    int deepest =
+        min_int(DEPTH_BLOCK, panel_floats(isa) / width / CONSECUTIVE_DEPTHS * CONSECUTIVE_DEPTHS);
+    int blocks = max_int(1, pieces_of(whole.depth, deepest)),
+        panels = pieces_of(whole.columns, width);
     whole.paired = right->form == TERMS_PAIRED;
     for (int i = 0; i < blocks * panels; i++) {
         range depths = units_of_part(whole.depth, CONSECUTIVE_DEPTHS, blocks, i / panels);
@@ -143,7 +142,7 @@ void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
         product job = whole;
         job.columns = columns.end - columns.first;
         job.out = whole.out + columns.first;
-        
+
         if (is_read_in_place(isa, &job, right)) {
             job.panel_pitch = right->block.pitch;
             job.panel = block_at(right, depths.first, columns.first).data;
@@ -151,9 +150,11 @@ void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
             pack(isa, right, depths, columns.first, panel, &job);
         }
         if (i + 1 < blocks * panels && !right->is_cached)
-            add_errand(job.errands, panel_errand(right,
-                       units_of_part(whole.depth, CONSECUTIVE_DEPTHS, blocks, (i + 1) / panels),
-                       units_of_part(whole.columns, width, panels, (i + 1) % panels)));
+            add_errand(job.errands,
+                       panel_errand(
+                           right,
+                           units_of_part(whole.depth, CONSECUTIVE_DEPTHS, blocks, (i + 1) / panels),
+                           units_of_part(whole.columns, width, panels, (i + 1) % panels)));
         for (int z = 0; z < zones->count; z++) multiply_zone(isa, &job, depths, &zones->at[z]);
     }
 }

@@ -53,8 +53,6 @@ typedef struct right_operand {
     bool is_cached; /* so that it needs no errands */
 } right_operand;
 
-
-
 /* `whole` has all the depth and all the columns, and no panel. */
 void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
                      const right_operand *right, float *panel);

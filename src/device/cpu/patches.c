@@ -65,11 +65,15 @@ term_form term_form_of(const contract_arguments *a, const cpu_isa *isa) {
     return isa->without_pairs ? TERMS_PAIRED : TERMS_SWAPPED;
 }
 
+static int source_channels(const contract_arguments *a) {
+    return a->direction == DATA_GRADIENT ? a->outputs : a->inputs;
+}
+
 /* Whether the source's elements are fit to multiply as they lie. */
 static bool is_ready(const contract_arguments *a, const patches *p) {
     if (a->prologue.present) return false;
     if (p->form != TERMS_PAIRED) return p->form == TERMS_EXACT;
-    return a->kinds[1] == VIEW_BF16 && p->source_channels / a->groups % 2 == 0;
+    return a->kinds[1] == VIEW_BF16 && source_channels(a) / a->groups % 2 == 0;
 }
 
 patches patches_of(const contract_arguments *a, const cpu_isa *isa, range channels) {
@@ -77,7 +81,7 @@ patches patches_of(const contract_arguments *a, const cpu_isa *isa, range channe
     int width = channels.end - channels.first;
     patches p = {.y = axis_of(&a->window.y, mirrored),
                  .x = axis_of(&a->window.x, mirrored),
-                 .source_channels = mirrored ? a->outputs : a->inputs,
+                 .source_pitch = layout_of(a, source_channels(a)).pixel_pitch,
                  .channels = channels,
                  .tap_depth = is_depthwise(a) ? 1 : terms_at_tap(a, width),
                  .form = term_form_of(a, isa)};
@@ -86,9 +90,9 @@ patches patches_of(const contract_arguments *a, const cpu_isa *isa, range channe
     /* A filter's gradient goes from pixel to pixel with each term, unless it pairs them first. */
     bool hops = a->direction == FILTER_GRADIENT && p.form != TERMS_PAIRED;
     p.in_place = needs_no_padding(&p.y) && needs_no_padding(&p.x) && is_ready(a, &p) &&
-                 !(hops && crowds_cache(p.source_channels));
+                 !(hops && crowds_cache(p.source_pitch));
     if (p.in_place) {
-        p.pixel_pitch = p.source_channels;
+        p.pixel_pitch = p.source_pitch;
         p.y.extent = p.y.source;
         p.x.extent = p.x.source;
         if (is_pointwise(&p.y) && is_pointwise(&p.x)) join_lines(&p, a->window.samples);
@@ -175,18 +179,24 @@ static void copy_line(const copier *c, typed_matrix source, typed_matrix to) {
     copy_pixels(c, from_element(to, c->inside.first * to.pitch), source, pixels, width);
 }
 
+typed_matrix image_from(const cpu_task *task, int slot, int channels, int channel) {
+    const contract_arguments *a = &task->launch->arguments.contract;
+    image_layout layout = layout_of(a, channels);
+    typed_matrix image = {task->operands->at[slot], layout.pixel_pitch, a->kinds[slot]};
+    return from_element(image, image_index(layout, 0, channel / (channels / a->groups), channel));
+}
+
 static typed_matrix source_of(const patches *p, const cpu_task *task) {
-    typed_matrix image = {task->operands->at[1], p->source_channels,
-                          task->launch->arguments.contract.kinds[1]};
-    return from_element(image, p->channels.first);
+    return image_from(task, 1, source_channels(&task->launch->arguments.contract),
+                      p->channels.first);
 }
 
 void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *slab) {
     range lines = lines_of(p, pixels);
     int first = anchor_line(p, lines.first), last = anchor_line(p, lines.end - 1) + p->y.reach;
     typed_matrix source = source_of(p, task);
-    ptrdiff_t source_pitch = (ptrdiff_t)p->x.source * p->source_channels;
-    if (p->in_place) return from_element(source, first * source_pitch).data;
+    ptrdiff_t source_line_pitch = (ptrdiff_t)p->x.source * p->source_pitch;
+    if (p->in_place) return from_element(source, first * source_line_pitch).data;
     copier c = copier_of(p, task);
     typed_matrix to = {slab, p->pixel_pitch, p->kind};
     for (int line = first; line <= last; line++, to = from_element(to, line_pitch(p))) {
@@ -194,7 +204,7 @@ void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *
         if (y < 0 || y >= p->y.source)
             clear(&c, to, 0, line_pitch(p));
         else
-            copy_line(&c, from_element(source, (sample * p->y.source + y) * source_pitch), to);
+            copy_line(&c, from_element(source, (sample * p->y.source + y) * source_line_pitch), to);
     }
     return slab;
 }
@@ -209,9 +219,10 @@ errand source_errand(const patches *p, const cpu_task *task, range pixels) {
     if (p->y.gap > 1) return (errand){0};
     range lines = lines_of(p, pixels);
     if (!is_pointwise(&p->x) || !is_pointwise(&p->y))
-        pixels = (range){source_line(p, anchor_line(p, lines.first)) * p->x.source,
-                         (source_line(p, anchor_line(p, lines.end - 1) + p->y.reach) + 1) * p->x.source};
-    return errand_for(from_element(source_of(p, task), (ptrdiff_t)pixels.first * p->source_channels),
+        pixels =
+            (range){source_line(p, anchor_line(p, lines.first)) * p->x.source,
+                    (source_line(p, anchor_line(p, lines.end - 1) + p->y.reach) + 1) * p->x.source};
+    return errand_for(from_element(source_of(p, task), (ptrdiff_t)pixels.first * p->source_pitch),
                       pixels.end - pixels.first, p->channels.end - p->channels.first);
 }
 

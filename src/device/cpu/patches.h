@@ -23,11 +23,11 @@ typedef struct patch_axis {
 
 typedef struct patches {
     patch_axis y, x;
-    int source_channels;
-    range channels;  /* those that are read */
-    int tap_depth;   /* the terms that one output takes at a tap */
-    int pixel_pitch; /* in what is read from */
-    view_kind kind;  /* likewise */
+    int source_pitch; /* from pixel to pixel */
+    range channels;   /* those that are read */
+    int tap_depth;    /* the terms that one output takes at a tap */
+    int pixel_pitch;  /* in what is read from */
+    view_kind kind;   /* likewise */
     term_form form;
     bool swaps_channels; /* its table lists them in the order of a chain of pairs */
     bool in_place;
@@ -42,6 +42,9 @@ void *prepare_slab(const patches *p, const cpu_task *task, range pixels, float *
 
 /* What prepare_slab() reads for those pixels, or the micro-kernel in its place. */
 errand source_errand(const patches *p, const cpu_task *task, range pixels);
+
+/* The image in a slot, which has so many channels in all, from one of them on. */
+typed_matrix image_from(const cpu_task *task, int slot, int channels, int channel);
 
 typedef struct phase {
     int y, x;

@@ -175,11 +175,15 @@ static void spread_tiles(strbuf *text, specialised *s, int products) {
 static void specialise_contract(const launch *l, strbuf *text, specialised *s) {
     const contract_arguments *a = &l->arguments.contract;
     contract_parameters *p = &s->parameters.arguments.contract;
+    bool backward = a->direction == DATA_GRADIENT;
     *p = (contract_parameters){.epilogue = write_expression(text, &a->epilogue),
                                .prologue = a->prologue,
                                .window = a->window,
-                               .inputs = a->inputs,
-                               .outputs = a->outputs};
+                               .outputs = a->outputs,
+                               .left = layout_of(a, backward ? a->outputs : a->inputs),
+                               .right = layout_of(a, a->outputs),
+                               .result = layout_of(a, backward ? a->inputs : a->outputs)};
+    if (a->direction == FILTER_GRADIENT) p->result = (image_layout){.pixel_pitch = a->outputs};
     int products = shape_products(a, p);
     strbuf_format(text, "#define DIRECTION %d\n#define PRECISION %d\n#define HAS_PAIRS %d\n",
                   a->direction, a->precision, has_pairs(a));

@@ -107,7 +107,7 @@ INLINE void store_sums(const contract_parameters *a, const operands *p, const ti
         for (int j = 0; j < THREAD_COLUMNS; j++) {
             int column = t->first_column + own_column(j);
             if (row < 0 || column >= a->columns) continue;
-            store_sum(a, p, row, t->of.group * a->columns + column, sums[i * THREAD_COLUMNS + j]);
+            store_sum(a, p, row, t->of.group, column, sums[i * THREAD_COLUMNS + j]);
         }
     }
 }

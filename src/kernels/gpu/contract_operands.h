@@ -114,9 +114,10 @@ INLINE float left_element(const contract_parameters *a, const operands *p, const
     int x = m->x.origin + pixel.x * m->x.stride + tap.x * m->x.dilation;
     bool inside = (y | x | pixel.index | tap.index) >= 0 && y < m->y.size && x < m->x.size;
     if (!inside) return 0;
-    int channels = DIRECTION == DATA_GRADIENT ? a->outputs : a->inputs;
+
     int channel = m->group * a->channels + tap.index;
-    int index = ((pixel.index * m->y.size + y) * m->x.size + x) * channels + channel;
+    int index =
+        image_index(a->left, (pixel.index * m->y.size + y) * m->x.size + x, m->group, channel);
     float element = lane_read(KIND_OF(1), p->at[1], index, 1);
     return in_precision(apply_prologue(&a->prologue, p, element, channel, 1));
 }
@@ -129,8 +130,9 @@ INLINE float right_element(const contract_parameters *a, const operands *p, cons
                            int step, int column) {
     int term = term_in_turn(step), output = m->group * a->columns + column;
     if (term >= m->depth || column >= a->columns) return 0;
-    if (DIRECTION == FILTER_GRADIENT || (DIRECTION == FORWARD && !HAS_PAIRS))
-        return right_at(p, (m->first + term) * a->outputs + output);
+    if (DIRECTION == FILTER_GRADIENT)
+        return right_at(p, image_index(a->right, m->first + term, m->group, output));
+    if (DIRECTION == FORWARD && !HAS_PAIRS) return right_at(p, term * a->outputs + output);
     spot s = tap_at(a, m, term);
     if (HAS_PAIRS && s.index < 0) return 0;
     if (DIRECTION == FORWARD)
@@ -150,9 +152,10 @@ INLINE int output_row(const contract_parameters *a, const product *m, int row) {
     return y < w->y.input && x < w->x.input ? (s.index * w->y.input + y) * w->x.input + x : -1;
 }
 
-INLINE void store_sum(const contract_parameters *a, const operands *p, int row, int channel,
-                      float sum) {
+INLINE void store_sum(const contract_parameters *a, const operands *p, int row, int group,
+                      int column, float sum) {
+    int channel = group * a->columns + column;
     int point[SPACE_RANK] = {0, 0, 0, 0, row, channel};
-    lane_write(KIND_OF(0), p->at[0], row * a->groups.value * a->columns + channel,
+    lane_write(KIND_OF(0), p->at[0], image_index(a->result, row, group, channel),
                evaluate(&a->epilogue, p, point, sum + 0.0F).value[0], 1);
 }

@@ -12,7 +12,7 @@ INLINE void depthwise_item(const contract_parameters *a, const operands *p, work
     for (int term = 0; term < m.depth; term++)
         sum = lane_fma(left_element(a, p, &m, own, term_at(a, &m, term)),
                        right_element(a, p, &m, term, 0), sum);
-    store_sum(a, p, row, at.channel, sum);
+    store_sum(a, p, row, at.channel, 0, sum);
 }
 
 #define RUN_ITEM depthwise_item

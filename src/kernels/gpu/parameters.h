@@ -83,7 +83,8 @@ typedef struct contract_parameters {
     expression_data epilogue;
     prologue prologue;
     window_geometry window;
-    int inputs, outputs, rows, columns;
+    int outputs, rows, columns;
+    image_layout left, right, result; /* `right` is of a filter's gradient */
     divisor column_tiles, row_tiles, groups;
     divisor height, width; /* of the pixels that one product goes through, for each sample */
     int channels;          /* that it reads at each tap */
