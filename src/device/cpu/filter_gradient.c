@@ -115,15 +115,15 @@ static stretch stretch_of(const cpu_task *task, const product_sizes *s, int inde
     const contract_arguments *a = &task->launch->arguments.contract;
     int chain = task->part[0] / s->groups, group = task->part[0] % s->groups;
     int length = min_int(FILTER_CHAIN, output_pixels(&a->window) - chain * FILTER_CHAIN);
-    int count = pieces_of(
+    int parts = pieces_of(
         length, longest_stretch(task, widest_share(task->launch, s, task->isa, task->parts)));
     range columns = columns_of_part(s, task->isa, task->parts[2], task->part[2]);
-    stretch part = {.pixels = shifted(units_of_part(length, 2, count, index), chain * FILTER_CHAIN),
+    stretch part = {.pixels = shifted(units_of_part(length, 2, parts, index), chain * FILTER_CHAIN),
                     .channels =
                         units_of_part(s->channels, CHANNEL_UNIT, task->parts[1], task->part[1]),
                     .column = group * s->columns + columns.first,
                     .columns = columns.end - columns.first,
-                    .is_last = index + 1 == count};
+                    .is_last = index + 1 == parts};
     part.patches = patches_of(
         a, task->isa, is_depthwise(a) ? columns : shifted(part.channels, group * s->channels));
     part.gradient = image_from(task, 2, a->outputs, part.column);
