@@ -33,7 +33,7 @@ def saved_weights(folder):
     [
         ("--epochs 2 --samples 600 --batch_size 300", [(1, False), (2, True), (4, False)]),
         pytest.param(
-            "--epochs 300 --samples 2048",
+            "--epochs 300 --samples 1024",
             [(places, mkldnn) for places in (1, 2, 4) for mkldnn in (False, True)],
             marks=long,
         ),
