@@ -34,9 +34,19 @@ static uint64_t file_bytes(const keel_store *store, uint64_t header_bytes) {
     return 2 * state_file_buffer_bytes(store) + HEADER_GROWTH * header_bytes;
 }
 
+static uint64_t excess(uint64_t bytes, uint64_t over) {
+    return bytes > over ? bytes - over : 0;
+}
+
+/* The block goes before the engine's buffers come, but programs and libraries are there already. */
+static void add_passing(memory_plan *plan, uint64_t bytes) {
+    if (bytes > 0)
+        plan->passing += excess(bytes + store_memory(plan->store, ON_HOST).kernels, plan->passing);
+}
+
 memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_bytes) {
     bool has_photos = n->setup.schema->photo != NULL;
-    return (memory_plan){
+    memory_plan plan = {
         .kinds = {{"weights", 0, "a smaller model"},
                   {"optimizer", 0, "--optimizer sgd, which keeps no state"},
                   {"gradients", 0, "fewer groups in a batch (a smaller --batch)"},
@@ -49,13 +59,10 @@ memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_b
                   {"checkpoints", file_bytes(n->store, header_bytes), NULL},
                   {"process", PROCESS_BYTES + n->graph->memory.bytes, NULL}},
         .held = data ? data->bytes : 0,
-        .passing = engine_check_bytes(n->store),
         .store = n->store,
     };
-}
-
-static uint64_t excess(uint64_t bytes, uint64_t over) {
-    return bytes > over ? bytes - over : 0;
+    add_passing(&plan, engine_check_bytes(n->store));
+    return plan;
 }
 
 memory_plan plan_memory_around(keel_store *store, uint64_t bytes, uint64_t header_bytes) {
@@ -72,8 +79,7 @@ void memory_plan_add_start(memory_plan *plan, uint64_t bytes) {
 void memory_plan_add_profile(memory_plan *plan) {
     plan->kinds[PROCESS_KIND].bytes += profiling_bytes();
     plan->kinds[PROCESS_KIND].lowered_by = "no --profile";
-    if (store_team(plan->store)->work[0].device->calls->measure)
-        plan->passing += excess(MEASURING_BYTES, plan->passing);
+    if (store_team(plan->store)->work[0].device->calls->measure) add_passing(plan, MEASURING_BYTES);
 }
 
 static gpu_plan engine_at(keel_store *store, memory_limits limits, int where) {

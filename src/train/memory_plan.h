@@ -26,7 +26,7 @@ typedef struct memory_plan {
     uint64_t total;
     uint64_t minimum; /* the total with as much recomputation as helps */
     uint64_t held;    /* the part that the process has already */
-    uint64_t passing; /* taken and given back before the engine allocates */
+    uint64_t passing; /* the peak before the engine allocates: a block, programs and libraries */
     memory_limit limit;
     gpu_plan gpus[MAX_DEVICES];
     int gpu_count;

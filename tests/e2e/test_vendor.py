@@ -36,6 +36,14 @@ lr: 0.5
 DENSE = (
     "layers: [{dense: 13}, relu, {dense: 7}, relu, dense]\ndata: table.csv\nval: none\nbatch: 16\n"
 )
+LONG_SUMS = """
+layers: [{conv: {filters: 2, size: 1}}, global_pool, dense]
+data: large
+val: none
+batch: 16
+group: 16
+epochs: 1
+"""
 VENDOR = ["--engine", "vendor"]
 REPLACED = re.compile(
     r"warning: layer (\w+) \(\w+\), (\w+) pass: Keel's kernel.* of oneDNN [\d.]+: (.*)"
@@ -175,6 +183,20 @@ def test_threads_are_obeyed(keel, double):
     train(keel, "windows.yaml", "run", *VENDOR, "--threads", 3, env=env)
 
 
+@pytest.mark.parametrize(
+    ("variables", "threads"), [({"OMP_DYNAMIC": "true"}, 3), ({"OMP_THREAD_LIMIT": "2"}, 2)]
+)
+def test_it_is_offered_only_threads_that_it_will_get(keel, library, variables, threads):
+    command = ["train", "windows.yaml", *VENDOR, "--steps", 1, "--threads", 3]
+    assert f"{threads} threads) with oneDNN" in keel.run(*command, env=library | variables).stderr
+
+
+def test_a_sum_of_a_million_terms_passes_the_check(keel, library, tmp_path):
+    write_idx_folder(tmp_path / "large", train=16, val=0, size=256)
+    (tmp_path / "long.yaml").write_text(LONG_SUMS)
+    assert train(keel, "long.yaml", "run", *VENDOR, "--threads", 1, env=library)[0] == []
+
+
 def test_convolutions_reach_it_as_they_are(keel, double, tmp_path):
     layers = "[{conv: 32}, {conv: {filters: 32, padding: 1}}, global_pool, dense]"
     (tmp_path / "wide.yaml").write_text(f"layers: {layers}\ndata: idx\nbatch: 1\nval: none\n")
@@ -185,8 +207,9 @@ def test_convolutions_reach_it_as_they_are(keel, double, tmp_path):
 
 
 @pytest.mark.usefixtures("plain_allocator")
-def test_the_plan_covers_the_peak(keel, library):
-    result = keel.json("train", "windows.yaml", *VENDOR, "--steps", 2, env=library)
+@pytest.mark.parametrize("options", [[], ["--profile"]])
+def test_the_plan_covers_the_peak(keel, library, options):
+    result = keel.json("train", "windows.yaml", *VENDOR, "--steps", 2, *options, env=library)
     assert result["peak_bytes"] <= result["planned_bytes"]
 
 

@@ -1,8 +1,9 @@
-/* A stand-in for libdnnl.so.3 and its OpenMP runtime, in plain loops and double precision. It needs
+/* A stand-in for libdnnl.so.3 and its OpenMP runtime, in plain loops that add one by one. It needs
  * no header of oneDNN's. It lays filters out unlike Keel, wants scratch, and has no threads.
  *
  *   DOUBLE_ONEDNN_RELEASE  the major version, by default 3
  *   DOUBLE_THREADS         how many threads every primitive and parallel region must be offered
+ *   OMP_THREAD_LIMIT, OMP_DYNAMIC    grant so many threads, and only one
  *   DOUBLE_FAULT           "KIND N" spoils the Nth contraction that is made, or with -1 each:
  *       refusal, reference    when it is described; always each
  *       error, wrong, nan, skip, overrun, spill, dirty    whenever it runs
@@ -58,6 +59,7 @@ static inline int64_t elements(const onednn_layout *layout) {
     return count;
 }
 
-void check_threads(int threads);
+/* Of threads, to a primitive. */
+void check_offer(void);
 
 #endif

@@ -4,7 +4,7 @@
 
 static _Thread_local int offered = DEFAULT_THREADS, thread_number;
 
-void check_threads(int threads) {
+static void check_threads(int threads) {
     const char *wanted = getenv("DOUBLE_THREADS");
     REQUIRE(wanted ? threads == strtol(wanted, NULL, 10) : threads != DEFAULT_THREADS,
             "%d threads were offered", threads);
@@ -18,6 +18,27 @@ void omp_set_num_threads(int threads) {
     offered = threads;
 }
 
+static _Thread_local int dynamic = -1; /* until it is set */
+
+int omp_get_dynamic(void) {
+    return dynamic < 0 ? getenv("OMP_DYNAMIC") != NULL : dynamic;
+}
+
+void omp_set_dynamic(int is_dynamic) {
+    dynamic = is_dynamic;
+}
+
+static int threads_granted(int wanted) {
+    const char *limit = getenv("OMP_THREAD_LIMIT");
+    int most = omp_get_dynamic() ? 1 : limit ? (int)strtol(limit, NULL, 10) : wanted;
+    return wanted < most ? wanted : most;
+}
+
+void check_offer(void) {
+    check_threads(offered);
+    REQUIRE(threads_granted(offered) == offered, "a primitive would wait for an absent thread");
+}
+
 int omp_get_thread_num(void) {
     return thread_number;
 }
@@ -25,7 +46,7 @@ int omp_get_thread_num(void) {
 void GOMP_parallel(openmp_body body, void *argument, unsigned threads, unsigned flags) {
     REQUIRE(flags == 0 && offered == DEFAULT_THREADS, "the caller's threads were not restored");
     check_threads((int)threads);
-    for (thread_number = (int)threads; thread_number-- > 0;) body(argument);
+    for (thread_number = threads_granted((int)threads); thread_number-- > 0;) body(argument);
 }
 
 /* ---- Objects ---- */

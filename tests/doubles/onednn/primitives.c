@@ -11,7 +11,7 @@ static bool suffers(const onednn_description *d, const char *kind) {
 static onednn_enum describe(onednn_description **made, onednn_description d,
                             const onednn_attributes *attributes) {
     REQUIRE(attributes, "a primitive would allocate its own scratch");
-    check_threads(omp_get_max_threads());
+    check_offer();
     d.layouts[SCRATCH] = (onednn_layout){1, {SCRATCH_FLOATS}, {1}};
     d.fault = fault_plan_read("DOUBLE_FAULT");
     if (suffers(&d, "refusal")) return ONEDNN_UNIMPLEMENTED;
@@ -152,7 +152,7 @@ static bool point_under(const onednn_description *d, const int64_t *weight, int6
 }
 
 /* All three directions add up the same products: two of the tensors, into the third. */
-static void contract(const onednn_description *d, float *const *data, int made, double *sums) {
+static void contract(const onednn_description *d, float *const *data, int made, float *sums) {
     onednn_layout pixels = d->layouts[Y];
     pixels.sizes[1] = 1;
     onednn_axes weight = {0}, pixel = {0};
@@ -163,7 +163,7 @@ static void contract(const onednn_description *d, float *const *data, int made, 
             int64_t at[] = {offset_of(&d->layouts[X], x), offset_of(&d->layouts[FILTER], weight),
                             offset_of(&d->layouts[Y], y)};
             int a = (made + 1) % 3, b = (made + 2) % 3;
-            sums[at[made]] += (double)data[a][at[a]] * data[b][at[b]];
+            sums[at[made]] += data[a][at[a]] * data[b][at[b]];
         } while (advance(&pixels, pixel));
     } while (advance(&d->layouts[FILTER], weight));
 }
@@ -182,12 +182,12 @@ static onednn_enum run_contraction(onednn_primitive *p, float *const *data) {
     if (suffers(d, "error") || (is_late && suffers(d, "late-error"))) return ONEDNN_RUNTIME_ERROR;
     int made = d->does == MULTIPLIES ? Y : (int)d->does;
     int64_t count = elements(&d->layouts[made]), last = count - 1;
-    double *sums = allocated(calloc((size_t)count, sizeof *sums));
+    float *sums = allocated(calloc((size_t)count, sizeof *sums));
     contract(d, data, made, sums);
-    if (suffers(d, "wrong")) sums[last] += 0.01;
+    if (suffers(d, "wrong")) sums[last] += 0.01F;
     if (suffers(d, "dirty")) sums[last] += 0 * data[SCRATCH][0];
     if (suffers(d, "nan") || (is_late && suffers(d, "late-nan"))) sums[last] = NAN;
-    for (int64_t i = 0; i < count - suffers(d, "skip"); i++) data[made][i] = (float)sums[i];
+    for (int64_t i = 0; i < count - suffers(d, "skip"); i++) data[made][i] = sums[i];
     if (suffers(d, "overrun")) data[made][count] = 0;
     if (suffers(d, "spill")) memset(data[SCRATCH], 0, sizeof(float) * 2 * SCRATCH_FLOATS);
     memset(data[SCRATCH], 0xFF, SCRATCH_FLOATS * sizeof(float));
@@ -198,7 +198,7 @@ static onednn_enum run_contraction(onednn_primitive *p, float *const *data) {
 onednn_enum dnnl_primitive_execute(const onednn_primitive *p, onednn_stream *stream, int count,
                                    const onednn_argument *arguments) {
     const onednn_description *d = &p->description;
-    check_threads(omp_get_max_threads());
+    check_offer();
     float *data[TENSORS] = {0};
     for (const onednn_argument *a = arguments; a < arguments + count; a++) {
         int tensor = tensor_in_role(d, a->role);
