@@ -123,6 +123,26 @@ static void test_all_three_directions(void **state) {
     }
 }
 
+/* Some targets do not fuse. A shift above zero would show in the padding, were it applied there. */
+static void test_a_fused_norm_changes_no_bit(void **state) {
+    (void)state;
+    enum { SAMPLES = 5, VALUES = SAMPLES * 9 * 10 * 32 };
+    static float x[VALUES], y[VALUES], on_ref[VALUES];
+    roll_floats(&(dice){8}, x, VALUES, -1, 1);
+    rig r = rig_begin(KEEL_SHAPE(KEEL_BATCH, 9, 10, 32));
+    keel_tensor *image = keel_relu(r.g, keel_batch_norm(r.g, "norm", r.x, (keel_norm_options){0}));
+    r.loss = r.y =
+        keel_conv(r.g, "conv", image, (keel_conv_options){32, same_3x3, .no_bias = true});
+    EACH_TARGET(on) {
+        rig_start(&r, on, training_by(KEEL_SGD, SAMPLES));
+        rig_fill(&r, "norm.bias", 0.25F);
+        for (int step = 0; step < 2; step++) ASSERT_OK(rig_train(&r, SAMPLES, x, 0.1, y));
+        check_like_ref("the second step's result", on, y, on_ref, VALUES);
+        rig_stop(&r);
+    }
+    rig_free(&r);
+}
+
 static void test_other_convolutions_stay_direct(void **state) {
     (void)state;
     keel_shape image = KEEL_SHAPE(KEEL_BATCH, 14, 14, 256), filter = KEEL_SHAPE(3, 3, 256, 256);
@@ -139,6 +159,7 @@ static void test_other_convolutions_stay_direct(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_all_three_directions),
+                                       cmocka_unit_test(test_a_fused_norm_changes_no_bit),
                                        cmocka_unit_test(test_other_convolutions_stay_direct)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
