@@ -94,7 +94,8 @@ def test_a_loader_copies_the_arrays_that_its_reader_refills():
     with fluid.program_guard(fluid.Program()):
         loader = fluid.io.DataLoader.from_generator([fluid.data("x", [None, 1])], 8)
     feeds = list(loader.set_batch_generator(refilling, fluid.CPUPlace()))
-    assert [feed["x"].item() for [feed] in feeds] == [0, 1, 2, 3, 4]
+    assert [np.array(feed["x"]).item() for [feed] in feeds] == [0, 1, 2, 3, 4]
+    assert feeds[0][0]["x"].shape() == [1, 1]  # a LoDTensor, as in Fluid
 
 
 @pytest.fixture

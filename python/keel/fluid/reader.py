@@ -1,16 +1,20 @@
 """py_reader, PyReader and DataLoader: one loader under three sets of names."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from copy import deepcopy
 from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from keel._errors import InputError
 from keel._settings import settings
+from keel.fluid._native import Value
 from keel.fluid._places import Place
 from keel.fluid._readers import Reader, batch, buffered
 from keel.fluid._refusals import missing_from, unsupported
+from keel.fluid._tensor import LoDTensor
+from keel.fluid._types import NUMPY_TYPES
 from keel.fluid.core import EOFException
 from keel.fluid.data_feeder import Samples, stack_samples
 from keel.fluid.framework import Variable
@@ -19,6 +23,14 @@ __getattr__ = missing_from(__name__)
 
 Places = Place | Sequence[Place] | None
 Feed = Mapping[str, Any]
+
+
+def _copied(variable: Variable, given: Any) -> LoDTensor:
+    """A reader may fill the same arrays again while a feed waits in the queue."""
+    if isinstance(given, LoDTensor):
+        return LoDTensor(Value(given._value.array.copy(), given._value.offsets))
+    has_type = isinstance(given, np.ndarray)
+    return LoDTensor(Value(np.array(given, None if has_type else NUMPY_TYPES[variable.dtype])))
 
 
 class Loader:
@@ -53,11 +65,10 @@ class Loader:
     def _by_name(self, arrays: Sequence[Any]) -> Feed:
         if len(arrays) != len(self._variables):
             raise InputError(f"a batch has {len(arrays)} arrays for {self._variables}")
-        return {v.name: array for v, array in zip(self._variables, arrays, strict=True)}
+        return {v.name: _copied(v, array) for v, array in zip(self._variables, arrays, strict=True)}
 
     def set_batch_generator(self, reader: Reader[Sequence[Any]], places: Places = None) -> "Loader":
-        # The copy is for readers that fill the same arrays again while a feed waits in the queue.
-        return self._read_from(lambda: (self._by_name(deepcopy(b)) for b in reader()), places)
+        return self._read_from(lambda: map(self._by_name, reader()), places)
 
     def set_sample_list_generator(self, reader: Reader[Samples], places: Places = None) -> "Loader":
         stack = partial(stack_samples, self._variables)
