@@ -37,9 +37,8 @@ class Example:
 
     def check_training(self, losses, scores):
         errors = np.abs(self.losses - losses)
-        print(
-            f"\n{self.name}: first loss within {errors[0]:.1e}, ten within {(errors / losses).max():.1e}"
-        )
+        worst = (errors / losses).max()
+        print(f"\n{self.name}: first loss within {errors[0]:.1e}, ten within {worst:.1e}")
         assert len(errors) == 10
         assert errors[0] <= 1e-4
         assert np.all(errors <= 1e-3 * losses)
