@@ -39,8 +39,9 @@ static ratio_list list_ratios(const prior_map *map) {
 }
 
 static void add_shape(shape_list *list, float side, float ratio) {
-    list->items[list->count].across = (float)(side * sqrt(ratio) / 2);
-    list->items[list->count++].down = (float)(side / sqrt(ratio) / 2);
+    double root = sqrt((double)ratio);
+    list->items[list->count].across = (float)(side * root / 2);
+    list->items[list->count++].down = (float)(side / root / 2);
 }
 
 static shape_list list_shapes(const prior_map *map) {

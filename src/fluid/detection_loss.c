@@ -55,7 +55,7 @@ static keel_status match_batch(host_call *call, keel_error *error) {
                          s->least_overlap, targets, error));
         /* Fluid's labels count the background, wherever it is, and a truth may have its label. */
         for (size_t p = 0; p < priors.count; p++) {
-            is_matched[p] = targets.classes[p] != BACKGROUND;
+            is_matched[p] = targets.classes[p] != BACKGROUND ? 1 : 0;
             targets.classes[p] = is_matched[p] != 0 ? targets.classes[p] - 1 : s->background;
         }
         for (size_t i = 0; variances && i < priors.count * BOX_OFFSETS; i++)

@@ -36,12 +36,11 @@ class Example:
         return train_gently(runner, self.name, "--weights", self.start, "--save_dir", model)
 
     def check_training(self, losses, scores):
-        errors = np.abs(self.losses - losses)
-        worst = (errors / losses).max()
-        print(f"\n{self.name}: first loss within {errors[0]:.1e}, ten within {worst:.1e}")
-        assert len(errors) == 10
-        assert errors[0] <= 1e-4
-        assert np.all(errors <= 1e-3 * losses)
+        assert len(self.losses) == len(losses) == 10
+        first, worst = abs(self.losses[0] - losses[0]), np.abs(self.losses / losses - 1).max()
+        print(f"\n{self.name}: first loss within {first:.1e}, ten within {worst:.1e}")
+        assert first <= 1e-4
+        assert worst <= 1e-3
         assert self.scores == pytest.approx(scores, abs=1e-3)
 
 
