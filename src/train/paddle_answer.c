@@ -17,7 +17,8 @@ static bool is_among(const char *type, const char *const *types) {
 
 static bool keeps_values(const paddle_op *op) {
     if (IS_ONE_OF(op, "scale"))
-        return paddle_real(op, "scale", 1) == 1 && paddle_real(op, "bias", 0) == 0;
+        return paddle_real(op, "scale", 1) == 1 && paddle_real(op, "bias", 0) == 0 &&
+               !paddle_input(op, "ScaleTensor");
     return IS_ONE_OF(op, "assign", "cast", "transpose", "transpose2", "squeeze", "squeeze2",
                      "unsqueeze", "unsqueeze2");
 }
@@ -33,31 +34,59 @@ static void take_nms(paddle_answer *answer, paddle_program *p, paddle_op *op, do
                         .in_pixels = !paddle_bool(op, "normalized", true)};
 }
 
+/* An axis that no result has stands for the batch's. */
 static int class_axis_of(const paddle_op *op) {
-    return (int)max_i64(-KEEL_MAX_RANK, min_i64(paddle_int(op, "axis", -1), KEEL_MAX_RANK));
+    int64_t axis = paddle_int(op, "axis", -1);
+    return axis != 0 && axis >= -KEEL_MAX_RANK && axis < KEEL_MAX_RANK ? (int)axis : KEEL_MAX_RANK;
+}
+
+/* A walk from a result back to its logits. */
+typedef struct answer_walk {
+    paddle_answer *answer;
+    paddle_program *program;
+    double threshold;
+    bool is_reshaped; /* on the way from here to the answer's variable */
+} answer_walk;
+
+/* Only the variable after a reshape has the answer's shape, so there the op is made to give logits.
+ */
+static void take_activation(answer_walk *w, paddle_op *op) {
+    paddle_answer *answer = w->answer;
+    answer->before_sigmoid = IS_ONE_OF(op, "sigmoid");
+    if (w->is_reshaped) {
+        op->type = answer->before_sigmoid ? "assign" : "log_softmax";
+        return;
+    }
+    answer->var = paddle_input(op, "X");
+    if (!answer->before_sigmoid) answer->class_axis = class_axis_of(op);
 }
 
 /* Takes the op that wrote the variable, and gives the one to follow next, or NULL. */
-static const char *step_back(paddle_answer *answer, paddle_program *p, paddle_op *op,
-                             double threshold) {
+static const char *step_back(answer_walk *w, paddle_op *op) {
     const char *input = paddle_input(op, "X");
-    if (IS_ONE_OF(op, "multiclass_nms", "multiclass_nms2", "multiclass_nms3"))
-        take_nms(answer, p, op, threshold);
-    if (!input || !IS_ONE_OF(op, "arg_max", "softmax", "log_softmax", "sigmoid"))
-        return keeps_values(op) ? input : NULL;
-    answer->var = input;
-    answer->before_sigmoid = IS_ONE_OF(op, "sigmoid");
-    if (!answer->before_sigmoid) answer->class_axis = class_axis_of(op);
-    return IS_ONE_OF(op, "arg_max") ? input : NULL;
+    if (IS_ONE_OF(op, "multiclass_nms")) take_nms(w->answer, w->program, op, w->threshold);
+    if (!input || keeps_values(op)) return input;
+    if (IS_ONE_OF(op, "reshape", "reshape2", "flatten", "flatten2", "flatten_contiguous_range")) {
+        w->is_reshaped = true;
+        return input;
+    }
+    if (IS_ONE_OF(op, "arg_max")) {
+        w->answer->var = input;
+        w->answer->class_axis = class_axis_of(op);
+        w->is_reshaped = false;
+        return input;
+    }
+    if (IS_ONE_OF(op, "softmax", "log_softmax", "sigmoid")) take_activation(w, op);
+    return NULL;
 }
 
 paddle_answer paddle_answer_of(arena *a, paddle_program *p, const char *fetch, double threshold) {
     paddle_answer answer = {.var = fetch};
+    answer_walk walk = {&answer, p, threshold, false};
     const char *var = fetch;
     for (size_t at = p->ops.count; var && at-- > 0;) {
         const char *written = paddle_output(p->ops.items[at], "Out");
-        if (written && strcmp(written, var) == 0)
-            var = step_back(&answer, p, p->ops.items[at], threshold);
+        if (written && strcmp(written, var) == 0) var = step_back(&walk, p->ops.items[at]);
     }
     answer.var = arena_text(a, answer.var);
     if (answer.scores) answer.scores = arena_text(a, answer.scores);

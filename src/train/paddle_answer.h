@@ -27,8 +27,8 @@ typedef struct paddle_answer {
     size_t output_count; /* of one sample */
 } paddle_answer;
 
-/* Reads the ops that lead to `fetch`, and has a detector's list the boxes above `threshold`. The
- * names are copied into `a`. */
+/* Reads the ops that lead to `fetch`, and changes them where the answer needs it: a detector's then
+ * list the boxes above `threshold`. The names are copied into `a`. */
 paddle_answer paddle_answer_of(arena *a, paddle_program *p, const char *fetch, double threshold);
 /* Takes the shape that a run on `samples` gave for `scores`, or else for `var`. A failure's message
  * follows the model's name. */
