@@ -12,8 +12,8 @@
  * docs/c-api.md lists the ops. Three things differ from Paddle:
  *
  * - There are no backward ops. The ops sgd, momentum, adagrad, adam, adamax and rmsprop, one for
- * each trained parameter, take the slot "Loss" in place of "Grad", and these attributes besides
- * their own: rate_factor, l1_decay, l2_decay, clip_min, clip_max, clip_norm and clip_global_norm.
+ *   each trained parameter, take the slot "Loss" in place of "Grad", and these attributes besides
+ *   their own: rate_factor, l1_decay, l2_decay, clip_min, clip_max, clip_norm, clip_global_norm.
  * - There is one block. A choice between scalars is made with the op "where".
  * - The attribute "origin" is text, such as a script's line, that an op's errors quote. */
 #ifndef KEEL_FLUID_H
@@ -92,7 +92,8 @@ typedef struct keel_scope_options {
     /* The most samples in a group; default: the whole feed. With several groups, a variable that
      * has no batch axis is the mean of theirs, weighted by samples. */
     int64_t group;
-    /* A fetch with no batch axis is repeated so often along its first; default 1. */
+    /* A fetch with no batch axis is repeated so often along its first, and a score's counts are
+     * shared out; default 1. */
     int places;
 } keel_scope_options;
 

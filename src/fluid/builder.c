@@ -83,22 +83,34 @@ size_t input_count(const builder *b, const char *slot) {
     return found ? found->vars.count : 0;
 }
 
-/* The update runs last, so such an op would see the old value where Paddle shows it the new. */
-static bool is_updated_already(const builder *b, const char *name) {
-    const planned_update *u = &b->plan->update;
-    for (size_t i = 0; i < u->rules.count; i++)
-        if (strcmp(u->rules.items[i].weight, name) == 0) return true;
-    return false;
+size_t output_count(const builder *b, const char *slot) {
+    const paddle_slot *found = paddle_find_slot(&b->op->outputs, slot);
+    return found ? found->vars.count : 0;
 }
 
-fluid_value *input_at(builder *b, const char *slot, size_t index) {
+static const char *input_name(builder *b, const char *slot, size_t index) {
     const paddle_slot *found = paddle_find_slot(&b->op->inputs, slot);
     if (!found || index >= found->vars.count) return reject(b, "the input %s is missing", slot);
     b->asked_slots[found - b->op->inputs.items] = true;
-    const char *name = found->vars.items[index];
-    if (!has_failed(b) && is_updated_already(b, name))
+    return found->vars.items[index];
+}
+
+fluid_value *input_at(builder *b, const char *slot, size_t index) {
+    const char *name = input_name(b, slot, index);
+    /* The update runs last, so this op would see the old value where Paddle shows it the new. */
+    if (name && names_find(&b->updated, name))
         return reject(b, "it reads %s after its update, which is not supported", name);
-    return variable_value(b, name);
+    return name ? variable_value(b, name) : NULL;
+}
+
+fluid_value *updated_input(builder *b, const char *slot) {
+    const char *name = input_name(b, slot, 0);
+    fluid_value *v = name ? variable_value(b, name) : NULL;
+    if (!v) return NULL;
+    if (!v->is_stored || strcmp(v->name, name) != 0)
+        return reject(
+            b, "it changes %s, which must be persistable, and not written by an earlier op", name);
+    return names_put(&b->scratch, &b->updated, name, v) ? v : NULL;
 }
 
 fluid_value *input(builder *b, const char *slot) {

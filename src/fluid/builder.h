@@ -41,6 +41,7 @@ typedef struct fluid_value {
      * feed is one group the batch may be a plain number, so never rely on KEEL_BATCH. */
     keel_shape shape;
     bool ragged;         /* it has offsets, and ANY_ROWS */
+    bool is_count;       /* int32, over the whole batch, so places share it */
     keel_array constant; /* at STAGE_CONSTANT */
 
     /* The rest is for values.h. */
@@ -73,10 +74,13 @@ bool has_failed(const builder *b);
 void *reject(builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
 
 size_t input_count(const builder *b, const char *slot);
+size_t output_count(const builder *b, const char *slot);
 fluid_value *input_at(builder *b, const char *slot, size_t index);
 /* The first fails if the slot is empty, and the second gives NULL. */
 fluid_value *input(builder *b, const char *slot);
 fluid_value *optional_input(builder *b, const char *slot);
+/* A variable of the scope that the step's update changes. Later ops can only update it again. */
+fluid_value *updated_input(builder *b, const char *slot);
 /* Does nothing if the op has no variable in that slot. */
 void output(builder *b, const char *slot, fluid_value *value);
 void output_at(builder *b, const char *slot, size_t index, fluid_value *value);

@@ -11,6 +11,7 @@ struct builder {
     arena scratch;        /* for what the plan does not keep */
     name_table variables; /* the value that each has now */
     name_table trained;   /* the names of the parameters that have an update */
+    name_table updated;   /* those that updated_input() has given so far */
 
     /* The op in hand: */
     const paddle_op *op;

@@ -30,6 +30,7 @@ static keel_status read_truth(const host_call *call, int64_t row, truth_box *tru
     for (const keel_array *part = call->in + TRUTH_PARTS; part < call->in + call->in_count; part++)
         for (int64_t i = 0; i < part->shape.dim[1]; i++)
             columns[count++] = (float)array_get(part, row * part->shape.dim[1] + i);
+    if (count <= BOX_OFFSETS) return fail(error, KEEL_EINPUT, "a truth is too short to hold a box");
     memcpy(&truth->box, columns + count - BOX_OFFSETS, sizeof truth->box);
     TRY(check_finite(truth->box, row, error));
     truth->difficult = count == MOST_TRUTH_COLUMNS && columns[1] != 0 && !s->counts_difficult;

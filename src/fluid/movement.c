@@ -67,9 +67,8 @@ static keel_status view_on_host(host_call *call, keel_error *error) {
     const keel_array *x = call->in;
     keel_array *y = call->out;
     TRY(take_rows(call, error));
-    for (int axis = 0; axis < walk->input.rank; axis++)
-        if (walk->input.dim[axis] > 0 && walk->input.dim[axis] != x->shape.dim[axis])
-            return check_count(x, -1, error);
+    if (!fits_declared_shape(x->shape, walk->input) || (!x->data && array_count(y) > 0))
+        return check_count(x, -1, error);
     size_t size = dtype_bytes(x->dtype);
     for (int64_t at = 0, count = array_count(y); at < count; at++) {
         int64_t from = 0, rest = at;

@@ -1,11 +1,23 @@
 #include "fluid/run.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "fluid/values.h"
 
 /* ---- Feeds ---- */
+
+static keel_status check_whole(const keel_array *feed, keel_dtype declared, keel_error *error) {
+    if (dtype_is_float(declared) || !dtype_is_float(feed->dtype)) return KEEL_OK;
+    for (int64_t i = 0, count = array_count(feed); i < count; i++) {
+        double x = array_get(feed, i);
+        if (!isfinite(x) || x != trunc(x))
+            return fail(error, KEEL_EINPUT, "the feed \"%s\" holds %g, and the program declares %s",
+                        feed->name, x, dtype_name(declared));
+    }
+    return KEEL_OK;
+}
 
 static keel_status take_feed(fluid_run *r, keel_array *feed, keel_error *error) {
     TRY(array_check(feed, "the feed", error));
@@ -23,6 +35,7 @@ static keel_status take_feed(fluid_run *r, keel_array *feed, keel_error *error) 
         return fail(error, KEEL_EINPUT,
                     "the variable \"%s\" is of the type %s, which is not supported", feed->name,
                     dtype_name(declared));
+    TRY(check_whole(feed, declared, error));
     return array_convert(&r->scope->results, feed, declared, error);
 }
 
@@ -33,9 +46,9 @@ static keel_status load_value(fluid_run *r, const fluid_value *v, keel_error *er
     bool has_no_shape = has_any_rows(v) || v->shape.rank == 0;
     if (a->data || (has_no_shape && !scope_has(r->scope, v->name))) return KEEL_OK;
     TRY(scope_read(r->scope, v->name, &r->scope->results, a, error));
-    if (!has_no_shape && !shape_equal(a->shape, v->shape))
+    if (v->shape.rank > 0 && !fits_declared_shape(a->shape, v->shape))
         return fail(error, KEEL_EINPUT, "%s is %s in the scope, and the program needs %s", v->name,
-                    show_shape(a->shape).text, show_shape(v->shape).text);
+                    show_shape(a->shape).text, show_shape(open_shape(v)).text);
     return array_convert(&r->scope->results, a, v->dtype, error);
 }
 
@@ -118,6 +131,13 @@ static keel_status repeat(arena *memory, keel_array *a, int times, keel_error *e
     return KEEL_OK;
 }
 
+/* Scripts add up the places' counts. The last place takes the remainder. */
+static void share_out(keel_array *repeated, int places) {
+    int32_t *counts = repeated->data;
+    for (int64_t i = 0, all = array_count(repeated); i < all; i++)
+        counts[i] = counts[i] / places + (i >= all - all / places ? counts[i] % places : 0);
+}
+
 static keel_status fetch(fluid_run *r, const planned_fetch *f, keel_array *a, keel_error *error) {
     const char *name = a->name;
     switch (f->kind) {
@@ -127,7 +147,9 @@ static keel_status fetch(fluid_run *r, const planned_fetch *f, keel_array *a, ke
     }
     a->name = name;
     if (r->options.places <= 1 || a->offset_count > 0 || !is_of_one_place(r, f)) return KEEL_OK;
-    return repeat(&r->scope->results, a, r->options.places, error);
+    TRY(repeat(&r->scope->results, a, r->options.places, error));
+    if (f->kind == FETCH_VALUE && f->value->is_count) share_out(a, r->options.places);
+    return KEEL_OK;
 }
 
 /* Gradients are read first, since a write may close the store that has them. */

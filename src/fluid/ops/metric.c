@@ -12,6 +12,12 @@ static keel_status check_rows(const keel_array *x, int64_t rows, const keel_arra
                 show_shape(labels->shape).text, show_shape(x->shape).text);
 }
 
+static fluid_value *counts_value(builder *b, int length) {
+    fluid_value *v = host_value(b, KEEL_INT32, KEEL_SHAPE(length));
+    if (v) v->is_count = true;
+    return v;
+}
+
 static keel_status count_correct(host_call *call, keel_error *error) {
     const keel_array *best = &call->in[0], *labels = &call->in[1];
     int64_t rows = best->shape.dim[0], guesses = best->shape.dim[1], correct = 0;
@@ -32,9 +38,8 @@ static void build_accuracy(builder *b) {
     if (best.rank != 2 || shape_elements(labels) != best.dim[0])
         reject(b, "the labels %s do not fit the predictions %s", show_shape(labels).text,
                show_shape(best).text);
-    fluid_value *out[] = {host_value(b, KEEL_FLOAT32, KEEL_SHAPE(1)),
-                          host_value(b, KEEL_INT32, KEEL_SHAPE(1)),
-                          host_value(b, KEEL_INT32, KEEL_SHAPE(1))};
+    fluid_value *out[] = {host_value(b, KEEL_FLOAT32, KEEL_SHAPE(1)), counts_value(b, 1),
+                          counts_value(b, 1)};
     add_host_step(b, (host_step){count_correct, .in = in, COUNT(in), out, COUNT(out)});
     output(b, "Accuracy", out[0]);
     output(b, "Correct", out[1]);
@@ -70,9 +75,8 @@ static void build_mean_iou(builder *b) {
     fluid_value *in[] = {input(b, "Predictions"), input(b, "Labels")};
     int classes = int_attribute(b, "num_classes", 0);
     if (classes < 1) reject(b, "num_classes is %d, and must be 1 or more", classes);
-    fluid_value *out[] = {host_value(b, KEEL_FLOAT32, KEEL_SHAPE(1)),
-                          host_value(b, KEEL_INT32, KEEL_SHAPE(classes)),
-                          host_value(b, KEEL_INT32, KEEL_SHAPE(classes))};
+    fluid_value *out[] = {host_value(b, KEEL_FLOAT32, KEEL_SHAPE(1)), counts_value(b, classes),
+                          counts_value(b, classes)};
     add_host_step(b, (host_step){count_overlaps, .in = in, COUNT(in), out, COUNT(out)});
     output(b, "OutMeanIou", out[0]);
     output(b, "OutWrong", out[1]);

@@ -9,9 +9,7 @@
 #include "fluid/ops/settings.h"
 #include "ops/ops.h"
 
-/* NULL if the slot is empty. */
-static fluid_value *vector_input(builder *b, const char *slot, int64_t length) {
-    fluid_value *v = optional_input(b, slot);
+static fluid_value *checked_vector(builder *b, const char *slot, fluid_value *v, int64_t length) {
     if (!v || shape_equal(v->shape, KEEL_SHAPE(length))) return v;
     return reject(b, "%s (%s) is %s, and the input needs %s", slot, v->name,
                   show_shape(open_shape(v)).text, show_shape(KEEL_SHAPE(length)).text);
@@ -46,9 +44,10 @@ static void build_batch_norm(builder *b) {
     axis_order order = order_with_last(x->shape.rank, channels);
     keel_tensor *in[1 + COUNT(slots)] = {tensor_in(b, x, order)};
     for (size_t i = 0; i < COUNT(slots); i++) {
-        fluid_value *v =
-            input(b, slots[i]) ? vector_input(b, slots[i], x->shape.dim[channels]) : NULL;
-        if (v) in[1 + i] = i < 2 ? tensor_of(b, v) : statistic(b, v, is_frozen);
+        bool is_statistic = i >= 2;
+        fluid_value *v = (is_statistic && !is_frozen ? updated_input : input)(b, slots[i]);
+        v = checked_vector(b, slots[i], v, x->shape.dim[channels]);
+        if (v) in[1 + i] = is_statistic ? statistic(b, v, is_frozen) : tensor_of(b, v);
     }
     if (!is_frozen) run_as_training(b);
     output(b, "Y",
@@ -79,7 +78,8 @@ static keel_tensor *standardised(builder *b, keel_tensor *x, keel_shape blocks) 
 static keel_tensor *scaled_and_shifted(builder *b, keel_tensor *x) {
     if (!x) return NULL;
     int64_t length = x->shape.dim[x->shape.rank - 1];
-    fluid_value *scale = vector_input(b, "Scale", length), *bias = vector_input(b, "Bias", length);
+    fluid_value *scale = checked_vector(b, "Scale", optional_input(b, "Scale"), length);
+    fluid_value *bias = checked_vector(b, "Bias", optional_input(b, "Bias"), length);
     if (scale) x = keel_multiply(graph_of(b), x, tensor_of(b, scale));
     return bias ? keel_add(graph_of(b), x, tensor_of(b, bias)) : x;
 }

@@ -137,6 +137,10 @@ static void build_split(builder *b) {
     if (has_failed(b)) return;
     int64_t whole = open_shape(x).dim[axis], left = whole, start = 0;
     int count = equal_parts > 0 ? equal_parts : sizes.count;
+    size_t outputs = output_count(b, "Out");
+    if (outputs != (size_t)count)
+        reject(b, "it cuts %d parts, and has %zu output%s", count, outputs,
+               outputs == 1 ? "" : "s");
     for (int i = 0; i < sizes.count; i++) left -= max_i64(sizes.items[i], 0);
     for (int i = 0; i < count && !has_failed(b); i++) {
         int64_t size = equal_parts > 0        ? whole / count

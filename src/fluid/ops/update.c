@@ -64,10 +64,14 @@ static weight_rule read_rule(builder *b) {
     return rule;
 }
 
+/* Reading it first refuses a second update. */
+static fluid_value *updated_once(builder *b, const char *slot) {
+    return input(b, slot) ? updated_input(b, slot) : NULL;
+}
+
 static const char *state_name(builder *b, const char *slot, keel_shape shape) {
-    fluid_value *v = input(b, slot);
-    if (!v || (v->is_stored && v->dtype == KEEL_FLOAT32 && shape_equal(v->shape, shape)))
-        return v ? v->name : NULL;
+    fluid_value *v = updated_once(b, slot);
+    if (!v || (v->dtype == KEEL_FLOAT32 && shape_equal(v->shape, shape))) return v ? v->name : NULL;
     return reject(b, "%s (%s) must be a persistable float32 variable of the shape %s", slot,
                   v->name, show_shape(shape).text);
 }
@@ -103,7 +107,7 @@ static void build_update(builder *b) {
     const struct state_slots *state = &states[variant_of(b)];
     keel_optimizer optimizer = read_optimizer(b);
     weight_rule rule = read_rule(b);
-    fluid_value *parameter = input(b, "Param");
+    fluid_value *parameter = updated_once(b, "Param");
     keel_tensor *weight = stored_tensor(b, parameter, STATE_WEIGHT);
     if (weight && weight->node->state->role != STATE_WEIGHT)
         reject(b, "%s is a running statistic or an optimizer's state, so it cannot be trained",
