@@ -67,10 +67,11 @@ static keel_status view_on_host(host_call *call, keel_error *error) {
     const keel_array *x = call->in;
     keel_array *y = call->out;
     TRY(take_rows(call, error));
-    if (!fits_declared_shape(x->shape, walk->input) || (!x->data && array_count(y) > 0))
+    int64_t count = array_count(y);
+    if (!fits_declared_shape(x->shape, walk->input) || (!x->data && count > 0))
         return check_count(x, -1, error);
     size_t size = dtype_bytes(x->dtype);
-    for (int64_t at = 0, count = array_count(y); at < count; at++) {
+    for (int64_t at = 0; at < count; at++) {
         int64_t from = 0, rest = at;
         for (int axis = y->shape.rank; axis-- > 0; rest /= y->shape.dim[axis])
             from += (rest % y->shape.dim[axis] + walk->start[axis]) *
