@@ -5,6 +5,7 @@
 
 #include "base/file_control.h"
 #include "data/idx.h"
+#include "data/photo/list.h"
 #include "data/photo/names.h"
 #include "data/photo/queue.h"
 #include "data/stream.h"
@@ -27,6 +28,7 @@ struct input_stream {
     size_t paths_begun;
     file_walk walk;
     bool path_is_barren; /* the one being walked has given no file yet */
+    list_walk *list;     /* if that one is a list of photos */
 
     /* Tables and IDX files are read one at a time. */
     sample_stream *file;
@@ -47,17 +49,42 @@ typedef struct input_file {
     const char *problem;
 } input_file;
 
+static bool is_picture(const char *path) {
+    return is_named_like_picture(path) || holds_picture(path);
+}
+
 static bool is_passed_over(const input_stream *s, const walk_entry *entry) {
     const input_request *r = &s->request;
     if (!entry->was_found) return false;
-    if (r->schema->photo) return !is_named_like_picture(entry->path) && !holds_picture(entry->path);
+    if (r->schema->photo) return !is_picture(entry->path);
     if (r->schema->channels && idx_is_named_labels(entry->path)) return true;
     return r->output && paths_are_same(entry->path, r->output);
+}
+
+static keel_status begin_path(input_stream *s, keel_error *error) {
+    const input_request *r = &s->request;
+    const char *path = r->paths[s->paths_begun++];
+    if (r->schema->photo && !is_picture(path)) TRY(list_walk_open(path, r->root, &s->list, error));
+    s->walk.start = s->list ? NULL : path;
+    s->path_is_barren = !s->list;
+    return KEEL_OK;
+}
+
+static keel_status next_listed(input_stream *s, input_file *file, keel_error *error) {
+    listed_photo next;
+    TRY(list_walk_next(s->list, &next, error));
+    *file = (input_file){next.path, next.problem};
+    if (next.path) return KEEL_OK;
+    list_walk_close(s->list);
+    s->list = NULL;
+    return KEEL_OK;
 }
 
 static keel_status next_file(input_stream *s, input_file *file, keel_error *error) {
     const input_request *r = &s->request;
     for (*file = (input_file){0};;) {
+        if (s->list) TRY(next_listed(s, file, error));
+        if (file->path) return KEEL_OK;
         walk_entry entry;
         TRY(walk_next(&s->walk, &entry, error));
         if (entry.is_unreadable_folder) {
@@ -70,8 +97,7 @@ static keel_status next_file(input_stream *s, input_file *file, keel_error *erro
             file->problem =
                 r->schema->photo ? "the folder holds no photo" : "the folder holds no file";
         } else if (s->paths_begun < r->path_count) {
-            s->walk.start = r->paths[s->paths_begun++];
-            s->path_is_barren = true;
+            TRY(begin_path(s, error));
             continue;
         }
         s->path_is_barren = false;
@@ -92,7 +118,7 @@ keel_status inputs_include(const input_request *request, const char *file, bool 
                            keel_error *error) {
     *included = false;
     /* Among photos, an earlier job's results are a stray file, and not read. */
-    bool is_stray = request->schema->photo && !is_named_like_picture(file) && !holds_picture(file);
+    bool is_stray = request->schema->photo && !is_picture(file);
     for (size_t i = 0; !*included && i < request->path_count; i++) {
         file_walk walk = {.start = request->paths[i]};
         keel_status status = KEEL_OK;
@@ -253,6 +279,7 @@ void inputs_close(input_stream *stream) {
     photo_queue_close(&stream->photos);
     photo_crew_close(&stream->readers);
     stream_close(stream->file);
+    list_walk_close(stream->list);
     walk_end(&stream->walk);
     free(stream);
 }

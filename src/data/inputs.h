@@ -1,6 +1,6 @@
 /* The inputs of a prediction, in order and in constant memory: the rows of tables, the images of
  * IDX files, or photos, which are decoded ahead. Folders are searched recursively, in the order of
- * their names' bytes. */
+ * their names' bytes. A list of photos stands for those that it names. */
 #ifndef KEEL_DATA_INPUTS_H
 #define KEEL_DATA_INPUTS_H
 
@@ -14,6 +14,7 @@ typedef struct input_stream input_stream;
 typedef struct input_request {
     const char *const *paths; /* files and folders */
     size_t path_count;
+    const char *root; /* where the paths in a list start, or NULL for its folder */
     const data_schema *schema;
     table_spelling spelling;
     const char *keep;   /* a table's column, by name or number, or NULL */

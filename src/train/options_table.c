@@ -131,7 +131,7 @@ const option_spec option_specs[] = {
     {{OPTION("root", field_text, root)},
      "DIR",
      "where the paths in a list start (default: its folder)",
-     EVAL},
+     EVAL | PREDICT},
     {{OPTION("skip-bad", field_bool, skip_bad)},
      "",
      "go on without the photos that cannot be read",

@@ -5,6 +5,7 @@
 #include "base/file_control.h"
 #include "base/machine.h"
 #include "data/inputs.h"
+#include "data/photo/names.h"
 #include "image/decode.h"
 #include "image/png_save.h"
 #include "train/paddle_predictor.h"
@@ -186,8 +187,12 @@ static keel_status refuse_to_overwrite(const predictor *p, keel_error *error) {
     bool is_read = p->is_paddle ? paddle_predictor_reads(&p->paddle, out)
                                 : paths_are_same(p->model.file.tensors.path, out);
     if (!is_read) TRY(inputs_include(&p->request, out, &is_read, error));
-    if (!is_read) return KEEL_OK;
-    return fail(error, KEEL_EINPUT, "--out would overwrite %s, which this command reads", out);
+    if (is_read)
+        return fail(error, KEEL_EINPUT, "--out would overwrite %s, which this command reads", out);
+    /* A list may name it, and one in a pipe cannot be read twice to find out. */
+    if (holds_picture(out))
+        return fail(error, KEEL_EINPUT, "--out would overwrite the picture %s", out);
+    return KEEL_OK;
 }
 
 static keel_status check_options(const options *o, const data_schema *schema, keel_error *error) {
@@ -264,6 +269,7 @@ static keel_status prepare(predictor *p, keel_error *error) {
     TRY(open_model(p, &schema, error));
     p->request = (input_request){.paths = o->inputs.items,
                                  .path_count = o->inputs.count,
+                                 .root = o->root,
                                  .schema = schema,
                                  .spelling = o->spelling,
                                  .keep = o->keep,

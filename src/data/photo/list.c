@@ -1,5 +1,7 @@
 #include "data/photo/list.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file_control.h"
@@ -112,6 +114,11 @@ static bool leads_to_picture(const char *list, const char *root, const list_entr
     return (!e->may_be_cells && is_named_like_picture(e->path)) || finds_picture(list, root, e);
 }
 
+/* Titles count too. A first path that is only misspelt must not pass for a header. */
+static bool looks_like_header(const char *list, const char *root, const list_entry *e) {
+    return !strpbrk(e->path, "./") && !leads_to_picture(list, root, e);
+}
+
 /* ---- Telling a list ---- */
 
 /* Half the lines will do, which allows for a header and for mistakes. */
@@ -202,12 +209,11 @@ static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, k
     return photo_scan_add(p, path, label, line, error);
 }
 
-/* Titles count too. A first path that is only misspelt must not pass for a header. */
 static bool is_header(const photo_scan *p, const list_entry *e, size_t lines_above) {
     const data_options *o = p->loader->options;
     if (o->spelling.header != DATA_HEADER_AUTO)
         return o->spelling.header == DATA_HEADER_YES && lines_above == 0;
-    return !strpbrk(e->path, "./") && !leads_to_picture(p->scan->rows->path, o->root, e);
+    return looks_like_header(p->scan->rows->path, o->root, e);
 }
 
 static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *error) {
@@ -236,4 +242,65 @@ keel_status photos_from_list(photo_scan *p, byte_source *source, keel_error *err
     if (status == KEEL_OK) status = add_entries(p, text, error);
     text_close(text);
     return status;
+}
+
+/* ---- Walking one ---- */
+
+struct list_walk {
+    const char *root;
+    byte_source *source;
+    text_reader *text;
+    bool is_past_header, has_failed;
+    arena texts;
+    keel_error fault;
+};
+
+keel_status list_walk_open(const char *path, const char *root, list_walk **walk,
+                           keel_error *error) {
+    *walk = NULL;
+    list_walk *w = calloc(1, sizeof *w);
+    if (!w) return fail_memory(error);
+    w->root = root;
+    list_verdict verdict = LIST_NONE;
+    keel_status status = source_open(path, &w->source, NULL);
+    if (status == KEEL_OK) status = list_recognise(w->source, root, &verdict, NULL);
+    if (status == KEEL_OK && verdict != LIST_NONE) status = text_open(w->source, &w->text, NULL);
+    if (status == KEEL_OK && verdict != LIST_NONE)
+        *walk = w;
+    else
+        list_walk_close(w);
+    return status == KEEL_EMEMORY ? fail_memory(error) : KEEL_OK;
+}
+
+keel_status list_walk_next(list_walk *w, listed_photo *next, keel_error *error) {
+    const char *list = source_path(w->source);
+    arena_free(&w->texts);
+    for (*next = (listed_photo){0}; !next->path && !w->has_failed;) {
+        text_line line;
+        list_entry e;
+        keel_status status = text_next_line(w->text, &line, &w->fault);
+        if (status == KEEL_EMEMORY) return fail_memory(error);
+        w->has_failed = status != KEEL_OK;
+        if (w->has_failed) {
+            *next = (listed_photo){list, w->fault.message};
+        } else if (!line.text) {
+            break;
+        } else if (line.fault) {
+            *next = (listed_photo){
+                list, arena_format(&w->texts, "line %" PRId64 ": %s", line.number, line.fault)};
+        } else if (read_entry(line.text, &e)) {
+            w->is_past_header = w->is_past_header || !looks_like_header(list, w->root, &e);
+            if (w->is_past_header) next->path = locate(&w->texts, list, w->root, e.path);
+        }
+        if (w->texts.failed) return fail_memory(error);
+    }
+    return KEEL_OK;
+}
+
+void list_walk_close(list_walk *w) {
+    if (!w) return;
+    text_close(w->text);
+    source_close(w->source);
+    arena_free(&w->texts);
+    free(w);
 }
