@@ -201,7 +201,7 @@ keel_status job_review_data(const job *j, json_t *result, strbuf *text, keel_err
 
 keel_status job_check_budget(const job *j, keel_error *error) {
     keel_status status = memory_plan_check(&j->plan, error);
-    if (status != KEEL_OK) memory_plan_advise(&j->plan, error);
+    if (status != KEEL_OK) memory_plan_advise(&j->plan, j->recipe.precision, error);
     return status;
 }
 

@@ -17,6 +17,7 @@ enum {
     HEADER_GROWTH = 24,
     /* A tensor's type, shape and place, in a header. */
     HEADING_BYTES = 64,
+    ACTIVATIONS_KIND = 3,
     PROCESS_KIND = MEMORY_KINDS - 1,
 };
 
@@ -173,14 +174,16 @@ keel_status memory_plan_check(const memory_plan *plan, keel_error *error) {
                 show_bytes(limit.bytes).text, memory_plan_least_option(plan).text);
 }
 
-void memory_plan_advise(const memory_plan *plan, keel_error *error) {
+void memory_plan_advise(const memory_plan *plan, precision_kind precision, keel_error *error) {
     const gpu_plan *gpu = first_overfull(plan);
     error_append(error, "\nto lower it:");
     /* A GPU's kernels, the last of its kinds, do not depend on --threads. */
     for (size_t i = 0; i < (gpu ? ENGINE_KINDS - 1 : MEMORY_KINDS); i++) {
         uint64_t bytes = gpu ? gpu->kinds[i] : plan->kinds[i].bytes;
-        if (plan->kinds[i].lowered_by && bytes > 0)
-            error_append(error, "\n  %-12s %10s  %s", plan->kinds[i].name, show_bytes(bytes).text,
-                         plan->kinds[i].lowered_by);
+        if (!plan->kinds[i].lowered_by || bytes == 0) continue;
+        error_append(error, "\n  %-12s %10s  %s", plan->kinds[i].name, show_bytes(bytes).text,
+                     plan->kinds[i].lowered_by);
+        if (i == ACTIVATIONS_KIND && precision == PRECISION_FP32)
+            error_append(error, ", or --precision bf16");
     }
 }

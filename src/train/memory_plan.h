@@ -55,7 +55,7 @@ static inline bool memory_plan_fits_host(const memory_plan *plan) {
 /* Fails with KEEL_EMEMORY, naming the device and the smallest budget that works. */
 keel_status memory_plan_check(const memory_plan *plan, keel_error *error);
 /* Adds the settings that lower a training plan to that message. */
-void memory_plan_advise(const memory_plan *plan, keel_error *error);
+void memory_plan_advise(const memory_plan *plan, precision_kind precision, keel_error *error);
 
 /* The smallest budget, like "--memory 900M". */
 short_text memory_plan_least_option(const memory_plan *plan);

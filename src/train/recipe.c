@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "train/recipe_keys.h"
@@ -37,9 +38,8 @@ static void forget(setting_reader *reader, recipe *r, const char *key) {
     set_key(reader, r, &(setting){.kind = SETTING_NULL, .key = key}, NULL);
 }
 
-static void read_document(setting_reader *reader, recipe *r, const char *text, const char *path) {
-    setting root;
-    if (!setting_from_yaml(reader, text, path, true, &root) || root.kind == SETTING_NULL) return;
+static void read_document(setting_reader *reader, recipe *r, setting root, const char *path) {
+    if (root.kind == SETTING_NULL) return;
     if (root.kind != SETTING_MAP) {
         setting_reject(reader, &root,
                        "a recipe is lines like `model: mlp`, and this is not; "
@@ -79,20 +79,34 @@ static void apply_override(setting_reader *reader, recipe *r, const recipe_overr
     if (r->schedule.epochs != epochs) forget(reader, r, "extensions");
 }
 
+/* `keel train table.csv` and `keel train photos/` are easy mistakes. */
+static void suggest_data(const char *path, keel_error *error) {
+    if (has_suffix(path, ".yaml") || has_suffix(path, ".yml")) return;
+    if (path_kind_of(path) == PATH_MISSING) return;
+    error_append(error, "\nit was taken for a recipe; if it is data, give it with --data");
+}
+
 static keel_status read_all(recipe *r, const char *text, const char *path,
                             const recipe_override *overrides, size_t count, keel_error *error) {
     setting_reader reader = {.memory = &r->memory};
     for (const recipe_key *key = recipe_keys; key->field.name; key++)
         field_read(&reader, &key->field, NULL, r);
-    if (text) read_document(&reader, r, text, path);
+    setting root = {.kind = SETTING_NULL};
+    bool is_yaml = !text || setting_from_yaml(&reader, text, path, true, &root);
+    if (is_yaml) read_document(&reader, r, root, path);
     for (size_t i = 0; i < count; i++) apply_override(&reader, r, &overrides[i]);
-    return setting_reader_finish(&reader, error);
+    keel_status status = setting_reader_finish(&reader, error);
+    if (status == KEEL_EINPUT && !is_yaml) suggest_data(path, error);
+    return status;
 }
 
 keel_status recipe_read(recipe *r, const char *path, const recipe_override *overrides, size_t count,
                         keel_error *error) {
     char *text = NULL;
-    if (path) TRY(text_read_file(&r->memory, path, MAX_RECIPE_BYTES, &text, error));
+    keel_status status =
+        path ? text_read_file(&r->memory, path, MAX_RECIPE_BYTES, &text, error) : KEEL_OK;
+    if (status == KEEL_EINPUT) suggest_data(path, error);
+    TRY(status);
     return read_all(r, text, path, overrides, count, error);
 }
 

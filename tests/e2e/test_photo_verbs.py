@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -82,6 +83,37 @@ def test_a_prediction_does_not_depend_on_its_neighbours_or_on_bad_files(keel, tr
     assert len(mixed) == 33 and mixed[-1] == alone and mixed.count(alone) == 2
 
 
+@pytest.mark.parametrize(
+    "form", ["{}\n", "{} rows\r\n", "rows,{}\n", '"{}",rows,3\n', "{} masks/a.png\n", "{}\ta.xml\n"]
+)
+def test_predict_takes_the_photos_of_a_list(keel, trained, tmp_path, form):
+    shutil.copytree(trained / "new/rows", tmp_path / "set/my rows")
+    names = ["my rows/02.webp", "my rows/00.jpg", "my rows/02.webp"]
+    (tmp_path / "set/list").write_text("photo\n# new ones\n" + "".join(map(form.format, names)))
+    photos = [f"set/{name}" for name in names]
+    wanted = records(keel, trained / "run", *photos, photos[1], *photos)
+    assert records(keel, trained / "run", "set/list", photos[1], "set/list") == wanted
+
+
+def test_a_list_may_be_a_pipe_with_a_root(keel, trained):
+    with keel.start("predict", trained / "run", "/dev/stdin", "--root", trained, stdin=PIPE) as job:
+        lines = job.communicate("./new/rows/00.jpg\n")[0].splitlines()
+    assert job.returncode == 0
+    assert [line.split(",")[0] for line in lines] == ["input", f"{trained}/new/rows/00.jpg"]
+
+
+def test_a_bad_line_of_a_list_gets_a_record_and_its_photos_are_safe(keel, trained, tmp_path):
+    shutil.copy(trained / "new/rows/00.jpg", tmp_path / "a.jpg")
+    (tmp_path / "list").write_bytes(b"gone.jpg\ncaf\xe9.jpg\na.jpg\n")
+    (tmp_path / "notes").write_text("no list\n")
+    gone, line, good, notes = records(keel, trained / "run", "list", "notes", code=2)
+    assert (gone["input"], notes["input"], good["prediction"]) == ("gone.jpg", "notes", "rows")
+    assert "error" in gone and "error" in notes
+    assert line["input"] == "list" and line["error"].startswith("line 2: ")
+    refusal = keel.run("predict", trained / "run", "list", "--out", "a.jpg", code=2)
+    assert "would overwrite" in refusal.stderr
+
+
 def test_predict_turns_a_photo_as_its_exif_says(keel, trained, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -150,6 +182,12 @@ def test_a_start_from_weights_tells_how_photos_are_prepared(keel, trained):
 def test_photos_with_no_class_folders_get_advice(keel, trained):
     message = keel.run("check", "--data", trained / "new/rows", code=2).stderr
     assert "a folder for each class" in message and "IDX" not in message
+
+
+def test_a_refusal_for_memory_suggests_bf16_unless_it_is_in_use(keel, trained):
+    tight = ["train", trained / "net.yaml", "--memory", "1M"]
+    assert "--size, or --precision bf16\n" in keel.run(*tight, code=3).stderr
+    assert "bf16" not in keel.run(*tight, "--precision", "bf16", code=3).stderr
 
 
 def test_few_photos_from_scratch_get_a_hint(keel, trained):

@@ -31,6 +31,17 @@ def test_ordinary_files_read_alike(keel, tmp_path, content):
     assert (recipe["label"], recipe["lr"], recipe["hidden"]) == ("größe 中文", 0.001, [8])
 
 
+@pytest.mark.parametrize(
+    "content",
+    [b'"a";"b"\n1;2\n', b"1,2\n" * 300_000, b"\0\0\x08\x03", None],
+    ids=["not-yaml", "large", "binary", "folder"],
+)
+def test_data_in_the_place_of_a_recipe_gets_advice(keel, tmp_path, content):
+    for name, is_advised in [("data", True), ("r.yaml", False)]:
+        (tmp_path / name).write_bytes(content) if content else (tmp_path / name).mkdir()
+        assert ("give it with --data" in keel.run("train", name, code=2).stderr) == is_advised
+
+
 def test_an_unknown_encoding_is_named(keel, tmp_path):
     (tmp_path / "r.yaml").write_bytes("model: mlp\nlabel: größe\n".encode("latin-1"))
     assert re.search(r"r\.yaml\D+2.*UTF-8", keel.run("recipe", "r.yaml", code=2).stderr)

@@ -35,7 +35,7 @@ keel_status scan_boxes(loader *l, photo_finder find, byte_source *source, scan *
     data_task *task = &l->schema->task;
     if (*task != DATA_TASK_AUTO && *task != DATA_TASK_DETECT)
         return fail(error, KEEL_EINPUT, "%s holds photos with boxes, and %s", s->rows->path,
-                    l->learning ? "the task is not detection"
+                    l->learning ? "the task is not detection; try --model resnet18-ssd"
                                 : "the model does not detect objects");
     *task = DATA_TASK_DETECT;
     annotation_set set = {.problems = &l->problems};

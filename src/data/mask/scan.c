@@ -113,7 +113,8 @@ keel_status scan_masks(loader *l, byte_source *list, scan *s, keel_error *error)
     data_task *task = &l->schema->task;
     if (*task != DATA_TASK_AUTO && *task != DATA_TASK_SEGMENT)
         return fail(error, KEEL_EINPUT, "%s holds photos with masks, and %s", s->rows->path,
-                    l->learning ? "the task is not segmentation" : "the model does not segment");
+                    l->learning ? "the task is not segmentation; try --model resnet18-unet"
+                                : "the model does not segment");
     *task = DATA_TASK_SEGMENT;
     s->has_masks = true;
     TRY(scan_photos(l, photos_from_list, list, s, error));
