@@ -37,6 +37,5 @@ typedef bool (*keel_listener)(void *context, const keel_event *event);
 KEEL_API keel_status keel_perform(const char *const *arguments, size_t count,
                                   keel_listener listener, void *context, char **json,
                                   keel_error *error);
-KEEL_API void keel_free(void *memory);
 
 #endif

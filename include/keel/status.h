@@ -1,7 +1,8 @@
-/* How a call reports failure. */
+/* What all calls share: how they report failure, and how their texts are released. */
 #ifndef KEEL_STATUS_H
 #define KEEL_STATUS_H
 
+/* KEEL_LINKAGE and KEEL_API serve these headers, and are no part of the API. */
 #ifdef __cplusplus
 #define KEEL_LINKAGE extern "C"
 #else
@@ -30,6 +31,9 @@ typedef struct keel_error {
     keel_status status;
     char message[8192]; /* UTF-8, one or more lines, no final newline */
 } keel_error;
+
+/* Releases JSON that a call gave back. It accepts NULL. */
+KEEL_API void keel_free(void *memory);
 
 /* The release, as "MAJOR.MINOR.PATCH". Equal bits are promised within one release. */
 KEEL_API const char *keel_version(void);
