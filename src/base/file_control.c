@@ -46,6 +46,12 @@ keel_status file_read_at(FILE *file, const char *path, int64_t offset, void *dat
     return fail_errno(error, KEEL_ESYSTEM, "cannot read %s", path);
 }
 
+keel_status file_read_on(FILE *file, void *data, size_t bytes, keel_error *error) {
+    if (fread(data, 1, bytes, file) == bytes) return KEEL_OK;
+    if (ferror(file)) return fail_errno(error, KEEL_ESYSTEM, "cannot be read");
+    return fail(error, KEEL_EINPUT, "was truncated while it was being read");
+}
+
 keel_status file_open_in_place(const char *path, const char *mode, FILE **file, keel_error *error) {
     *file = fopen(path, mode);
     if (*file) return KEEL_OK;

@@ -27,6 +27,8 @@ bool path_is_replaceable(const char *path);
 keel_status file_measure(FILE *file, const char *path, int64_t *size, keel_error *error);
 keel_status file_read_at(FILE *file, const char *path, int64_t offset, void *data, size_t bytes,
                          keel_error *error);
+/* Reads on from where the file stands. The message lacks its subject: "cannot be read". */
+keel_status file_read_on(FILE *file, void *data, size_t bytes, keel_error *error);
 
 /* Opens a file for writing where it is. `mode` is as for fopen(). */
 keel_status file_open_in_place(const char *path, const char *mode, FILE **file, keel_error *error);

@@ -1,16 +1,13 @@
-"""Each folder of src depends only on those above it, and base alone calls the system."""
+"""Each folder of src includes only those above it in the architecture's table, and base alone calls
+the system."""
 
 import re
 
 from helpers import ROOT
 
-# Folders in one row may use each other.
-ROWS = ["keel", "base", "kernels", "device", "graph ops", "compile", "run"]
-ROWS += ["boxes", "image", "formats", "data", "models tasks", "train", "api"]
-RANKS = {folder: rank for rank, row in enumerate(ROWS) for folder in row.split()}
 SYSTEM = re.compile(
-    r"#include <(sys/\w+|dirent|dlfcn|fcntl|pthread|sched|signal|time|unistd)\.h>"
-    r"|\b(fopen|fread|fseeko?|fwrite|fputs|fprintf|getenv|rename|system)\("
+    r"#include <(sys/\w+|dirent|dlfcn|fcntl|poll|pthread|sched|signal|spawn|time|unistd)\.h>"
+    r"|\b(fopen|f(read|write|gets|puts|printf|flush|seeko?)|getenv|remove|rename|system)\("
 )
 
 
@@ -19,18 +16,24 @@ def sources():
         yield path.relative_to(ROOT / "src"), path.read_text()
 
 
-def may_include(folder, other):
-    return other == "keel" if folder == "cli" else RANKS[other] <= RANKS[folder]
+def folders_in_order():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    cells = "".join(re.findall(r"^\| `src/[^|]*", page, re.MULTILINE))
+    return list(dict.fromkeys(re.findall(r"`src/(\w+)/", cells)))
 
 
-def test_no_include_runs_down_the_list():
+def test_the_table_has_every_folder():
+    assert set(folders_in_order()) == {path.parts[0] for path, _ in sources()}
+
+
+def test_no_include_runs_down_the_table():
+    order = ["keel", *folders_in_order()]
+    allowed = {folder: order[: rank + 1] for rank, folder in enumerate(order)} | {"cli": ["keel"]}
     includes = [
         (path, other) for path, text in sources() for other in re.findall(r'#include "(\w+)/', text)
     ]
     assert includes
-    assert [
-        (path, other) for path, other in includes if not may_include(path.parts[0], other)
-    ] == []
+    assert [(path, other) for path, other in includes if other not in allowed[path.parts[0]]] == []
 
 
 def test_only_base_and_the_front_call_the_system():

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/file_control.h"
 #include "base/text.h"
 #include "formats/paddle/messages.h"
 #include "formats/stored_float.h"
@@ -59,9 +60,7 @@ static keel_status check_room(const record_reader *r, uint64_t bytes) {
 static keel_status read_bytes(record_reader *r, void *data, size_t bytes) {
     TRY(check_room(r, bytes));
     r->left -= (int64_t)bytes;
-    if (fread(data, 1, bytes, r->stream) == bytes) return KEEL_OK;
-    if (ferror(r->stream)) return fail_errno(r->error, KEEL_ESYSTEM, "cannot be read");
-    return fail(r->error, KEEL_EINPUT, "was truncated while it was being read");
+    return file_read_on(r->stream, data, bytes, r->error);
 }
 
 static keel_status read_new(record_reader *r, uint64_t bytes, const void **data) {
