@@ -152,16 +152,8 @@ uint64_t machine_free_memory(void) {
     return (uint64_t)min_i64(available, allowed);
 }
 
-static uint64_t status_bytes(const char *key) {
-    return (uint64_t)max_i64(0, read_number("/proc/self", "status", key, NULL)) * 1024;
-}
-
-uint64_t machine_resident_bytes(void) {
-    return status_bytes("VmRSS:");
-}
-
 uint64_t machine_peak_bytes(void) {
-    return status_bytes("VmHWM:");
+    return (uint64_t)max_i64(0, read_number("/proc/self", "status", "VmHWM:", NULL)) * 1024;
 }
 
 double machine_seconds(void) {

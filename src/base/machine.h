@@ -27,8 +27,7 @@ int machine_cores(void);
 int machine_processors(void);
 /* Bytes that can be had without swapping: reclaimable cache counts, and cgroup limits apply. */
 uint64_t machine_free_memory(void);
-/* This process's resident bytes, now and at their highest. */
-uint64_t machine_resident_bytes(void);
+/* This process's resident bytes, at their highest. */
 uint64_t machine_peak_bytes(void);
 /* A clock that never goes back. */
 double machine_seconds(void);

@@ -19,8 +19,6 @@ typedef struct nms_options {
 /* The most that a user may give for `top_k` or `keep`. */
 enum { NMS_MOST_BOXES = 100000 };
 
-#define USUAL_NMS ((nms_options){.threshold = 0.01f, .overlap = 0.45f, .top_k = 400, .keep = 200})
-
 /* In one picture. */
 size_t most_detections(nms_options options, size_t boxes, size_t classes);
 

@@ -1,7 +1,6 @@
 #include "boxes/precision.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* A detection, and how it stands to the truth that it overlaps most. */
 typedef struct claim {
@@ -41,11 +40,6 @@ precision_tally *precision_create(arena *a, size_t classes, size_t detections, s
         .claimed = {.items = ARENA_NEW(a, float, truths), .capacity = truths},
     };
     return a->failed ? NULL : arena_copy(a, &tally, sizeof tally);
-}
-
-void precision_clear(precision_tally *p) {
-    memset(p->classes, 0, p->class_count * sizeof *p->classes);
-    p->claims.count = 0;
 }
 
 static claim stake_claim(precision_tally *p, const detection *d, const truth_box *truths,

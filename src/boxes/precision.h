@@ -24,7 +24,6 @@ typedef struct average_precision {
 precision_tally *precision_create(arena *a, size_t classes, size_t detections, size_t truths);
 /* What that takes, and what sorting it does. */
 size_t precision_bytes(size_t classes, size_t detections, size_t truths);
-void precision_clear(precision_tally *p);
 
 /* Adds a picture. Within a class, `found` is by falling score. All labels are below `classes`.
  * False when memory runs out. */

@@ -11,7 +11,7 @@ const char *dictionary_key(const char *text) {
     return text;
 }
 
-uint64_t dictionary_hash(const char *text) {
+static uint64_t hash_of(const char *text) {
     const char *key = dictionary_key(text);
     return XXH3_64bits(key, strlen(key));
 }
@@ -24,7 +24,7 @@ const char *dictionary_text(const dictionary *d, uint32_t entry) {
 static uint32_t *slot_for(const dictionary *d, const char *text) {
     size_t mask = 2 * (size_t)d->capacity - 1;
     const char *key = dictionary_key(text);
-    for (size_t at = dictionary_hash(key);; at++) {
+    for (size_t at = hash_of(key);; at++) {
         uint32_t *slot = &d->slots[at & mask];
         if (*slot == NO_ENTRY || strcmp(dictionary_key(dictionary_text(d, *slot)), key) == 0)
             return slot;

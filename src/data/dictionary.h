@@ -26,6 +26,5 @@ void dictionary_free(dictionary *d);
 
 /* Texts match if their keys are equal. */
 const char *dictionary_key(const char *text);
-uint64_t dictionary_hash(const char *text);
 
 #endif

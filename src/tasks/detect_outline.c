@@ -1,5 +1,4 @@
 /* What detector.c does before NMS, for a detector that is exported. */
-#include "boxes/detector.h"
 #include "tasks/detect.h"
 
 /* box_decode()'s factors, each [priors, 2]: across, then down. */

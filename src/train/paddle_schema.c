@@ -1,6 +1,5 @@
 #include "train/paddle_schema.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/paths.h"

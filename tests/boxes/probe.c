@@ -159,9 +159,10 @@ static keel_status differentiate(probe *p, keel_error *error) {
 }
 
 static keel_status detect(probe *p, precision_tally *tally, keel_error *error) {
-    nms_options options = USUAL_NMS;
-    options.top_k = given_count(p, "top_k");
-    options.keep = given_count(p, "keep");
+    nms_options options = {.threshold = 0.01f,
+                           .overlap = 0.45f,
+                           .top_k = given_count(p, "top_k"),
+                           .keep = given_count(p, "keep")};
     detector *reader = detector_create(&p->memory, &p->priors, p->classes, options);
     double loss = 0, matched = 0;
     for (size_t i = 0, count, truth_count; i < p->pictures; i++) {

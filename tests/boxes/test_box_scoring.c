@@ -139,8 +139,6 @@ static void the_mean_is_over_classes_with_truths(void **state) {
     check_scores(precision_of_class(p, 0, 0.5f), (average_precision){1, 2, 1, 1, 1, 1});
     assert_true(precision_add(p, &(detection){STRIP(0, 4), 0, 0.9f}, 1, NULL, 0));
     check_scores(precision_of_class(p, 0, 0.5f), (average_precision){1, 3, 1, 0.5, 0.5, 0.5});
-    precision_clear(p);
-    check_scores(precision_mean(p, 0.5f), (average_precision){0});
 }
 
 #define IN_ARENA(test) cmocka_unit_test_setup_teardown(test, create_arena, free_arena)

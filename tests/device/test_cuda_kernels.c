@@ -16,7 +16,6 @@
 #include "graph/shape.h"
 #include "models/builtin.h"
 #include "run/store.h"
-#include "run/team.h"
 #include "support/rig.h"
 
 enum { GROUP = 128, SAMPLES = 2 * GROUP, MAX_FEATURES = 28 * 28, CLASSES = 10 };

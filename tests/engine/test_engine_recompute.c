@@ -1,6 +1,5 @@
 /* Recomputation keeps a run within any budget from the least up, and changes no bit. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 

@@ -1,8 +1,6 @@
 /* Paddle's formats, byte by byte. tests/e2e/test_paddle_models.py has files from real Paddle. */
 #include "support/testing.h"
 
-#include <string.h>
-
 #include "base/strbuf.h"
 #include "formats/paddle/model.h"
 

@@ -2,7 +2,6 @@
  * spread over a tile, so it is measured against the size of the whole tensor, not of each element
  * as the op table does. */
 #include <math.h>
-#include <string.h>
 
 #include "ops/ops.h"
 #include "support/dice.h"

@@ -1,7 +1,6 @@
 #include "data/annotation/json_walk.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "data/annotation/annotations.h"
 

@@ -1,8 +1,5 @@
 #include "data/photo/scan.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 #include "base/files.h"
 #include "base/machine.h"
 #include "base/text.h"

@@ -1,7 +1,5 @@
 #include "device/gpu/cuda_api.h"
 
-#include <stdlib.h>
-
 #include "base/library.h"
 #include "base/machine.h"
 

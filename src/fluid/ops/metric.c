@@ -1,6 +1,5 @@
 /* Scores, which the host counts over the whole batch, however that was grouped. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "fluid/ops/families.h"
 #include "fluid/values.h"

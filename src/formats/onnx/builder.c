@@ -1,7 +1,6 @@
 #include "formats/onnx/builder.h"
 
 #include "base/files.h"
-#include "base/text.h"
 #include "graph/shape.h"
 
 /* The oldest that has a softmax along one axis, so that the most runtimes can read the file. */

@@ -1,6 +1,5 @@
 #include "formats/paddle/model.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,7 +110,7 @@ const paddle_tensor *paddle_tensors_find(const paddle_tensors *tensors, const ch
     return bsearch(&wanted, tensors->items, tensors->count, sizeof wanted, compare_names);
 }
 
-void paddle_tensors_sort(paddle_tensors *tensors) {
+static void sort_by_name(paddle_tensors *tensors) {
     if (tensors->count > 0)
         qsort(tensors->items, tensors->count, sizeof *tensors->items, compare_names);
 }
@@ -150,7 +149,7 @@ static keel_status load_parameters(paddle_model *m, keel_error *error) {
             return fail_memory(error);
     }
     if (all->count == 0) return KEEL_OK;
-    paddle_tensors_sort(all);
+    sort_by_name(all);
     if (!settle_storage(m)) return fail_memory(error);
     TRY(paddle_tensors_load(&p->memory, m->files.parameters, all->items, all->count, error));
     for (size_t i = 0; i < all->count; i++) TRY(check_parameter(m, &all->items[i], error));

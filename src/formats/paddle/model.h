@@ -15,7 +15,6 @@ keel_status paddle_program_save(const paddle_program *p, const char *path, keel_
 typedef LIST(paddle_tensor) paddle_tensors;
 typedef LIST(const char *) paddle_names;
 
-void paddle_tensors_sort(paddle_tensors *tensors);
 /* In a list that is in the order of its names. NULL if there is none, or `name` is NULL. */
 const paddle_tensor *paddle_tensors_find(const paddle_tensors *tensors, const char *name);
 

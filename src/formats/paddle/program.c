@@ -135,24 +135,6 @@ void paddle_add_output(paddle_program *p, paddle_op *op, const char *slot, const
     if (op) add_to_slot(&p->memory, &op->outputs, slot, var);
 }
 
-static void copy_slots(arena *a, paddle_slots *to, const paddle_slots *from) {
-    for (size_t i = 0; i < from->count; i++) {
-        const paddle_slot *slot = &from->items[i];
-        add_to_slot(a, to, slot->name, NULL);
-        for (size_t v = 0; v < slot->vars.count; v++)
-            add_to_slot(a, to, slot->name, slot->vars.items[v]);
-    }
-}
-
-paddle_op *paddle_copy_op(paddle_program *p, const paddle_op *op) {
-    paddle_op *copy = paddle_add_op(p, op->type);
-    if (!copy) return NULL;
-    copy_slots(&p->memory, &copy->inputs, &op->inputs);
-    copy_slots(&p->memory, &copy->outputs, &op->outputs);
-    for (size_t i = 0; i < op->attrs.count; i++) paddle_set_attr(p, copy, op->attrs.items[i]);
-    return p->memory.failed ? NULL : copy;
-}
-
 const paddle_slot *paddle_find_slot(const paddle_slots *slots, const char *name) {
     size_t at = slot_index(slots, name);
     return at < slots->count ? &slots->items[at] : NULL;
@@ -241,11 +223,6 @@ void paddle_set_ints(paddle_program *p, paddle_op *op, const char *name, const i
     for (size_t i = 0; i < count; i++)
         if (values[i] != (int32_t)values[i]) attr.type = PADDLE_ATTR_LONGS;
     paddle_set_attr(p, op, attr);
-}
-
-void paddle_set_floats(paddle_program *p, paddle_op *op, const char *name, const double *values,
-                       size_t count) {
-    paddle_set_attr(p, op, (paddle_attr){name, PADDLE_ATTR_FLOATS, count, .reals = values});
 }
 
 const paddle_attr *paddle_find_attr(const paddle_op *op, const char *name) {

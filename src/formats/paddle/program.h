@@ -113,8 +113,6 @@ paddle_var *paddle_add_var(paddle_program *p, paddle_var var);
 paddle_var *paddle_add_tensor(paddle_program *p, const char *name, paddle_type element,
                               keel_shape shape, bool persistable);
 paddle_op *paddle_add_op(paddle_program *p, const char *type);
-/* Appends a copy of an op from any program. */
-paddle_op *paddle_copy_op(paddle_program *p, const paddle_op *op);
 /* Append a variable to a slot, which is made if need be. A NULL `var` only makes the slot. */
 void paddle_add_input(paddle_program *p, paddle_op *op, const char *slot, const char *var);
 void paddle_add_output(paddle_program *p, paddle_op *op, const char *slot, const char *var);
@@ -127,8 +125,6 @@ void paddle_set_float(paddle_program *p, paddle_op *op, const char *name, double
 void paddle_set_string(paddle_program *p, paddle_op *op, const char *name, const char *value);
 void paddle_set_ints(paddle_program *p, paddle_op *op, const char *name, const int64_t *values,
                      size_t count);
-void paddle_set_floats(paddle_program *p, paddle_op *op, const char *name, const double *values,
-                       size_t count);
 
 /* ---- Looking up; NULL for what is not there ---- */
 
@@ -171,17 +167,10 @@ keel_status paddle_program_encode(const paddle_program *p, arena *a, void **byte
  * 1.0 a FLOAT, and [1, 2.0] FLOATS. Where that will not do, the type is spelled out, as in
  * {"floats": []}, {"longs": [1]} or {"float": "-inf"}. */
 
-/* These add to the program. `var` and `op` may be NULL. A failure adds nothing. */
-keel_status paddle_var_from_json(paddle_program *p, const json_t *json, paddle_var **var,
-                                 keel_error *error);
-keel_status paddle_op_from_json(paddle_program *p, const json_t *json, paddle_op **op,
-                                keel_error *error);
-/* A failure keeps what came before it. */
+/* Adds to the program. A failure keeps the variables and ops that came before it. */
 keel_status paddle_program_from_json(paddle_program *p, const json_t *json, keel_error *error);
 
-/* New references; NULL when memory runs out. */
-json_t *paddle_var_to_json(const paddle_var *var);
-json_t *paddle_op_to_json(const paddle_op *op);
+/* A new reference; NULL when memory runs out. */
 json_t *paddle_program_to_json(const paddle_program *p);
 
 #endif

@@ -44,16 +44,13 @@ static keel_status read_var(const json_t *json, paddle_var *var, keel_error *err
     return dims ? read_shape(dims, &var->shape, error) : KEEL_OK;
 }
 
-keel_status paddle_var_from_json(paddle_program *p, const json_t *json, paddle_var **var,
-                                 keel_error *error) {
+static keel_status add_var(paddle_program *p, const json_t *json, keel_error *error) {
     paddle_var read = {0};
     if (read_var(json, &read, error) != KEEL_OK) {
         error_prepend(error, "the variable %s: ", show_text(read.name ? read.name : "?").text);
         return KEEL_EINPUT;
     }
-    paddle_var *added = paddle_add_var(p, read);
-    if (var) *var = added;
-    return added ? KEEL_OK : fail_memory(error);
+    return paddle_add_var(p, read) ? KEEL_OK : fail_memory(error);
 }
 
 /* These two take over both references, and pass on a NULL in either. */
@@ -70,7 +67,7 @@ static json_t *with(json_t *object, const char *key, json_t *value) {
     return NULL;
 }
 
-json_t *paddle_var_to_json(const paddle_var *var) {
+static json_t *var_to_json(const paddle_var *var) {
     json_t *dims = json_array();
     for (int axis = 0; axis < var->shape.rank; axis++)
         dims = appended(dims, json_integer(var->shape.dim[axis]));
@@ -247,17 +244,13 @@ static keel_status read_parts(paddle_program *p, paddle_op *op, const json_t *js
     return p->memory.failed ? fail_memory(error) : KEEL_OK;
 }
 
-keel_status paddle_op_from_json(paddle_program *p, const json_t *json, paddle_op **op,
-                                keel_error *error) {
+static keel_status add_op(paddle_program *p, const json_t *json, keel_error *error) {
     const char *type = json_string_value(json_object_get(json, "type"));
     if (!type) return fail(error, KEEL_EINPUT, "the op %s has no type", show_json(json).text);
     paddle_op *added = paddle_add_op(p, type);
     if (!added) return fail_memory(error);
     keel_status status = read_parts(p, added, json, error);
-    if (status == KEEL_OK) {
-        if (op) *op = added;
-        return KEEL_OK;
-    }
+    if (status == KEEL_OK) return KEEL_OK;
     p->ops.count--;
     error_prepend(error, "%s: ", show_text(type).text);
     return status;
@@ -275,7 +268,7 @@ static json_t *slots_to_json(const paddle_slots *slots) {
     return json;
 }
 
-json_t *paddle_op_to_json(const paddle_op *op) {
+static json_t *op_to_json(const paddle_op *op) {
     json_t *attrs = json_object();
     for (size_t i = 0; i < op->attrs.count; i++)
         attrs = with(attrs, op->attrs.items[i].name, attr_to_json(&op->attrs.items[i]));
@@ -292,17 +285,14 @@ keel_status paddle_program_from_json(paddle_program *p, const json_t *json, keel
     if (!json_is_object(json) || (vars && !json_is_array(vars)) || (ops && !json_is_array(ops)))
         return fail(error, KEEL_EINPUT, "a program is an object with the lists vars and ops");
     for (size_t i = 0; i < json_array_size(vars); i++)
-        TRY(paddle_var_from_json(p, json_array_get(vars, i), NULL, error));
-    for (size_t i = 0; i < json_array_size(ops); i++)
-        TRY(paddle_op_from_json(p, json_array_get(ops, i), NULL, error));
+        TRY(add_var(p, json_array_get(vars, i), error));
+    for (size_t i = 0; i < json_array_size(ops); i++) TRY(add_op(p, json_array_get(ops, i), error));
     return KEEL_OK;
 }
 
 json_t *paddle_program_to_json(const paddle_program *p) {
     json_t *vars = json_array(), *ops = json_array();
-    for (size_t i = 0; i < p->vars.count; i++)
-        vars = appended(vars, paddle_var_to_json(p->vars.items[i]));
-    for (size_t i = 0; i < p->ops.count; i++)
-        ops = appended(ops, paddle_op_to_json(p->ops.items[i]));
+    for (size_t i = 0; i < p->vars.count; i++) vars = appended(vars, var_to_json(p->vars.items[i]));
+    for (size_t i = 0; i < p->ops.count; i++) ops = appended(ops, op_to_json(p->ops.items[i]));
     return with(with(json_object(), "vars", vars), "ops", ops);
 }

@@ -1,7 +1,6 @@
 #include "formats/paddle/tensor.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/file_control.h"
 #include "base/text.h"
