@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json_build.h"
 #include "base/text.h"
 
 bool field_reject(setting_reader *r, const field *f, const setting *s, const char *wanted) {
@@ -74,11 +75,8 @@ bool fields_read(setting_reader *r, const field *table, const setting *map, cons
 
 json_t *fields_to_json(const field *table, const void *record) {
     json_t *object = json_object();
-    for (const field *f = table; f->name; f++) {
-        if (json_object_set_new(object, f->name, field_to_json(f, record)) == 0) continue;
-        json_decref(object);
-        return NULL;
-    }
+    for (const field *f = table; f->name; f++)
+        object = with_member(object, f->name, field_to_json(f, record));
     return object;
 }
 
@@ -128,9 +126,7 @@ json_t *field_items_to_json(const field *f, const field_type *item, const void *
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++) {
         const void *value = (const char *)items + i * item->size;
-        if (json_array_append_new(array, item->to_json(f, value)) == 0) continue;
-        json_decref(array);
-        return NULL;
+        array = with_item(array, item->to_json(f, value));
     }
     return array;
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/json_build.h"
+
 static const char *const task_names[] = {[DATA_TASK_CLASSIFY] = "classify",
                                          [DATA_TASK_REGRESS] = "regress",
                                          [DATA_TASK_DETECT] = "detect",
@@ -46,34 +48,22 @@ size_t schema_label_column(const data_schema *schema) {
 
 /* ---- Writing. Each function takes its arguments' references, and passes a NULL on. ---- */
 
-static json_t *append(json_t *array, json_t *item) {
-    if (json_array_append_new(array, item) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *put(json_t *object, const char *key, json_t *value) {
-    if (json_object_set_new(object, key, value) == 0) return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *put_scaling(json_t *object, scaling s) {
-    return put(put(object, "mean", json_real(s.mean)), "scale", json_real(s.scale));
+static json_t *with_scaling(json_t *object, scaling s) {
+    return with_member(with_member(object, "mean", json_real(s.mean)), "scale", json_real(s.scale));
 }
 
 static json_t *texts_to_json(const char *const *texts, size_t count) {
     json_t *array = json_array();
-    for (size_t i = 0; i < count; i++) array = append(array, json_string(texts[i]));
+    for (size_t i = 0; i < count; i++) array = with_item(array, json_string(texts[i]));
     return array;
 }
 
 static json_t *column_to_json(const schema_column *c) {
     json_t *json = json_pack("{s:s, s:s}", "name", c->name, "role", role_names[c->role]);
-    if (c->missing != 0) json = put(json, "missing", json_real(c->missing));
-    if (c->role == COLUMN_NUMBER) return put_scaling(json, c->scaling);
+    if (c->missing != 0) json = with_member(json, "missing", json_real(c->missing));
+    if (c->role == COLUMN_NUMBER) return with_scaling(json, c->scaling);
     if (c->role != COLUMN_CATEGORY) return json;
-    return put(json, "values", texts_to_json(c->values, c->value_count));
+    return with_member(json, "values", texts_to_json(c->values, c->value_count));
 }
 
 static json_t *photo_to_json(const image_preparation *p) {
@@ -87,31 +77,33 @@ static json_t *photo_to_json(const image_preparation *p) {
 static json_t *masks_to_json(const data_schema *schema) {
     json_t *values = json_array();
     for (size_t i = 0; i < schema->class_count; i++)
-        values = append(values, json_string(show_mask_value(schema->masks.values[i]).text));
-    return put(json_pack("{s:s}", "ignored", show_mask_value(schema->masks.ignored).text), "values",
-               values);
+        values = with_item(values, json_string(show_mask_value(schema->masks.values[i]).text));
+    return with_member(json_pack("{s:s}", "ignored", show_mask_value(schema->masks.ignored).text),
+                       "values", values);
 }
 
 json_t *schema_to_json(const data_schema *schema) {
     json_t *shape = json_array();
     for (int i = 0; i < schema->shape.rank; i++)
-        shape = append(shape, json_integer(schema->shape.dim[i]));
-    json_t *json = put(json_pack("{s:s}", "task", task_names[schema->task]), "shape", shape);
-    if (schema->ignores_other_classes) json = put(json, "ignores_other_classes", json_true());
+        shape = with_item(shape, json_integer(schema->shape.dim[i]));
+    json_t *json =
+        with_member(json_pack("{s:s}", "task", task_names[schema->task]), "shape", shape);
+    if (schema->ignores_other_classes)
+        json = with_member(json, "ignores_other_classes", json_true());
     if (schema->task != DATA_TASK_REGRESS) {
-        json = put(json, "classes", texts_to_json(schema->classes, schema->class_count));
-        json = put(json, "labels", json_string(numbering_names[schema->numbering]));
+        json = with_member(json, "classes", texts_to_json(schema->classes, schema->class_count));
+        json = with_member(json, "labels", json_string(numbering_names[schema->numbering]));
     } else {
-        json = put(json, "target", put_scaling(json_object(), schema->target));
+        json = with_member(json, "target", with_scaling(json_object(), schema->target));
     }
-    if (schema->masks.values) json = put(json, "masks", masks_to_json(schema));
-    if (schema->photo) return put(json, "photo", photo_to_json(schema->photo));
+    if (schema->masks.values) json = with_member(json, "masks", masks_to_json(schema));
+    if (schema->photo) return with_member(json, "photo", photo_to_json(schema->photo));
     json_t *parts = json_array();
     for (size_t i = 0; i < schema->column_count; i++)
-        parts = append(parts, column_to_json(&schema->columns[i]));
+        parts = with_item(parts, column_to_json(&schema->columns[i]));
     for (int64_t i = 0; schema->channels && i < schema->shape.dim[2]; i++)
-        parts = append(parts, put_scaling(json_object(), schema->channels[i]));
-    return put(json, schema->channels ? "channels" : "columns", parts);
+        parts = with_item(parts, with_scaling(json_object(), schema->channels[i]));
+    return with_member(json, schema->channels ? "channels" : "columns", parts);
 }
 
 /* ---- Reading. Each function is false for bad JSON, and when the arena fails. ---- */

@@ -2,6 +2,7 @@
  * twice, with different numbers for the open sizes, and a size that then differs is open too. */
 #include "fluid/infer.h"
 
+#include "base/json_build.h"
 #include "fluid/builder_parts.h"
 #include "fluid/values.h"
 
@@ -16,7 +17,7 @@ static json_t *describe(const fluid_value *v) {
     json_t *shape = json_array();
     keel_shape open = open_shape(v);
     for (int axis = 0; axis < open.rank; axis++)
-        json_array_append_new(shape, json_integer(open.dim[axis]));
+        shape = with_item(shape, json_integer(open.dim[axis]));
     return json_pack("{ss so si}", "dtype", dtype_name(v->dtype), "shape", shape, "lod_level",
                      (int)v->ragged);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/json_build.h"
 #include "formats/safetensors_layout.h"
 #include "graph/shape.h"
 
@@ -27,11 +28,8 @@ static int64_t tensor_bytes(const tensor_heading *tensor) {
 /* NULL when memory runs out. */
 static json_t *describe_tensor(const tensor_heading *tensor, int64_t begin) {
     json_t *dims = json_array();
-    for (int axis = 0; axis < tensor->shape.rank; axis++) {
-        if (json_array_append_new(dims, json_integer(tensor->shape.dim[axis])) == 0) continue;
-        json_decref(dims);
-        return NULL;
-    }
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        dims = with_item(dims, json_integer(tensor->shape.dim[axis]));
     return json_pack("{s:s, s:o, s:[II]}", "dtype", "F32", "shape", dims, "data_offsets",
                      (json_int_t)begin, (json_int_t)begin + tensor_bytes(tensor));
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/json_build.h"
+
 confusion *confusion_create(arena *a, const data_schema *schema, size_t samples) {
     confusion *c = ARENA_NEW(a, confusion, 1);
     confusion_cell *cells = ARENA_NEW(a, confusion_cell, samples);
@@ -67,9 +69,7 @@ static json_t *classes_to_json(const confusion *c) {
                                  "recall", class_recall(s),
                                  "f1", class_f1(s));
         // clang-format on
-        if (json_array_append_new(list, item) == 0) continue;
-        json_decref(list);
-        return NULL;
+        list = with_item(list, item);
     }
     return list;
 }

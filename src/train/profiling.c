@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/json_build.h"
 #include "base/json_text.h"
 #include "base/text.h"
 
@@ -83,9 +84,7 @@ static json_t *table_to_json(const profile_table *t, double steps) {
         json_t *item = json_pack("{s:s, s:s*, s:f, s:f, s:f}", "name", show_text(sum->name).text,
                                  "pass", sum->pass, "seconds", sum->seconds / steps, "flops",
                                  sum->flops / steps, "bytes", sum->bytes / steps);
-        if (json_array_append_new(list, item) == 0) continue;
-        json_decref(list);
-        return NULL;
+        list = with_item(list, item);
     }
     return list;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json_build.h"
 #include "base/text_number.h"
 #include "train/recipe.h"
 
@@ -146,9 +147,7 @@ static json_t *factors_to_json(const field *f, const void *value) {
     json_t *object = json_object();
     for (size_t i = 0; i < list->count; i++) {
         const keel_rate_factor *item = &list->items[i];
-        if (json_object_set_new(object, item->name, json_real(item->factor)) == 0) continue;
-        json_decref(object);
-        return NULL;
+        object = with_member(object, item->name, json_real(item->factor));
     }
     return object;
 }

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/json_build.h"
 #include "base/text.h"
 #include "train/output.h"
 #include "train/preview.h"
@@ -30,9 +31,7 @@ static json_t *classes_to_json(const dataset *data) {
         json_int_t val = data->val.count > 0 ? data->val.class_counts[c] : 0;
         json_t *item = json_pack("{s:s, s:I, s:I}", "name", data->schema.classes[c], "train", train,
                                  "val", val);
-        if (json_array_append_new(list, item) == 0) continue;
-        json_decref(list);
-        return NULL;
+        list = with_item(list, item);
     }
     return list;
 }

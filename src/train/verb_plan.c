@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/json_build.h"
 #include "base/text.h"
 #include "graph/shape.h"
 #include "train/output.h"
@@ -65,9 +66,7 @@ static json_t *gpus_to_json(const memory_plan *plan) {
     for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
         json_t *item = json_pack("{s:s, s:I, s:I}", "name", gpu->device->name.text, "planned_bytes",
                                  (json_int_t)gpu->total, "minimum_bytes", (json_int_t)gpu->minimum);
-        if (json_array_append_new(list, item) == 0) continue;
-        json_decref(list);
-        return NULL;
+        list = with_item(list, item);
     }
     return list;
 }

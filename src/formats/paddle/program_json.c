@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/json_build.h"
 #include "base/json_text.h"
 #include "base/text.h"
 #include "formats/paddle/tensor.h"
@@ -53,24 +54,10 @@ static keel_status add_var(paddle_program *p, const json_t *json, keel_error *er
     return paddle_add_var(p, read) ? KEEL_OK : fail_memory(error);
 }
 
-/* These two take over both references, and pass on a NULL in either. */
-
-static json_t *appended(json_t *array, json_t *value) {
-    if (json_array_append_new(array, value) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *with(json_t *object, const char *key, json_t *value) {
-    if (json_object_set_new(object, key, value) == 0) return object;
-    json_decref(object);
-    return NULL;
-}
-
 static json_t *var_to_json(const paddle_var *var) {
     json_t *dims = json_array();
     for (int axis = 0; axis < var->shape.rank; axis++)
-        dims = appended(dims, json_integer(var->shape.dim[axis]));
+        dims = with_item(dims, json_integer(var->shape.dim[axis]));
     paddle_type element = var->kind == PADDLE_LOD_TENSOR ? var->element : PADDLE_FP32;
     return json_pack("{s:s, s:s, s:s, s:o, s:i, s:b, s:b, s:b}", "name", var->name, "kind",
                      paddle_type_name(var->kind), "dtype", paddle_type_name(element), "shape", dims,
@@ -182,8 +169,8 @@ static json_t *attr_to_json(const paddle_attr *attr) {
     const attr_form *form = &forms[attr->type];
     json_t *json = form->is_list ? json_array() : value_to_json(attr, 0);
     for (size_t i = 0; form->is_list && i < attr->count; i++)
-        json = appended(json, value_to_json(attr, i));
-    return implied_type(json) == attr->type ? json : with(json_object(), form->name, json);
+        json = with_item(json, value_to_json(attr, i));
+    return implied_type(json) == attr->type ? json : with_member(json_object(), form->name, json);
 }
 
 /* ---- Ops ---- */
@@ -262,8 +249,8 @@ static json_t *slots_to_json(const paddle_slots *slots) {
         const paddle_slot *slot = &slots->items[i];
         json_t *vars = json_array();
         for (size_t v = 0; v < slot->vars.count; v++)
-            vars = appended(vars, json_string(slot->vars.items[v]));
-        json = with(json, slot->name, vars);
+            vars = with_item(vars, json_string(slot->vars.items[v]));
+        json = with_member(json, slot->name, vars);
     }
     return json;
 }
@@ -271,11 +258,11 @@ static json_t *slots_to_json(const paddle_slots *slots) {
 static json_t *op_to_json(const paddle_op *op) {
     json_t *attrs = json_object();
     for (size_t i = 0; i < op->attrs.count; i++)
-        attrs = with(attrs, op->attrs.items[i].name, attr_to_json(&op->attrs.items[i]));
-    json_t *json = with(json_object(), "type", json_string(op->type));
-    json = with(json, "inputs", slots_to_json(&op->inputs));
-    json = with(json, "outputs", slots_to_json(&op->outputs));
-    return with(json, "attrs", attrs);
+        attrs = with_member(attrs, op->attrs.items[i].name, attr_to_json(&op->attrs.items[i]));
+    json_t *json = with_member(json_object(), "type", json_string(op->type));
+    json = with_member(json, "inputs", slots_to_json(&op->inputs));
+    json = with_member(json, "outputs", slots_to_json(&op->outputs));
+    return with_member(json, "attrs", attrs);
 }
 
 /* ---- Programs ---- */
@@ -292,7 +279,8 @@ keel_status paddle_program_from_json(paddle_program *p, const json_t *json, keel
 
 json_t *paddle_program_to_json(const paddle_program *p) {
     json_t *vars = json_array(), *ops = json_array();
-    for (size_t i = 0; i < p->vars.count; i++) vars = appended(vars, var_to_json(p->vars.items[i]));
-    for (size_t i = 0; i < p->ops.count; i++) ops = appended(ops, op_to_json(p->ops.items[i]));
-    return with(with(json_object(), "vars", vars), "ops", ops);
+    for (size_t i = 0; i < p->vars.count; i++)
+        vars = with_item(vars, var_to_json(p->vars.items[i]));
+    for (size_t i = 0; i < p->ops.count; i++) ops = with_item(ops, op_to_json(p->ops.items[i]));
+    return with_member(with_member(json_object(), "vars", vars), "ops", ops);
 }
