@@ -142,9 +142,8 @@ window_geometry lower_window(lowering *l, keel_shape image, keel_shape result, k
 
 /* ---- update.c ---- */
 
-/* Gives the step_control, once `x` has been checked for NaNs and infinities. `before` is an
- * earlier guard, or NULL. */
-keel_tensor *op_guard(keel_graph *g, keel_tensor *before, keel_tensor *x);
+/* Gives the step_control, once `x` has been checked for NaNs and infinities. */
+keel_tensor *op_guard(keel_graph *g, keel_tensor *x);
 /* Updates inputs[UPDATE_WEIGHT] and its slots in place; `inputs` are in the kernel's order. */
 keel_tensor *op_update(keel_graph *g, update_arguments arguments, keel_tensor *const *inputs);
 

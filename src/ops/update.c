@@ -16,8 +16,8 @@ static void guard_lower(lowering *l, const node *n) {
 
 static const op_def guard_op = {.name = "guard", .shape = scalar_shape, .lower = guard_lower};
 
-keel_tensor *op_guard(keel_graph *g, keel_tensor *before, keel_tensor *x) {
-    return graph_add(g, &guard_op, (keel_tensor *[]){x, before}, before ? 2 : 1, NULL);
+keel_tensor *op_guard(keel_graph *g, keel_tensor *x) {
+    return GRAPH_ADD(g, &guard_op, NULL, x);
 }
 
 static keel_status update_shape(node *n) {

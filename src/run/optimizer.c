@@ -93,13 +93,23 @@ static keel_tensor *loss_divisor(keel_graph *g, const step_totals *t) {
     return op_if_equal(g, total, keel_constant(g, 0), keel_constant(g, 1), total);
 }
 
-static keel_tensor *sum_of_squares(keel_graph *g, keel_tensor *x) {
+static keel_tensor *sum_of_squares(keel_graph *g, keel_tensor *x, keel_tensor *shrink) {
+    x = keel_multiply(g, x, shrink);
     return keel_reduce(g, keel_multiply(g, x, x), KEEL_SUM, NULL, 0);
 }
 
-/* What brings a norm down to `most`. */
-static keel_tensor *scale_within(keel_graph *g, keel_tensor *norm, double most) {
-    keel_tensor *limit = keel_constant(g, (float)most);
+/* Finite gradients can have squares that overflow. So a norm takes two passes: the first sum picks
+ * a power of two, usually 1, that keeps the second in range. */
+static keel_tensor *shrink_for(keel_graph *g, keel_tensor *first_sum) {
+    return op_if_less(g, first_sum, keel_constant(g, 0x1p100F), keel_constant(g, 1),
+                      keel_constant(g, 0x1p-80F));
+}
+
+/* What brings a norm down to `most`, given the second sum. */
+static keel_tensor *scale_within(keel_graph *g, keel_tensor *sum, keel_tensor *shrink,
+                                 double most) {
+    keel_tensor *norm = keel_sqrt(g, sum);
+    keel_tensor *limit = keel_multiply(g, keel_constant(g, (float)most), shrink);
     return op_if_less(g, limit, norm, keel_divide(g, limit, norm), keel_constant(g, 1));
 }
 
@@ -110,16 +120,27 @@ static keel_tensor *own_gradient(keel_graph *g, const trained_state *s, keel_ten
     if (isfinite(rule->least)) x = keel_maximum(g, x, keel_constant(g, (float)rule->least));
     if (isfinite(rule->most)) x = keel_minimum(g, x, keel_constant(g, (float)rule->most));
     if (rule->own_norm == 0) return x;
-    return keel_multiply(g, x, scale_within(g, keel_sqrt(g, sum_of_squares(g, x)), rule->own_norm));
+    keel_tensor *shrink = shrink_for(g, sum_of_squares(g, x, keel_constant(g, 1)));
+    return keel_multiply(g, x,
+                         scale_within(g, sum_of_squares(g, x, shrink), shrink, rule->own_norm));
 }
 
-static keel_tensor *joint_norm(keel_graph *g, const step_totals *t, keel_tensor *divisor) {
+/* Each pass remakes the gradients, so that none is kept between the two. */
+static keel_tensor *joint_squares(keel_graph *g, const step_totals *t, keel_tensor *divisor,
+                                  keel_tensor *shrink) {
     keel_tensor *sum = keel_constant(g, 0);
-    for (size_t i = 0; i < t->states.count; i++)
-        if (t->states.items[i].rule.in_joint_norm)
-            sum =
-                keel_add(g, sum, sum_of_squares(g, own_gradient(g, &t->states.items[i], divisor)));
-    return keel_sqrt(g, sum);
+    for (size_t i = 0; i < t->states.count; i++) {
+        const trained_state *s = &t->states.items[i];
+        if (s->rule.in_joint_norm)
+            sum = keel_add(g, sum, sum_of_squares(g, own_gradient(g, s, divisor), shrink));
+    }
+    return sum;
+}
+
+static keel_tensor *joint_scale(keel_graph *g, const step_totals *t, keel_tensor *divisor,
+                                double most) {
+    keel_tensor *shrink = shrink_for(g, joint_squares(g, t, divisor, keel_constant(g, 1)));
+    return scale_within(g, joint_squares(g, t, divisor, shrink), shrink, most);
 }
 
 static const struct method *method_of(const keel_optimizer *o) {
@@ -193,13 +214,9 @@ keel_status update_graph_build(update_graph *u, const step_totals *t, int64_t sh
     g->scope.op = "update";
     keel_tensor *block = total_at(g, 0, KEEL_SHAPE(t->bytes / 4)), *one = keel_constant(g, 1);
     keel_tensor *divisor = loss_divisor(g, t), *samples = scalar_total(g, t, TOTAL_SAMPLES);
-    keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {[UPDATE_CONTROL] = op_guard(g, NULL, block)},
-                                   *scale = one;
-    if (optimizer->clip_norm > 0) {
-        keel_tensor *norm = joint_norm(g, t, divisor);
-        in[UPDATE_CONTROL] = op_guard(g, in[UPDATE_CONTROL], norm);
-        scale = scale_within(g, norm, optimizer->clip_norm);
-    }
+    keel_tensor *in[UPDATE_SLOTS + MAX_SLOTS] = {[UPDATE_CONTROL] = op_guard(g, block)};
+    keel_tensor *scale =
+        optimizer->clip_norm > 0 ? joint_scale(g, t, divisor, optimizer->clip_norm) : one;
     (void)LIST_PUSH(&g->memory, &u->updates, (placed_tensor){.tensor = in[UPDATE_CONTROL]});
     for (size_t i = 0; i < t->states.count; i++) {
         const trained_state *s = &t->states.items[i];

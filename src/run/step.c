@@ -166,8 +166,7 @@ static keel_status update(step *s, step_result *result, keel_error *error) {
     for (size_t i = 0; i < MAX_TALLIES; i++) result->tallies[i] = s->scalars[TOTAL_TALLIES + i];
     if (!outcome.bad_totals && !outcome.bad_update) return KEEL_OK;
     TRY(outcome.bad_totals ? replay(s, result, error) : find_fault_in_state(&e->update, error));
-    return fail(error, KEEL_ENONFINITE,
-                "each group's gradients are finite, but their sum or its norm is not");
+    return fail(error, KEEL_ENONFINITE, "each group's gradients are finite, but their sum is not");
 }
 
 static keel_status train(step *s, step_result *result, keel_error *error) {

@@ -116,16 +116,6 @@ static void test_sums_of_finite_groups_are_checked(void **state) {
     }
 }
 
-/* Dividing by an infinite norm would turn every gradient into zero, without a word. */
-static void test_the_norm_for_clipping_is_checked(void **state) {
-    (void)state;
-    rig r = gradient_rig(1);
-    rig_start(&r, &usual_target, (keel_run_options){.optimizer = {KEEL_SGD, .clip_norm = 1}});
-    ASSERT_FAILS(rig_train(&r, 1, &(float){1e25f}, 0.1, NULL), KEEL_ENONFINITE, "norm");
-    assert_true(*rig_state(&r, "w") == 0);
-    rig_free(&r);
-}
-
 /* An infinite variance gives a scale of 0, so the loss and the gradients do not show it. */
 static void test_running_statistics_are_checked(void **state) {
     (void)state;
@@ -228,7 +218,6 @@ int main(void) {
         cmocka_unit_test(test_the_layer_and_the_pass_are_named),
         cmocka_unit_test(test_one_bad_element_is_enough),
         cmocka_unit_test(test_sums_of_finite_groups_are_checked),
-        cmocka_unit_test(test_the_norm_for_clipping_is_checked),
         cmocka_unit_test(test_running_statistics_are_checked),
         cmocka_unit_test(test_an_overflowing_update_locks_the_store_until_a_load),
         cmocka_unit_test(test_a_fault_is_traced_to_its_samples),

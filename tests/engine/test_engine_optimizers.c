@@ -65,6 +65,9 @@ static const update_case cases[] = {
     {"clipped by norm", .o = {KEEL_MOMENTUM, UNUSUAL, .clip_norm = 2}},
     {"a norm within its limit", .o = {KEEL_MOMENTUM, UNUSUAL, .clip_norm = 100}},
     {"a very large norm", {KEEL_SGD, .clip_norm = 2}, .scale = 1e17},
+    {"a norm whose square overflows", {KEEL_SGD, .clip_norm = 2}, .scale = 1e25},
+    {"a norm near the largest float", {KEEL_SGD, .clip_norm = 100}, .scale = 1e37},
+    {"a very large norm within its limit", {KEEL_SGD, .clip_norm = 1e30}, .scale = 1e17},
     {"by value, by norm, then decay",
      .o = {KEEL_ADAM, UNUSUAL, .weight_decay = 0.3, .clip_value = 0.4, .clip_norm = 3}},
 

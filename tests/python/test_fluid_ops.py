@@ -243,6 +243,18 @@ def test_dropout_keeps_its_share(way, kept):
     assert (y == 0).mean() == pytest.approx(0.25, abs=0.02)
 
 
+@pytest.mark.parametrize("clip", ["clip_norm", "clip_global_norm"])
+def test_a_gradient_whose_squares_overflow_is_clipped(clip):
+    ops = [
+        op("elementwise_mul", {"X": "x", "Y": "w"}, {"Out": "terms"}),
+        op("reduce_sum", {"X": "terms"}, {"Out": "loss"}, reduce_all=True),
+        op("fill_constant", {}, {"Out": "rate"}, shape=[1], value=1.0),
+        op("sgd", {"Param": "w", "Loss": "loss", "LearningRate": "rate"}, {}, **{clip: 10.0}),
+    ]
+    (w,) = run([], ops, {"x": np.float32([[3e30, -4e30]])}, ["w"], {"w": np.zeros(2, "float32")})
+    assert w.tolist() == pytest.approx([-6, 8])
+
+
 def test_cross_entropy_after_a_moved_softmax_cannot_overflow():
     ops = [
         op("softmax", {"X": "x"}, {"Out": "p"}, axis=1),
