@@ -255,6 +255,19 @@ def test_a_gradient_whose_squares_overflow_is_clipped(clip):
     assert w.tolist() == pytest.approx([-6, 8])
 
 
+@pytest.mark.parametrize("largest", [True, False])
+def test_top_k_takes_each_index_once(largest):
+    extremes = np.float32([-np.inf, np.finfo("float32").min, 0, 1, np.inf])
+    x = np.random.RandomState(0).choice(extremes, (200, 6))
+    x[0], x[1, 2:4] = -np.inf, np.nan
+    x[1, [0, 1, 4, 5]] = 1
+    ops = [op("top_k_v2", {"X": "x"}, {"Out": "y", "Indices": "at"}, k=6, largest=largest)]
+    y, at = run([], ops, {"x": x}, ["y", "at"])
+    expected = np.argsort(np.where(np.isnan(x), -np.inf, -x if largest else x), kind="stable")
+    np.testing.assert_array_equal(at, expected)
+    np.testing.assert_array_equal(y, np.take_along_axis(x, expected, 1))
+
+
 def test_cross_entropy_after_a_moved_softmax_cannot_overflow():
     ops = [
         op("softmax", {"X": "x"}, {"Out": "p"}, axis=1),

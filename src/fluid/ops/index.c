@@ -1,4 +1,5 @@
 /* Ops that give or take indices. On the device these are floats, which are exact up to 2^24. */
+#include <float.h>
 #include <math.h>
 
 #include "fluid/formula.h"
@@ -118,18 +119,27 @@ static void build_arg_extreme(builder *b) {
     output(b, "Out", keeps_rank ? y : reshaped(b, y, rest.rank > 0 ? rest : KEEL_SHAPE(1)));
 }
 
-/* Takes the best, strikes it out, and looks again. */
+static keel_tensor *least_of_rows(keel_graph *g, keel_tensor *x, int last) {
+    return op_negate(g, op_reduce(g, op_negate(g, x), REDUCE_MAX, last, last + 1));
+}
+
+/* Takes the best, strikes it out, and looks again. No score is low enough to mean "taken", so the
+ * position is struck out too. A NaN ranks as the largest finite number, and so is passed on. */
 static void find_top(keel_graph *g, keel_tensor *x, bool wants_largest, int count,
                      keel_tensor **values, keel_tensor **indices) {
     int last = x->shape.rank - 1;
-    keel_tensor *positions = op_positions(g, KEEL_SHAPE(x->shape.dim[last]));
-    keel_tensor *left = wants_largest ? x : op_negate(g, x);
-    keel_tensor *zero = keel_constant(g, 0), *lowest = keel_constant(g, -0x1.fffffep127F);
+    keel_tensor *positions = op_positions(g, KEEL_SHAPE(x->shape.dim[last])), *open = positions;
+    keel_tensor *zero = keel_constant(g, 0), *nowhere = op_count(g, x->shape.dim[last]);
+    keel_tensor *left = op_stop_gradient(g, wants_largest ? x : op_negate(g, x));
+    left = op_if_equal(g, left, left, left, keel_constant(g, FLT_MAX));
+    keel_tensor *least = least_of_rows(g, left, last);
     for (int i = 0; i < count; i++) {
-        indices[i] = op_argmax(g, op_stop_gradient(g, left), last, last + 1);
+        keel_tensor *best = op_reduce(g, left, REDUCE_MAX, last, last + 1);
+        indices[i] = least_of_rows(g, op_if_equal(g, left, best, open, nowhere), last);
         values[i] = op_reduce(g, op_if_equal(g, positions, indices[i], x, zero), REDUCE_SUM, last,
                               last + 1);
-        left = op_if_equal(g, positions, indices[i], lowest, left);
+        left = op_if_equal(g, positions, indices[i], least, left);
+        open = op_if_equal(g, positions, indices[i], nowhere, open);
     }
 }
 
