@@ -37,8 +37,9 @@ INLINE span outputs_around(const resize_axis *axis, int input) {
     return s;
 }
 
-INLINE void add_share(lane *sum, float share, GLOBAL const float *from, work_item at){
-    FOR_BUNCH(at, sum[v] = lane_fma(lane_splat(share), lane_load(from + i, lanes), sum[v]))}
+INLINE void add_share(lane *sum, float share, GLOBAL const float *from, work_item at) {
+    FOR_BUNCH(at, sum[v] = lane_fma(lane_splat(share), lane_load(from + i, lanes), sum[v]));
+}
 
 INLINE void resize_kernel(const resize_arguments *a, const operands *p, work_item at) {
     int top = at.line / a->y.output * a->y.input;

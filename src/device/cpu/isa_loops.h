@@ -67,15 +67,14 @@ static void run_grid(const launch *l, const operands *p, range lines, range chan
 #undef CALL
 }
 
-INLINE void apply_bunch(opcode code, float *out, const float *const in[4], work_item at){
-    FOR_BUNCH(at,
-              {
-                  int k = at.channel + i;
-                  lane result =
-                      apply_opcode(code, lane_load(in[0] + k, lanes), lane_load(in[1] + k, lanes),
+INLINE void apply_bunch(opcode code, float *out, const float *const in[4], work_item at) {
+    FOR_BUNCH(at, {
+        int k = at.channel + i;
+        lane result = apply_opcode(code, lane_load(in[0] + k, lanes), lane_load(in[1] + k, lanes),
                                    lane_load(in[2] + k, lanes), lane_load(in[3] + k, lanes));
-                  lane_store(out + k, result, lanes);
-              })}
+        lane_store(out + k, result, lanes);
+    });
+}
 
 INLINE void apply_known(opcode code, int arity, bool cheap, float *out, const float *const given[4],
                         int count, const float *wanted) {
