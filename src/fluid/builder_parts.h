@@ -23,6 +23,8 @@ struct builder {
 keel_status builder_start(builder *b, fluid_plan *plan, const plan_request *request,
                           keel_error *error);
 void build_op(builder *b, const paddle_op *op);
+/* Fails if the op has an attribute or an input that matters, and that its rule never read. */
+void reject_what_was_not_asked(builder *b);
 /* Gives the first failure. */
 keel_status builder_finish(builder *b, keel_error *error);
 
