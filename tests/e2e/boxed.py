@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
+from helpers import write
 from pictures import encode, scene
 
 
@@ -25,12 +26,6 @@ class Shot:
     width: int
     height: int
     boxes: list[Box]
-
-
-def write(path, data):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data.encode() if isinstance(data, str) else data)
-    return path
 
 
 def write_photos(folder, shots):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from boxed import Box, Shot, voc_text, write
-from helpers import make_images, read_safetensors, write_idx_folder, write_safetensors
+from boxed import Box, Shot, voc_text
+from helpers import make_images, read_safetensors, write, write_idx_folder, write_safetensors
 
 SAMPLES = 4
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import struct
 import subprocess
 from dataclasses import dataclass
@@ -53,6 +54,29 @@ class Keel:
     def json(self, *arguments, **options):
         """Runs the command with --json, and returns the object that it prints."""
         return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def predict(self, *arguments, **options):
+        """Runs `predict` with --json, and returns its records."""
+        lines = self.run("predict", *arguments, "--json", **options).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    def train_one_step(self, **jobs):
+        """Has each function write a job into the folder of its name, and makes NAME/run of it."""
+        for name, write_job in jobs.items():
+            (self.folder / name).mkdir()
+            write_job(self.folder / name)
+            self.run("train", f"{name}/net.yaml", "--steps", 1, "--out", f"{name}/run")
+
+
+def write(path, data):
+    """Writes text or bytes, making the folders on the way, and returns the path."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return path
+
+
+def suggested_megabytes(refusal):
+    return int(re.search(r"--memory (\d+)M", refusal)[1])
 
 
 def real_paddle(folder):

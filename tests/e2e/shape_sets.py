@@ -3,7 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from boxed import Box, Shot, voc_text, write
+from boxed import Box, Shot, voc_text
+from helpers import write
 
 RECIPE = """
 layers:

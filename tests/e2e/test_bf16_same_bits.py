@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from builds import NATIVE_ISAS, QEMU, need_isa, other_build
 from doubles import find_double
 from helpers import Keel, long, write_idx_folder, write_table
-from test_same_bits import NATIVE_ISAS, QEMU, need_isa, other_build
 
 # Three groups, of 3, 2 and 2 samples. Channels and pixels come in odd and in even numbers.
 STEPS = ["--val", "none", "--batch", 7, "--group", 3, "--steps", 3, "--precision", "bf16"]

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from boxed import Box, Shot, coco_document, voc_text, write, write_photos, yolo_text
+from boxed import Box, Shot, coco_document, voc_text, write_photos, yolo_text
+from helpers import write
 
 NAMES = ["cat", "猫"]
 SHOT = Shot("a", 40, 20, [Box("cat", 2, 3, 30.5, 17), Box("猫", 10, 5, 20, 15)])

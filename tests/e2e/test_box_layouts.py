@@ -9,13 +9,13 @@ from boxed import (
     Box,
     Shot,
     voc_text,
-    write,
     write_coco,
     write_list,
     write_photos,
     write_voc,
     write_yolo,
 )
+from helpers import write
 from pictures import encode, scene, turned
 
 NAMES = ["cat", "sea lion", "猫"]

@@ -5,7 +5,8 @@ import unicodedata
 import numpy as np
 import pytest
 
-from boxed import Box, Shot, voc_text, write, write_photos
+from boxed import Box, Shot, voc_text, write_photos
+from helpers import write
 from photo_sets import striped_photo
 
 NAMES = ["café", "phở", "йод", "한글", "パンダ"]

@@ -1,6 +1,5 @@
 """The scores by class that `keel eval` gives, against NumPy on what `keel predict` answers."""
 
-import json
 import re
 
 import numpy as np
@@ -16,8 +15,8 @@ def half_trained(keel, classes):
     table = {"rows": 150, "classes": classes, "seed": 1}
     write_table(keel.folder / "new.csv", **table)
     keel.run("train", "net.yaml", "--data", "train.csv", "--task", "classify", "--out", "run")
-    lines = keel.run("predict", "run", "new.csv", "--top", 5, "--json").stdout.splitlines()
-    ranked = [[v for k, v in json.loads(line).items() if "prediction" in k] for line in lines]
+    records = keel.predict("run", "new.csv", "--top", 5)
+    ranked = [[v for k, v in record.items() if "prediction" in k] for record in records]
     return np.array([row[-1] for row in table_rows(**table)[1:]]), np.array(ranked)
 
 

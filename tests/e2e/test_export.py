@@ -42,8 +42,7 @@ class Exported:
             "detect": ["--threshold", THRESHOLD],
             "segment": ["--out", f"masks-of-{model}"],
         }.get(self.data["task"], [])
-        done = self.keel.run("predict", model, *self.inputs, "--json", *options)
-        return [json.loads(line) for line in done.stdout.splitlines()]
+        return self.keel.predict(model, *self.inputs, *options)
 
     def run_in(self, python, model):
         python.run(PEER, model, "batch.npy", "out.npz")

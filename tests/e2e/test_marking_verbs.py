@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from boxed import Box, Shot, voc_text, write
-from helpers import Keel, write_table
+from boxed import Box, Shot, voc_text
+from helpers import Keel, write, write_table
 from region_sets import write_segmentation_job
 from shape_sets import write_detection_job
 
@@ -20,10 +20,7 @@ PHOTO = "boxes/photos/val/00.png"
 @pytest.fixture(scope="module")
 def barely_trained(keel_path, tmp_path_factory):
     keel = Keel([str(keel_path)], tmp_path_factory.mktemp("marks"))
-    for name, write_job in [("boxes", write_detection_job), ("masks", write_segmentation_job)]:
-        (keel.folder / name).mkdir()
-        write_job(keel.folder / name)
-        keel.run("train", f"{name}/net.yaml", "--steps", 1, "--out", f"{name}/run")
+    keel.train_one_step(boxes=write_detection_job, masks=write_segmentation_job)
     write_table(keel.folder / "table.csv")
     keel.run("train", "--model", "mlp", "--data", "table.csv", "--steps", 1, "--out", "table")
     return keel

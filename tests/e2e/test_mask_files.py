@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from boxed import write
-from pictures import encode, scene, turned
+from helpers import write
+from pictures import chunk, encode, scene, turned
 
 NAMES = ["sky", "road", "parked car"]
 LISTED = "\n".join(NAMES)
@@ -27,15 +27,11 @@ BINARY = [labels % 2 for labels in GAPPED]
 
 def grey_png(levels, depth):
     """Pillow cannot write greys of 2 or 4 bits."""
-
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
     bits = (levels.astype(int)[..., None] >> np.arange(depth)[::-1] & 1).reshape(len(levels), -1)
     rows = b"".join(b"\0" + row.tobytes() for row in np.packbits(bits, axis=1))
     head = struct.pack(">IIBBBBB", *levels.shape[::-1], depth, 0, 0, 0, 0)
-    chunks = [b"IHDR" + head, b"IDAT" + zlib.compress(rows), b"IEND"]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
+    chunks = chunk(b"IHDR", head) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + chunks
 
 
 def with_palette(labels, kind="PNG", colours=COLOURS, **options):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import write_idx_folder, write_safetensors, write_table
+from helpers import suggested_megabytes, write_idx_folder, write_safetensors, write_table
 
 MIB = 2**20
 MLP = ["--model", "mlp", "--set", "hidden=[16]", "--data", "train.csv"]
@@ -34,10 +34,6 @@ def narrow(tmp_path):
     write_photos(tmp_path / "photos", 28, 80, ".jpg")
     (tmp_path / "narrow.yaml").write_text(NARROW)
     return ["narrow.yaml", "--data", "photos", "--size", 64, "--batch", 15, "--group", 8]
-
-
-def suggested_megabytes(message):
-    return int(re.search(r"--memory (\d+)M", message)[1])
 
 
 def test_plan_lists_layers_and_memory(keel):

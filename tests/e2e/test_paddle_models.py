@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import paddle_cases as cases
-from boxed import Box, Shot, voc_text, write
-from helpers import read_safetensors, real_paddle, write_idx, write_idx_folder, write_table
+from boxed import Box, Shot, voc_text
+from helpers import read_safetensors, real_paddle, write, write_idx, write_idx_folder, write_table
 
 HERE = Path(__file__).parent
 RECORDED = HERE / "data/paddle"
@@ -47,11 +47,6 @@ def answers(models, name):
     return json.loads((models / f"{name}.json").read_text())
 
 
-def records(keel, *arguments):
-    lines = keel.run("predict", *arguments, "--json").stdout.splitlines()
-    return [json.loads(line) for line in lines]
-
-
 def probabilities(keel, *arguments, classes):
     """Each input's, in the order of the classes' numbers."""
     rows = csv.DictReader(keel.run("predict", *arguments, "--top", classes).stdout.splitlines())
@@ -81,7 +76,7 @@ def assert_boxes(found, wanted, side, names):
 
 
 def test_a_regressor_with_a_file_for_each_parameter(keel, models):
-    found = records(keel, models / "regressor", "rows.csv")
+    found = keel.predict(models / "regressor", "rows.csv")
     wanted = np.ravel(answers(models, "regressor"))
     assert [each["prediction"] for each in found] == pytest.approx(wanted, abs=1e-5)
 
@@ -112,9 +107,9 @@ def test_a_segmenter_that_ends_in_argmax(keel, tmp_path, models):
 def test_a_detector_with_names_for_its_classes(keel, tmp_path, models, listed):
     (tmp_path / "names").write_text(listed)
     command = [models / "detector/ssd", "photos", "--classes", "names"]
-    found = records(keel, *command, "--threshold", 0.01)
+    found = keel.predict(*command, "--threshold", 0.01)
     assert_boxes(found, answers(models, "detector"), cases.SIDE, [None, "cat", "dog"])
-    assert [each["boxes"] for each in records(keel, *command, "--threshold", 1)] == [[], []]
+    assert [each["boxes"] for each in keel.predict(*command, "--threshold", 1)] == [[], []]
 
 
 def test_guesses_are_told_and_can_be_corrected(keel, tmp_path):
@@ -301,10 +296,10 @@ def test_mobilenet_ssd_finds_what_paddle_finds(keel, tmp_path, bare_mobilenet, s
     assert "starting from 199 tensors" in told and "anew" not in told
     assert "mean [0.5, 0.5, 0.5] and scale [0.5, 0.5, 0.5]" in told and "lanczos" in told
     write_pictures(tmp_path / "large", cases.photos(300))
-    assert_boxes(records(keel, "run", "large", "--threshold", 0.2), wanted, 300, [None, *names])
+    assert_boxes(keel.predict("run", "large", "--threshold", 0.2), wanted, 300, [None, *names])
     if source == "live":
         write(tmp_path / "names", "\n".join(names))
-        found = records(keel, weights, "large", "--threshold", 0.2, "--classes", "names")
+        found = keel.predict(weights, "large", "--threshold", 0.2, "--classes", "names")
         assert_boxes(found, wanted, 300, [None, *names])
 
 

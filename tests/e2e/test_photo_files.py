@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from helpers import write
 from pictures import encode, scene, turned
 
 CLASSES = ["cat", "sea lion", "猫 é"]
@@ -20,12 +21,6 @@ TRAIN = "train --model cnn --size 12 --batch 4 --group 2 --epochs 1 --device cpu
 
 def pixels_of(index):
     return scene(16 + index, 14)
-
-
-def write(path, data):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data.encode() if isinstance(data, str) else data)
-    return path
 
 
 def lines(form, photos=PHOTOS):
@@ -276,8 +271,7 @@ def test_prediction_walks_in_order_and_goes_on_after_bad_files(keel, album):
     write(album / "in/c/notes.txt", "no picture")
     (album / "bare").mkdir()
     inputs = ["in", "gone.png", "bare", "images", "images"]
-    output = keel.run("predict", "run", *inputs, "--json", code=2).stdout
-    records = [json.loads(line) for line in output.splitlines()]
+    records = keel.predict("run", *inputs, code=2)
     paths = [record.pop("input") for record in records]
     assert paths[:5] == ["in/a.png", "in/b.jpg", "in/c/turned", "gone.png", "bare"]
     assert paths[5:] == 2 * [path for path, _ in PHOTOS]

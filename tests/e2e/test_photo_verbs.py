@@ -1,6 +1,5 @@
 """train, check, eval and predict on small photos."""
 
-import json
 import math
 import shutil
 from subprocess import PIPE
@@ -23,16 +22,11 @@ def trained(keel_path, tmp_path_factory):
     return folder
 
 
-def records(keel, *arguments, **options):
-    lines = keel.run("predict", *arguments, "--json", **options).stdout.splitlines()
-    return [json.loads(line) for line in lines]
-
-
 def test_it_learns_and_eval_agrees_with_predict(keel, trained):
     result = keel.json("eval", trained / "run", "--data", trained / "new")
     assert result["samples"] == 30 and result["metrics"]["accuracy"] >= 0.9
 
-    answers = records(keel, trained / "run", trained / "new", "--top", 3)
+    answers = keel.predict(trained / "run", trained / "new", "--top", 3)
     paths = sorted(trained.glob("new/*/*"))
     assert [answer["input"] for answer in answers] == list(map(str, paths))
     confusion, losses = {name: {} for name in CLASSES}, []
@@ -77,8 +71,8 @@ def test_eval_names_a_bad_photo_or_skips_it(keel, trained, tmp_path):
 def test_a_prediction_does_not_depend_on_its_neighbours_or_on_bad_files(keel, trained, tmp_path):
     photo = trained / "new/rows/00.jpg"
     (tmp_path / "cut.jpg").write_bytes(photo.read_bytes()[:-200])
-    [alone] = records(keel, trained / "run", photo)
-    mixed = records(keel, trained / "run", "cut.jpg", "gone.png", trained / "new", photo, code=2)
+    [alone] = keel.predict(trained / "run", photo)
+    mixed = keel.predict(trained / "run", "cut.jpg", "gone.png", trained / "new", photo, code=2)
     assert [sorted(record) for record in mixed[:2]] == [["error", "input"]] * 2
     assert len(mixed) == 33 and mixed[-1] == alone and mixed.count(alone) == 2
 
@@ -91,8 +85,8 @@ def test_predict_takes_the_photos_of_a_list(keel, trained, tmp_path, form):
     names = ["my rows/02.webp", "my rows/00.jpg", "my rows/02.webp"]
     (tmp_path / "set/list").write_text("photo\n# new ones\n" + "".join(map(form.format, names)))
     photos = [f"set/{name}" for name in names]
-    wanted = records(keel, trained / "run", *photos, photos[1], *photos)
-    assert records(keel, trained / "run", "set/list", photos[1], "set/list") == wanted
+    wanted = keel.predict(trained / "run", *photos, photos[1], *photos)
+    assert keel.predict(trained / "run", "set/list", photos[1], "set/list") == wanted
 
 
 def test_a_list_may_be_a_pipe_with_a_root(keel, trained):
@@ -106,7 +100,7 @@ def test_a_bad_line_of_a_list_gets_a_record_and_its_photos_are_safe(keel, traine
     shutil.copy(trained / "new/rows/00.jpg", tmp_path / "a.jpg")
     (tmp_path / "list").write_bytes(b"gone.jpg\ncaf\xe9.jpg\na.jpg\n")
     (tmp_path / "notes").write_text("no list\n")
-    gone, line, good, notes = records(keel, trained / "run", "list", "notes", code=2)
+    gone, line, good, notes = keel.predict(trained / "run", "list", "notes", code=2)
     assert (gone["input"], notes["input"], good["prediction"]) == ("gone.jpg", "notes", "rows")
     assert "error" in gone and "error" in notes
     assert line["input"] == "list" and line["error"].startswith("line 2: ")
@@ -121,7 +115,7 @@ def test_predict_turns_a_photo_as_its_exif_says(keel, trained, tmp_path):
         photo.save(tmp_path / "tagged.png", exif=exif)
     with Image.open(tmp_path / "tagged.png") as tagged:
         ImageOps.exif_transpose(tagged).save(tmp_path / "turned.png")
-    tagged, turned = records(keel, trained / "run", "tagged.png", "turned.png")
+    tagged, turned = keel.predict(trained / "run", "tagged.png", "turned.png")
     assert tagged["prediction"] == turned["prediction"] == "columns"
     assert tagged["probability"] == pytest.approx(turned["probability"], abs=0.02)
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 
 import numpy as np
@@ -49,11 +48,6 @@ def parse(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-def predict_json(keel, *arguments, **options):
-    lines = keel.run("predict", *arguments, "--json", **options).stdout.splitlines()
-    return [json.loads(line) for line in lines]
-
-
 def numpy_outputs(weights, **table):
     """The network's outputs for new.csv, from the tensors and the training rows alone."""
     seen = np.array([row[:-1] for row in table_rows(**table)[1:]], float)
@@ -66,7 +60,7 @@ def numpy_outputs(weights, **table):
 def test_classes_and_scores_match_numpy(keel, model):
     exponentials = np.exp(numpy_outputs(model))
     wanted = exponentials / exponentials.sum(1, keepdims=True)
-    records = predict_json(keel, model, "new.csv", "--top", 5)
+    records = keel.predict(model, "new.csv", "--top", 5)
     assert [record["line"] for record in records] == list(range(2, ROWS + 2))
     for record, row in zip(records, wanted, strict=True):
         ranks = ["", "_2", "_3"]
@@ -99,7 +93,7 @@ def test_images_are_predicted_as_they_are_scored(keel, tmp_path):
     keel.run("train", "--model", "cnn", "--data", "idx", "--steps", 1)
     images, labels = make_images(32, size=8, seed=1)
     write_idx(tmp_path / "images.gz", images)
-    answers = np.array([int(r["prediction"]) for r in predict_json(keel, "runs/1", "images.gz")])
+    answers = np.array([int(r["prediction"]) for r in keel.predict("runs/1", "images.gz")])
     accuracy = keel.json("eval", "runs/1", "--data", "idx")["metrics"]["accuracy"]
     assert accuracy == (answers == labels).mean()
 
@@ -107,7 +101,7 @@ def test_images_are_predicted_as_they_are_scored(keel, tmp_path):
 def test_csv_json_a_file_and_a_pipe_agree(keel, model, table):
     text = keel.run("predict", model, "new.csv").stdout
     assert text.startswith("input,line,prediction,probability,error\nnew.csv,2,class")
-    as_json = [(r["prediction"], r["probability"]) for r in predict_json(keel, model, "new.csv")]
+    as_json = [(r["prediction"], r["probability"]) for r in keel.predict(model, "new.csv")]
     assert [(r["prediction"], float(r["probability"])) for r in parse(text)] == as_json
     assert keel.run("predict", model, "new.csv", "--out", "out.csv").stdout == ""
     assert (keel.folder / "out.csv").read_text() == text
@@ -122,12 +116,12 @@ def test_the_label_may_be_absent(keel, model, table):
 
 
 def test_bad_inputs_get_records_and_the_job_goes_on(keel, tmp_path, model):
-    good = predict_json(keel, model, "new.csv")
+    good = keel.predict(model, "new.csv")
     rows = table_rows(rows=ROWS, seed=1)
     rows[2][0] = "oops"
     rows[200] = rows[200][:2]
     bad = write_rows(tmp_path / "bad.csv", rows)
-    records = predict_json(keel, model, "absent.csv", bad, "new.csv", code=2)
+    records = keel.predict(model, "absent.csv", bad, "new.csv", code=2)
     errors = {(r["input"], r.get("line")): r["error"] for r in records if "prediction" not in r}
     assert list(errors) == [("absent.csv", None), (bad, 3), (bad, 201)]
     assert "oops" in errors[bad, 3]
@@ -175,7 +169,7 @@ def test_users_text_stays_text(keel, tmp_path, model):
     records = parse(keel.run("predict", model, name, "--keep", "id").stdout)
     assert [record["id"] for record in records] == ["'" + cell for cell in formulas] + harmless
     assert records[0]["input"] == "'=ids.csv"
-    kept = [record["keep"]["id"] for record in predict_json(keel, model, name, "--keep", "id")]
+    kept = [record["keep"]["id"] for record in keel.predict(model, name, "--keep", "id")]
     assert kept == formulas + harmless
 
 
@@ -187,13 +181,13 @@ def test_a_path_that_is_not_utf8_comes_out_escaped(keel, tmp_path, model):
     done = keel.run("predict", model, name)
     assert f"{shown}: 5 columns" in done.stderr
     assert parse(done.stdout)[0]["input"] == shown
-    assert predict_json(keel, model, name)[0]["input"] == shown
+    assert keel.predict(model, name)[0]["input"] == shown
 
 
 def test_a_folder_of_idx_files_gives_its_images(keel, tmp_path):
     write_idx_folder(tmp_path / "idx", train=8, val=4, size=4, suffix=".gz")
     keel.run("train", "--model", "mlp", "--data", "idx", "--steps", 1)
-    inputs = [record["input"] for record in predict_json(keel, "runs/1", "idx")]
+    inputs = [record["input"] for record in keel.predict("runs/1", "idx")]
     val, train = "idx/t10k-images-idx3-ubyte.gz", "idx/train-images-idx3-ubyte.gz"
     assert inputs == [val] * 4 + [train] * 8
     labels = "idx/t10k-labels-idx1-ubyte.gz"

@@ -1,14 +1,13 @@
 """`predict` knows no photo's size in advance, and still keeps to its budget."""
 
 import json
-import re
 import shutil
 import sys
 
 import pytest
 from PIL import Image
 
-from helpers import Keel
+from helpers import Keel, suggested_megabytes
 from photo_sets import write_photo_job
 from region_sets import write_segmentation_job
 
@@ -28,19 +27,12 @@ sys.exit(code)
 def keel(keel_path, tmp_path_factory):
     """Runs in a folder with the runs classes/run and masks/run."""
     keel = Keel([str(keel_path)], tmp_path_factory.mktemp("predict"))
-    for name, write_job in [("classes", write_photo_job), ("masks", write_segmentation_job)]:
-        (keel.folder / name).mkdir()
-        write_job(keel.folder / name)
-        keel.run("train", f"{name}/net.yaml", "--steps", 1, "--out", f"{name}/run")
+    keel.train_one_step(classes=write_photo_job, masks=write_segmentation_job)
     return keel
 
 
-def megabytes_in(message):
-    return int(re.search(r"--memory (\d+)M", message)[1])
-
-
 def least_megabytes(keel, *command):
-    return megabytes_in(keel.run("predict", *command, "--memory", "1M", code=3).stderr)
+    return suggested_megabytes(keel.run("predict", *command, "--memory", "1M", code=3).stderr)
 
 
 def predict_within(keel, megabytes, *command, code=0):
@@ -58,7 +50,7 @@ def test_a_large_photo_names_a_budget_that_holds_several(keel, tmp_path):
         shutil.copy(tmp_path / "a.png", tmp_path / name)
     command = ["classes/run", tmp_path, "--threads", 3]
     *large, small = predict_within(keel, least_megabytes(keel, *command), *command, code=2)
-    [needed] = {megabytes_in(record["error"]) for record in large}
+    [needed] = {suggested_megabytes(record["error"]) for record in large}
     assert "error" in predict_within(keel, needed - 1, *command, code=2)[0]
     records = predict_within(keel, needed, *command)
     assert [record["probability"] for record in records] == [small["probability"]] * 4
@@ -71,7 +63,7 @@ def test_masks_and_drawings_count(keel, tmp_path, drawn):
     command += drawn
     [refused] = predict_within(keel, least_megabytes(keel, *command), *command, code=2)
     assert not list((tmp_path / "out").iterdir())
-    predict_within(keel, megabytes_in(refused["error"]), *command)
+    predict_within(keel, suggested_megabytes(refused["error"]), *command)
     sizes = [Image.open(path).size for path in (tmp_path / "out").iterdir()]
     assert sizes == [(2400, 2000)] * (1 + len(drawn))
 

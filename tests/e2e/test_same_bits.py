@@ -1,7 +1,5 @@
 """Recipe, data and seed decide the weights. Threads, instruction set, device and build do not."""
 
-import os
-import platform
 import re
 import tempfile
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from builds import NATIVE_ISAS, QEMU, need_isa, other_build
 from helpers import Keel, read_safetensors, write_idx_folder, write_table
 
 # Three groups of 14, 13 and 13 samples; widths that end inside a vector and inside a tile.
@@ -17,15 +16,6 @@ MODELS = {
     "mlp": "--model mlp --data table.csv --set hidden=[150,37]",
     "cnn": "--model cnn --data images",
 }
-# What each instruction set needs of the CPU, as /proc/cpuinfo names it.
-ISA_FLAGS = {
-    "avx512": {"avx512f", "avx512dq", "fma"},
-    "avx2": {"avx2", "fma"},
-    "neon": {"asimd"},
-    "generic": set(),
-}
-NATIVE_ISAS = ["generic", *(["neon"] if platform.machine() == "aarch64" else ["avx2", "avx512"])]
-QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 
 
 class Job:
@@ -59,15 +49,6 @@ class Job:
 @pytest.fixture(scope="module", params=MODELS)
 def job(request, keel_path, tmp_path_factory):
     return Job(keel_path, tmp_path_factory.mktemp(request.param), request.param)
-
-
-def need_isa(isa):
-    if not ISA_FLAGS[isa] <= set(Path("/proc/cpuinfo").read_text().split()):
-        pytest.skip(f"this {platform.machine()} CPU has no {isa}")
-
-
-def other_build(variable):
-    return os.environ.get(variable) or pytest.skip("`make test OTHER_BUILDS=ON` makes other builds")
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 7])

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 import re
 import signal
@@ -28,11 +27,6 @@ def in_tmp_path(tmp_path, monkeypatch):
 
 def train(recipe=None, **options):
     return keel.train(recipe, **{"steps": 2, "threads": 1, "quiet": True} | options)
-
-
-def records(keel_command, *arguments):
-    lines = keel_command.run("predict", *arguments, "--json").stdout.splitlines()
-    return [json.loads(line) for line in lines]
 
 
 def photos_in(folder):
@@ -145,7 +139,7 @@ def test_tables(keel_command, tmp_path, classes):
     assert model.columns == ["kind", *header[:-1]]
 
     top = {"top": 2} if classes else {}
-    expected = records(keel_command, "runs/1", "mixed.csv", *(["--top", 2] if classes else []))
+    expected = keel_command.predict("runs/1", "mixed.csv", *(["--top", 2] if classes else []))
     cells = [[row[2] or None, *(float(cell or "nan") for cell in row[3:])] for row in rows]
     by_name = dict(zip(model.columns, zip(*cells, strict=True), strict=True)) | {"other": 0}
     for inputs in ["mixed.csv", cells, np.array(cells, object), by_name]:
@@ -189,7 +183,7 @@ def test_idx_images(keel_command, tmp_path):
     model = keel.load(train(model="mlp", data=write_idx_folder(tmp_path / "digits")).run)
     images, _ = make_images(5, seed=7)
     write_idx(tmp_path / "new", images)
-    expected = [{r["prediction"]: r["probability"]} for r in records(keel_command, "runs/1", "new")]
+    expected = [{r["prediction"]: r["probability"]} for r in keel_command.predict("runs/1", "new")]
     for inputs in [images, images[..., None], np.asfortranarray(images), list(images)]:
         assert [p.probabilities for p in model.predict(inputs)] == expected
     with pytest.raises(keel.InputError, match="must be uint8"):
@@ -202,9 +196,7 @@ def test_photos(keel_command, tmp_path):
     write_photo_job(tmp_path)
     model = keel.load(train("net.yaml").run)
     paths, photos = photos_in(tmp_path / "photos/val")
-    expected = [
-        {r["prediction"]: r["probability"]} for r in records(keel_command, "runs/1", *paths)
-    ]
+    expected = [{r["prediction"]: r["probability"]} for r in keel_command.predict("runs/1", *paths)]
     for inputs in [paths, photos, [Image.fromarray(photo).convert("RGBA") for photo in photos]]:
         assert [p.probabilities for p in model.predict(inputs)] == expected
     with pytest.raises(keel.InputError, match=r"pass \[photo\]"):
@@ -217,7 +209,7 @@ def test_boxes(keel_command, tmp_path):
     write_detection_job(tmp_path)
     model = keel.load(train("net.yaml").run)
     paths, photos = photos_in(tmp_path / "photos/val")
-    printed = records(keel_command, "runs/1", *paths, "--threshold", 0.02)
+    printed = keel_command.predict("runs/1", *paths, "--threshold", 0.02)
     expected = [[keel.Box(*box.values()) for box in record["boxes"]] for record in printed]
     assert all(expected)
     assert [p.boxes for p in model.predict(photos, threshold=0.02)] == expected
@@ -235,7 +227,7 @@ def test_masks(keel_command, tmp_path, values):
         Image.fromarray(values[np.asarray(Image.open(path)) % 255]).save(path)
     model = keel.load(train("net.yaml", steps=12, size=16).run)
     paths, photos = photos_in(tmp_path / "photos/val")
-    printed = records(keel_command, "runs/1", *paths, "--out", "masks")
+    printed = keel_command.predict("runs/1", *paths, "--out", "masks")
     value_of = {str(v) if v.ndim == 0 else "#" + bytes(v).hex(): v for v in values}
     value_of |= {str(v[0]): v for v in values if v.ndim == 1 and len(set(v)) == 1}
     by_class = np.array([value_of[name] for name in model.classes])
