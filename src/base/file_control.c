@@ -18,8 +18,27 @@ keel_status folder_lock_take(folder_lock *lock, const char *folder, keel_error *
 }
 
 void folder_lock_release(folder_lock *lock) {
-    if (lock->held) (void)close(lock->descriptor);
+    if (lock->held) {
+        /* Closing is not enough, if the host has forked since. */
+        (void)flock(lock->descriptor, LOCK_UN);
+        (void)close(lock->descriptor);
+    }
     *lock = (folder_lock){0};
+}
+
+/* On a byte far beyond the end, since SMB keeps readers off a locked range. */
+static int set_claim(FILE *file, short type) {
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = 1L << 40, .l_len = 1};
+    return fcntl(fileno(file), F_OFD_SETLK, &range);
+}
+
+bool file_claim(FILE *file) {
+    return set_claim(file, F_WRLCK) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+void file_close_claimed(FILE *file) {
+    (void)set_claim(file, F_UNLCK);
+    (void)fclose(file);
 }
 
 bool paths_are_same(const char *a, const char *b) {

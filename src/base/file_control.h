@@ -18,6 +18,11 @@ typedef struct folder_lock {
 keel_status folder_lock_take(folder_lock *lock, const char *folder, keel_error *error);
 void folder_lock_release(folder_lock *lock);
 
+/* A network file system shows other machines the locks on files, but not those on folders. This is
+ * such a lock, on a file that is open for writing. False if another has it. */
+bool file_claim(FILE *file);
+void file_close_claimed(FILE *file);
+
 /* Whether both exist and are one file or folder. */
 bool paths_are_same(const char *a, const char *b);
 /* False for a link, a pipe or a device, which a rename would destroy. */

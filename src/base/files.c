@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -87,6 +88,21 @@ keel_status folder_list(arena *a, const char *folder, name_list *names, keel_err
     return status;
 }
 
+/* Makes a new name last. Some file systems cannot sync a folder, and that is no reason to fail. */
+static void sync_folder(const char *folder) {
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return;
+    (void)fsync(descriptor);
+    (void)close(descriptor);
+}
+
+static bool make_lasting(const char *path) {
+    if (mkdir(path, 0777) != 0) return false;
+    char parent[PATH_MAX];
+    if (snprintf(parent, sizeof parent, "%s/..", path) < PATH_MAX) sync_folder(parent);
+    return true;
+}
+
 keel_status folder_make(const char *path, bool *made, keel_error *error) {
     char *parent = strdup(path);
     if (!parent) return fail_memory(error);
@@ -94,11 +110,11 @@ keel_status folder_make(const char *path, bool *made, keel_error *error) {
     for (char *at = parent; *at; at++) {
         if (at == parent || *at != '/' || at[strspn(at, "/")] == '\0') continue;
         *at = '\0';
-        (void)mkdir(parent, 0777);
+        (void)make_lasting(parent);
         *at = '/';
     }
     free(parent);
-    bool is_new = mkdir(path, 0777) == 0;
+    bool is_new = make_lasting(path);
     if (made) *made = is_new;
     if (is_new) return KEEL_OK;
     if (errno != EEXIST) return fail_path(error, "make the folder", path);
@@ -113,14 +129,13 @@ static void release(atomic_file *file) {
 }
 
 keel_status atomic_file_begin(atomic_file *file, const char *path, keel_error *error) {
-    static const char suffix[] = ".partial";
-    size_t size = strlen(path) + sizeof suffix;
+    size_t size = strlen(path) + sizeof PARTIAL_SUFFIX;
     *file = (atomic_file){.path = strdup(path), .partial = malloc(size)};
     if (!file->path || !file->partial) {
         release(file);
         return fail_memory(error);
     }
-    (void)snprintf(file->partial, size, "%s%s", path, suffix);
+    (void)snprintf(file->partial, size, "%s" PARTIAL_SUFFIX, path);
     file->stream = fopen(file->partial, "wbe");
     if (file->stream) return KEEL_OK;
     keel_status status = fail_path(error, "write", path);
@@ -137,14 +152,6 @@ keel_status atomic_file_write(atomic_file *file, const void *data, size_t bytes,
 keel_status atomic_file_seek(atomic_file *file, int64_t offset, keel_error *error) {
     if (fseeko(file->stream, offset, SEEK_SET) == 0) return KEEL_OK;
     return fail_path(error, "write", file->path);
-}
-
-/* Makes a rename last. Some file systems cannot sync a folder, and that is no reason to fail. */
-static void sync_folder(const char *folder) {
-    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0) return;
-    (void)fsync(descriptor);
-    (void)close(descriptor);
 }
 
 keel_status atomic_file_commit(atomic_file *file, keel_error *error) {

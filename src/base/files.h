@@ -29,6 +29,8 @@ keel_status folder_list(arena *a, const char *folder, name_list *names, keel_err
 /* Makes a folder and its parents. `made`, unless NULL, is false if it was there already. */
 keel_status folder_make(const char *path, bool *made, keel_error *error);
 
+#define PARTIAL_SUFFIX ".partial"
+
 /* Replaces a file all at once or not at all: the bytes go to PATH.partial, which is synced and
  * then renamed. Every successful begin needs one commit or one abandon. */
 typedef struct atomic_file {

@@ -7,8 +7,6 @@
 #include "base/strbuf.h"
 #include "run/profile.h"
 
-#define RUN_TRACE "trace.json"
-
 typedef struct profiling {
     profile profile;
     short_text device;

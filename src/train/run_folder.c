@@ -9,7 +9,8 @@
 #define RUNS "runs"
 #define LOG "log.txt"
 #define CHECKPOINT_PREFIX "checkpoint-"
-#define CHECKPOINT_SUFFIX ".safetensors"
+#define EPOCH_PREFIX "epoch-"
+#define TENSORS_SUFFIX ".safetensors"
 
 enum { MAX_DIGITS = 18 };
 
@@ -51,6 +52,55 @@ keel_status run_folder_check_log(run_folder *folder, keel_error *error) {
     return fail(error, KEEL_ESYSTEM, "cannot write " LOG " in %s; is the disk full?", folder->path);
 }
 
+/* ---- Removing files ---- */
+
+typedef bool (*name_test)(const char *name, const void *context);
+
+static keel_status remove_files(run_folder *folder, name_test is_unwanted, const void *context,
+                                keel_error *error) {
+    arena scratch = {0};
+    name_list names;
+    keel_status status = folder_list(&scratch, folder->path, &names, error);
+    for (size_t i = 0; i < names.count && status == KEEL_OK; i++) {
+        if (!is_unwanted(names.items[i], context)) continue;
+        const char *path;
+        status = run_folder_file(folder, names.items[i], &path, error);
+        if (status == KEEL_OK) status = file_remove(path, error);
+    }
+    arena_free(&scratch);
+    return status;
+}
+
+/* By a run that was killed. Other files in the folder are not ours to remove. */
+static bool is_half_written(const char *name, const void *unused) {
+    (void)unused;
+    static const char *const own[] = {RUN_RECIPE, RUN_TRACE, LATEST_WEIGHTS, BEST_WEIGHTS};
+    for (size_t i = 0; i < COUNT(own); i++) {
+        size_t length = strlen(own[i]);
+        if (strncmp(name, own[i], length) == 0) return strcmp(name + length, PARTIAL_SUFFIX) == 0;
+    }
+    return number_between(CHECKPOINT_PREFIX, name, TENSORS_SUFFIX PARTIAL_SUFFIX) >= 0 ||
+           number_between(EPOCH_PREFIX, name, TENSORS_SUFFIX PARTIAL_SUFFIX) >= 0;
+}
+
+typedef struct kept_steps {
+    const int64_t *items;
+    size_t count;
+} kept_steps;
+
+static bool is_surplus(const char *name, const void *context) {
+    const kept_steps *kept = context;
+    int64_t step = number_between(CHECKPOINT_PREFIX, name, TENSORS_SUFFIX);
+    for (size_t i = 0; i < kept->count; i++)
+        if (kept->items[i] == step) return false;
+    return step >= 0;
+}
+
+keel_status run_folder_prune(run_folder *folder, const int64_t *keep, size_t count,
+                             keel_error *error) {
+    return remove_files(folder, is_surplus, &(kept_steps){keep, count}, error);
+}
+
 /* ---- Taking the folder ---- */
 
 static int newest_first(const void *a, const void *b) {
@@ -68,7 +118,7 @@ static keel_status take(run_folder *folder, const char *path, keel_error *error)
         const char *name = names.items[i];
         folder->has_recipe |= strcmp(name, RUN_RECIPE) == 0;
         folder->has_weights |= strcmp(name, LATEST_WEIGHTS) == 0 || strcmp(name, BEST_WEIGHTS) == 0;
-        int64_t step = number_between(CHECKPOINT_PREFIX, name, CHECKPOINT_SUFFIX);
+        int64_t step = number_between(CHECKPOINT_PREFIX, name, TENSORS_SUFFIX);
         if (step >= 0 && !LIST_PUSH(&folder->memory, steps, step)) return fail_memory(error);
     }
     if (steps->count > 1) qsort(steps->items, steps->count, sizeof(int64_t), newest_first);
@@ -112,21 +162,32 @@ static keel_status make_numbered(arena *a, const char **path, keel_error *error)
     return KEEL_OK;
 }
 
+static keel_status start_log(run_folder *folder, keel_error *error) {
+    const char *path;
+    FILE *log;
+    TRY(run_folder_file(folder, LOG, &path, error));
+    TRY(file_open_in_place(path, "abe", &log, error));
+    if (!file_claim(log)) {
+        (void)fclose(log);
+        return fail(error, KEEL_EINPUT, "%s is in use by a run on another machine", folder->path);
+    }
+    folder->log = log;
+    flush_log(folder);
+    return KEEL_OK;
+}
+
 keel_status run_folder_begin(run_folder *folder, const char *out, keel_error *error) {
     if (!folder->path) {
         TRY(out ? folder_make(out, NULL, error) : make_numbered(&folder->memory, &out, error));
         TRY(take(folder, out, error));
         TRY(run_folder_check_unused(folder, error));
     }
-    const char *log;
-    TRY(run_folder_file(folder, LOG, &log, error));
-    TRY(file_open_in_place(log, "abe", &folder->log, error));
-    flush_log(folder);
-    return KEEL_OK;
+    TRY(start_log(folder, error));
+    return remove_files(folder, is_half_written, NULL, error);
 }
 
 void run_folder_close(run_folder *folder) {
-    if (folder->log) (void)fclose(folder->log);
+    if (folder->log) file_close_claimed(folder->log);
     folder_lock_release(&folder->lock);
     strbuf_free(&folder->unlogged);
     strbuf_free(&folder->file_path);
@@ -147,30 +208,6 @@ keel_status run_folder_file(run_folder *folder, const char *name, const char **p
 keel_status run_folder_checkpoint(run_folder *folder, int64_t step, const char **path,
                                   keel_error *error) {
     short_text name;
-    (void)snprintf(name.text, sizeof name.text, CHECKPOINT_PREFIX "%" PRId64 CHECKPOINT_SUFFIX,
-                   step);
+    (void)snprintf(name.text, sizeof name.text, CHECKPOINT_PREFIX "%" PRId64 TENSORS_SUFFIX, step);
     return run_folder_file(folder, name.text, path, error);
-}
-
-static bool is_surplus(const char *name, const int64_t *keep, size_t count) {
-    int64_t step = number_between(CHECKPOINT_PREFIX, name, CHECKPOINT_SUFFIX);
-    if (step < 0) return number_between(CHECKPOINT_PREFIX, name, CHECKPOINT_SUFFIX ".partial") >= 0;
-    for (size_t i = 0; i < count; i++)
-        if (keep[i] == step) return false;
-    return true;
-}
-
-keel_status run_folder_prune(run_folder *folder, const int64_t *keep, size_t count,
-                             keel_error *error) {
-    arena scratch = {0};
-    name_list names;
-    keel_status status = folder_list(&scratch, folder->path, &names, error);
-    for (size_t i = 0; i < names.count && status == KEEL_OK; i++) {
-        if (!is_surplus(names.items[i], keep, count)) continue;
-        const char *path;
-        status = run_folder_file(folder, names.items[i], &path, error);
-        if (status == KEEL_OK) status = file_remove(path, error);
-    }
-    arena_free(&scratch);
-    return status;
 }

@@ -8,6 +8,7 @@
 #include "base/strbuf.h"
 
 #define RUN_RECIPE "recipe.yaml"
+#define RUN_TRACE "trace.json"
 
 typedef LIST(int64_t) step_list;
 
@@ -35,7 +36,8 @@ keel_status run_folder_open(run_folder *folder, const char *out, reporter *calle
 bool run_folder_holds_run(const run_folder *folder);
 /* Fails if it does. */
 keel_status run_folder_check_unused(const run_folder *folder, keel_error *error);
-/* Makes and takes the folder if need be, a new numbered one if `out` is NULL; starts the log. */
+/* Makes and takes the folder if need be, a new numbered one if `out` is NULL. Starts the log, and
+ * removes what a killed run left half written. */
 keel_status run_folder_begin(run_folder *folder, const char *out, keel_error *error);
 /* Fails if any of the log could not be written. */
 keel_status run_folder_check_log(run_folder *folder, keel_error *error);
@@ -48,7 +50,7 @@ keel_status run_folder_file(run_folder *folder, const char *name, const char **p
                             keel_error *error);
 keel_status run_folder_checkpoint(run_folder *folder, int64_t step, const char **path,
                                   keel_error *error);
-/* Removes all checkpoints but these, and those that a killed run left half written. */
+/* Removes all checkpoints but these. */
 keel_status run_folder_prune(run_folder *folder, const int64_t *keep, size_t count,
                              keel_error *error);
 

@@ -1,6 +1,9 @@
-/* keel_perform() inside a program that has its own locale, and a clock that the test sets. */
+/* keel_perform() inside a program that has its own locale, threads and children, and a clock that
+ * the test sets. */
 #include <fenv.h>
 #include <locale.h>
+#include <pthread.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -148,10 +151,53 @@ static void a_long_epoch_is_saved_every_three_minutes(void **state) {
     strbuf_free(&w.saved);
 }
 
+/* ---- Threads and children ---- */
+
+typedef struct rivalry {
+    const char *run;
+    keel_error refusal;
+    pid_t child;
+} rivalry;
+
+static void *try_to_resume(void *context) {
+    rivalry *r = context;
+    const char *const command[] = {"train", "--resume", "--out", r->run};
+    (void)keel_perform(command, COUNT(command), NULL, NULL, NULL, &r->refusal);
+    return NULL;
+}
+
+/* In the first step, another thread wants the folder, and the host forks a child that lives on. */
+static bool intrude(void *context, const keel_event *event) {
+    rivalry *r = context;
+    if (r->child || event->kind != KEEL_EVENT_PROGRESS || strncmp(event->text, "epoch", 5) != 0)
+        return true;
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, try_to_resume, r), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    r->child = fork();
+    while (r->child == 0) (void)pause();
+    return true;
+}
+
+static void a_folder_is_held_against_other_threads_until_its_run_ends(void **state) {
+    (void)state;
+    rivalry r = {.run = scratch_path("held")};
+    keel_status first = PERFORM(intrude, &r, NULL, TRAINING(write_table(), r.run), "--steps", "2");
+    keel_status second = PERFORM(NULL, NULL, NULL, "train", "--resume", "--out", r.run);
+    assert_true(r.child > 0);
+    assert_int_equal(kill(r.child, SIGKILL), 0);
+    assert_int_equal(waitpid(r.child, NULL, 0), r.child);
+    ASSERT_OK(first);
+    ASSERT_OK(second);
+    assert_int_equal(r.refusal.status, KEEL_EINPUT);
+    assert_non_null(strstr(r.refusal.message, "held is in use by another run"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_hosts_locale_and_rounding_change_nothing),
         cmocka_unit_test(a_long_epoch_is_saved_every_three_minutes),
+        cmocka_unit_test(a_folder_is_held_against_other_threads_until_its_run_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
