@@ -1,8 +1,10 @@
 #include "train/job.h"
 
 #include <inttypes.h>
+#include <stdalign.h>
 #include <string.h>
 
+#include "base/paths.h"
 #include "graph/rewrite.h"
 #include "train/engine.h"
 #include "train/ranks.h"
@@ -90,6 +92,7 @@ keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) 
     if (source.task == DATA_TASK_AUTO && recipe_names_model(&j->recipe))
         source.task = model_task(&j->recipe.model);
     source.threads = min_int(decoding_threads(network_place_of(j)), MOST_SCANNING_THREADS);
+    j->is_reloaded = schema != NULL;
     if (schema) {
         TRY(dataset_load(&source, schema, j->report, &j->data, error));
     } else {
@@ -140,6 +143,29 @@ static void warn_of_small_groups(const job *j) {
                    always ? "raise --batch and --group" : "another --batch avoids that");
 }
 
+/* How much longer a path is in the run's recipe, which has it from the root. */
+static int64_t path_growth(arena *a, const char *path) {
+    const char *whole = path && path_kind_of(path) != PATH_MISSING ? path_absolute(a, path) : NULL;
+    if (!whole) return 0;
+    int64_t growth = (int64_t)strlen(whole) - (int64_t)strlen(path);
+    return round_up(max_i64(growth, 0), alignof(max_align_t));
+}
+
+/* What loading the data again may take beyond learning it, so that a budget that starts a run also
+ * resumes it. Columns are then matched by name, and photos may be named by longer paths. */
+static uint64_t reloading_bytes(job *j) {
+    enum { ROUNDING_BYTES = 64 << 10, COLUMN_BYTES = 64, PATHS_OF_MARKED_PHOTO = 4 };
+    const data_schema *schema = &j->data->schema;
+    uint64_t bytes = ROUNDING_BYTES + schema->column_count * COLUMN_BYTES;
+    if (!schema->photo) return bytes;
+    const data_options *source = &j->recipe.data;
+    int64_t growth = path_growth(&j->memory, source->root ? source->root : source->data);
+    growth = max_i64(growth, path_growth(&j->memory, source->val));
+    size_t photos = j->data->train.count + j->data->val.count;
+    size_t paths = task_marks_photos(schema->task) ? photos * PATHS_OF_MARKED_PHOTO : photos;
+    return bytes + paths * (uint64_t)growth;
+}
+
 static keel_status plan_network(job *j, int threads, keel_error *error) {
     const recipe *r = &j->recipe;
     options limited = *j->options;
@@ -153,6 +179,8 @@ static keel_status plan_network(job *j, int threads, keel_error *error) {
     for (size_t i = 0; i < j->description.count; i++)
         header_bytes += strlen(j->description.notes[i].value);
     j->plan = plan_memory(&j->net, j->data, header_bytes);
+    if (!j->is_reloaded) memory_plan_add_reloading(&j->plan, reloading_bytes(j));
+    if (j->memory.failed) return fail_memory(error);
     memory_plan_add_start(&j->plan, paddle_weights_bytes(&j->start.paddle));
     if (j->options->profile) memory_plan_add_profile(&j->plan);
     return memory_plan_fit(&j->plan, j->options->memory, error);

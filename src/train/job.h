@@ -23,6 +23,7 @@ typedef struct job {
 
     recipe recipe;
     dataset *data;
+    bool is_reloaded;        /* the data, with a checkpoint's schema */
     weights_file start;      /* what --weights names, until job_reserve() */
     spec_list start_tensors; /* what it supplies */
     network net;

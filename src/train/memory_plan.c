@@ -18,6 +18,7 @@ enum {
     /* A tensor's type, shape and place, in a header. */
     HEADING_BYTES = 64,
     ACTIVATIONS_KIND = 3,
+    DATA_KIND = ENGINE_KINDS,
     PROCESS_KIND = MEMORY_KINDS - 1,
 };
 
@@ -75,6 +76,10 @@ memory_plan plan_memory_around(keel_store *store, uint64_t bytes, uint64_t heade
 void memory_plan_add_start(memory_plan *plan, uint64_t bytes) {
     plan->kinds[PROCESS_KIND].bytes += bytes;
     plan->held += bytes;
+}
+
+void memory_plan_add_reloading(memory_plan *plan, uint64_t bytes) {
+    plan->kinds[DATA_KIND].bytes += bytes;
 }
 
 void memory_plan_add_profile(memory_plan *plan) {

@@ -42,6 +42,8 @@ memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_b
 memory_plan plan_memory_around(keel_store *store, uint64_t bytes, uint64_t header_bytes);
 /* Adds starting weights that are in memory already. */
 void memory_plan_add_start(memory_plan *plan, uint64_t bytes);
+/* Adds what the data will take beyond its own part when the run is resumed. */
+void memory_plan_add_reloading(memory_plan *plan, uint64_t bytes);
 /* Adds what --profile takes. */
 void memory_plan_add_profile(memory_plan *plan);
 /* Completes the plan: gives the engine what is left of the budget and of the memory that is free,

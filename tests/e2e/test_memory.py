@@ -7,6 +7,9 @@ import pytest
 from PIL import Image
 
 from helpers import suggested_megabytes, write_idx_folder, write_safetensors, write_table
+from photo_sets import write_photo_job
+from region_sets import write_segmentation_job
+from shape_sets import write_detection_job
 
 MIB = 2**20
 MLP = ["--model", "mlp", "--set", "hidden=[16]", "--data", "train.csv"]
@@ -93,6 +96,24 @@ def test_every_budget_gives_the_same_file(keel, tmp_path, narrow):
         assert "recomputing activations" in output.stderr
         weights = (tmp_path / out / "weights.safetensors").read_bytes()
         assert weights == (tmp_path / "ample" / "weights.safetensors").read_bytes()
+
+
+def write_wide_table(folder):
+    write_table(folder / "train.csv", rows=20, features=3000)
+    (folder / "net.yaml").write_text("{model: mlp, hidden: [4], data: train.csv}")
+
+
+@pytest.mark.parametrize(
+    "write_job", [write_wide_table, write_photo_job, write_detection_job, write_segmentation_job]
+)
+def test_a_run_resumes_in_the_smallest_budget_that_starts_it(keel, write_job):
+    """A resume matches columns by name, and finds photos by their absolute paths."""
+    keel.folder = keel.folder.joinpath(*["deep" * 50] * 8)
+    keel.folder.mkdir(parents=True)
+    write_job(keel.folder)
+    budget = ["--memory", keel.json("plan", "net.yaml")["minimum_bytes"], "--out", "run"]
+    keel.run("train", "net.yaml", *budget, "--steps", 1)
+    assert "resuming after step 1" in keel.run("train", "--resume", *budget, "--steps", 1).stderr
 
 
 def test_plan_tells_what_recomputation_costs(keel, narrow):
