@@ -240,7 +240,7 @@ static uint64_t hash_set(uint64_t hash, const sample_set *set) {
 }
 
 /* The stored samples, and the numbers that give them their meaning; no names. */
-static uint64_t hash_content(const dataset *d) {
+static uint64_t hash_training(const dataset *d) {
     const data_schema *s = &d->schema;
     uint64_t hash = XXH3_64bits_withSeed(&s->target, sizeof s->target, s->class_count);
     hash = XXH3_64bits_withSeed(s->shape.dim, (size_t)s->shape.rank * sizeof(int64_t), hash);
@@ -251,7 +251,7 @@ static uint64_t hash_content(const dataset *d) {
         if (column_features(c) > 0)
             hash = XXH3_64bits_withSeed(&c->scaling, sizeof c->scaling, hash + c->value_count);
     }
-    return hash_set(hash_set(hash, &d->train), &d->val);
+    return hash_set(hash, &d->train);
 }
 
 static keel_status copy_schema(arena *a, const data_schema *schema, data_schema *copy,
@@ -292,7 +292,8 @@ static keel_status load(load_function fill, const data_options *options, const d
     *loaded = &d->shown;
     d->shown.inherits_inputs = l.inherits_inputs;
     d->shown.checking_bytes = l.checking_bytes;
-    d->shown.hash = hash_content(&d->shown);
+    d->shown.train_hash = hash_training(&d->shown);
+    d->shown.hash = hash_set(d->shown.train_hash, &d->shown.val);
     d->shown.bytes = d->memory.bytes + samples_bytes(&d->files[0]) + samples_bytes(&d->files[1]);
     d->shown.peak_bytes = d->shown.bytes + d->scratch_bytes + READER_BYTES;
     return KEEL_OK;

@@ -24,7 +24,7 @@ typedef struct dataset {
     data_schema schema;
     sample_set train, val; /* val.count is 0 when there is no validation */
     /* Of the samples' content and their split: not of paths, spelling or metadata. */
-    uint64_t hash;
+    uint64_t hash, train_hash;  /* the second leaves out the validation samples */
     uint64_t bytes, peak_bytes; /* held now, and at most while loading */
     uint64_t checking_bytes;    /* beside that, to check photos; a feeder takes its place */
     bool inherits_inputs;       /* they are prepared as for the starting weights */

@@ -49,6 +49,9 @@ void safetensors_narrow(safetensors *file, const char *prefix);
 keel_status safetensors_read(safetensors *file, const stored_tensor *tensor, float *values,
                              keel_error *error);
 
+/* Whether `file` has each tensor of `part`, byte for byte. */
+keel_status safetensors_holds(safetensors *file, safetensors *part, bool *holds, keel_error *error);
+
 /* ---- Writing ---- */
 
 typedef struct tensor_heading {

@@ -212,8 +212,8 @@ static keel_status verify_checksum(safetensors *file, char *start, keel_error *e
     file->checksummed = strcmp(actual, claimed) == 0;
     if (file->checksummed) return KEEL_OK;
     return fail(error, KEEL_EINPUT,
-                "%s is damaged: its checksum is wrong (a file edited on purpose must leave "
-                "\"" CHECKSUM_KEY "\" out of its metadata)",
+                "%s is damaged: its checksum is wrong (weights edited on purpose must leave "
+                "\"" CHECKSUM_KEY "\" out of their metadata)",
                 file->path);
 }
 
@@ -281,6 +281,24 @@ keel_status safetensors_read(safetensors *file, const stored_tensor *tensor, flo
         int64_t bytes = min_i64(CHUNK_BYTES, tensor->end - at);
         TRY(read_at(file, file->data_start + at, chunk, bytes, error));
         for (int64_t i = 0; i < bytes; i += type->bytes) *values++ = type->convert(chunk + i);
+    }
+    return KEEL_OK;
+}
+
+keel_status safetensors_holds(safetensors *file, safetensors *part, bool *holds,
+                              keel_error *error) {
+    unsigned char wanted[CHUNK_BYTES], found[CHUNK_BYTES];
+    *holds = true;
+    for (const stored_tensor *t = part->tensors; *holds && t < part->tensors + part->count; t++) {
+        const stored_tensor *own = safetensors_find(file, t->name);
+        int64_t size = t->end - t->begin;
+        *holds = own && own->end - own->begin == size;
+        for (int64_t at = 0; *holds && at < size; at += CHUNK_BYTES) {
+            int64_t bytes = min_i64(CHUNK_BYTES, size - at);
+            TRY(read_at(part, part->data_start + t->begin + at, wanted, bytes, error));
+            TRY(read_at(file, file->data_start + own->begin + at, found, bytes, error));
+            *holds = memcmp(wanted, found, (size_t)bytes) == 0;
+        }
     }
     return KEEL_OK;
 }

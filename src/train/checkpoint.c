@@ -3,19 +3,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json_text.h"
+#include "base/text.h"
+#include "train/recipe_keys.h"
 
-#define PROGRESS_KEY "keel.progress"
+#define RELEASE_KEY "keel.release"
 #define SETTINGS_KEY "keel.settings"
+#define SAMPLES_KEY "keel.samples"
+#define PROGRESS_KEY "keel.progress"
 
 /* Jansson writes 17 digits, so each double comes back exactly. */
-#define PROGRESS_FORMAT "{s:I, s:I, s:[fff], s:o, s:o, s:I, s:f, s:I, s:s, s:s"
+#define PROGRESS_FORMAT "{s:I, s:I, s:{s:f, s:f, s:f}, s:o, s:o, s:I, s:I, s:f, s:I, s:s, s:s}"
 #define SCORE_FORMAT "{s:I, s:f, s:f}"
+#define SAMPLES_FORMAT "{s:I, s:I, s:s, s:s}"
 
-/* The recipe, less the paths, which a resume may change, and the history of its length. */
-static keel_status settings_of(const recipe *r, json_t **settings, keel_error *error) {
-    TRY(recipe_to_json_without_paths(r, settings, error));
-    (void)json_object_del(*settings, "extensions");
+enum { OWN_NOTES = 4 };
+
+/* ---- Writing ---- */
+
+/* Where the samples lie is of no account. For the other keys, it matters that there was a file. */
+static bool blank_path(json_t *settings, const recipe_key *key, const recipe *r) {
+    const char *name = key->field.name;
+    if (strcmp(name, "data") == 0 || strcmp(name, "root") == 0)
+        return json_object_del(settings, name) == 0;
+    return !recipe_key_path(key, r) ||
+           json_object_set_new(settings, name, json_string("a path")) == 0;
+}
+
+keel_status checkpoint_settings(const recipe *r, json_t **settings, keel_error *error) {
+    TRY(recipe_to_json(r, settings, error));
+    for (const recipe_key *key = recipe_keys; key->field.name; key++) {
+        if (blank_path(*settings, key, r)) continue;
+        json_decref(*settings);
+        return fail_memory(error);
+    }
     return KEEL_OK;
 }
 
@@ -24,98 +44,142 @@ static json_t *score_to_json(score s) {
                      s.metric);
 }
 
-/* Older checkpoints have a score as the totals that it follows from. */
-static bool score_from_json(json_t *json, const data_schema *schema, score *s) {
-    const task_training *t = &task_for(schema)->training;
-    totals sums;
-    json_int_t samples;
-    if (t->metric && json_unpack(json, "[fff]", &sums.loss, &sums.tally, &sums.count) == 0) {
-        if (sums.count >= 1 && sums.count <= UINT32_MAX)
-            *s = (score){(int64_t)sums.count, mean_loss(sums), t->metric(schema, sums)};
-        return true;
-    }
-    if (json_unpack(json, SCORE_FORMAT, "samples", &samples, "loss", &s->loss, "metric",
-                    &s->metric))
-        return false;
-    s->samples = samples;
-    return true;
-}
-
-static json_t *progress_to_json(const job *j, const progress *p) {
+static json_t *progress_to_json(const progress *p) {
     // clang-format off
-    return json_pack(PROGRESS_FORMAT ", s:I}",
+    return json_pack(PROGRESS_FORMAT,
                      "steps", (json_int_t)p->steps,
                      "epochs", (json_int_t)p->epochs,
-                     "train", p->train.loss, p->train.tally, p->train.count,
+                     "train_sums", "loss", p->train.loss,
+                                   "tally", p->train.tally,
+                                   "count", p->train.count,
                      "val", score_to_json(p->val),
                      "best", score_to_json(p->best),
                      "best_epoch", (json_int_t)p->best_epoch,
+                     "goals_met", (json_int_t)p->goals_met,
                      "first_loss", p->first_loss,
                      "good_step", (json_int_t)p->good_step,
-                     "batches_hash", show_hash(p->batches_hash).text,
-                     "data_hash", show_hash(j->data->hash).text,
-                     "goals_met", (json_int_t)p->goals_met);
+                     "start_hash", show_hash(p->start_hash).text,
+                     "batches_hash", show_hash(p->batches_hash).text);
     // clang-format on
 }
 
-static bool progress_from_json(json_t *json, checkpoint *saved) {
-    progress *p = &saved->done;
-    json_int_t steps, epochs, best_epoch, good_step, goals_met = 0;
-    json_t *val, *best;
-    const char *batches_hash, *data_hash;
-    // clang-format off
-    int failed = json_unpack(json, PROGRESS_FORMAT ", s?I}",
-                             "steps", &steps,
-                             "epochs", &epochs,
-                             "train", &p->train.loss, &p->train.tally, &p->train.count,
-                             "val", &val,
-                             "best", &best,
-                             "best_epoch", &best_epoch,
-                             "first_loss", &p->first_loss,
-                             "good_step", &good_step,
-                             "batches_hash", &batches_hash,
-                             "data_hash", &data_hash,
-                             "goals_met", &goals_met);
-    // clang-format on
-    if (failed) return false;
-    p->steps = steps;
-    p->epochs = epochs;
-    p->goals_met = goals_met;
-    p->best_epoch = best_epoch;
-    p->good_step = good_step;
-    p->batches_hash = strtoull(batches_hash, NULL, 16);
-    saved->data_hash = strtoull(data_hash, NULL, 16);
-    const data_schema *schema = &saved->file.schema;
-    return epochs >= 0 && steps >= epochs && score_from_json(val, schema, &p->val) &&
-           score_from_json(best, schema, &p->best);
+static json_t *samples_to_json(const dataset *data) {
+    return json_pack(SAMPLES_FORMAT, "train", (json_int_t)data->train.count, "val",
+                     (json_int_t)data->val.count, "train_hash", show_hash(data->train_hash).text,
+                     "hash", show_hash(data->hash).text);
 }
 
 keel_status checkpoint_write(const job *j, const progress *done, const char *path,
                              keel_error *error) {
     json_t *settings = NULL;
-    TRY(settings_of(&j->recipe, &settings, error));
+    TRY(checkpoint_settings(&j->recipe, &settings, error));
     arena scratch = {0};
-    metadata_entry notes[2 + MOST_DESCRIPTION_NOTES] = {
+    metadata_entry notes[OWN_NOTES + MOST_DESCRIPTION_NOTES] = {
+        {RELEASE_KEY, KEEL_VERSION},
         {SETTINGS_KEY, note_from_json(&scratch, settings)},
-        {PROGRESS_KEY, note_from_json(&scratch, progress_to_json(j, done))}};
-    memcpy(notes + 2, j->description.notes, sizeof j->description.notes);
-    keel_status status = notes[0].value && notes[1].value
-                             ? state_file_save(j->net.store, SCOPE_TRAINING, path, notes,
-                                               2 + j->description.count, error)
-                             : fail_memory(error);
+        {SAMPLES_KEY, note_from_json(&scratch, samples_to_json(j->data))},
+        {PROGRESS_KEY, note_from_json(&scratch, progress_to_json(done))}};
+    memcpy(notes + OWN_NOTES, j->description.notes, sizeof j->description.notes);
+    keel_status status = KEEL_OK;
+    for (size_t i = 0; i < OWN_NOTES; i++)
+        if (!notes[i].value) status = fail_memory(error);
+    if (status == KEEL_OK)
+        status = state_file_save(j->net.store, SCOPE_TRAINING, path, notes,
+                                 OWN_NOTES + j->description.count, error);
     arena_free(&scratch);
     return status;
 }
 
-static keel_status read_notes(checkpoint *saved, keel_error *error) {
+/* ---- Reading ---- */
+
+static bool score_from_json(json_t *json, score *s) {
+    json_int_t samples;
+    if (json_unpack(json, SCORE_FORMAT, "samples", &samples, "loss", &s->loss, "metric",
+                    &s->metric))
+        return false;
+    s->samples = samples;
+    return samples >= 0;
+}
+
+static bool progress_from_json(json_t *json, checkpoint *saved) {
+    progress *p = &saved->done;
+    json_int_t steps, epochs, best_epoch, goals_met, good_step;
+    json_t *val, *best;
+    const char *start_hash, *batches_hash;
+    // clang-format off
+    int failed = json_unpack(json, PROGRESS_FORMAT,
+                             "steps", &steps,
+                             "epochs", &epochs,
+                             "train_sums", "loss", &p->train.loss,
+                                           "tally", &p->train.tally,
+                                           "count", &p->train.count,
+                             "val", &val,
+                             "best", &best,
+                             "best_epoch", &best_epoch,
+                             "goals_met", &goals_met,
+                             "first_loss", &p->first_loss,
+                             "good_step", &good_step,
+                             "start_hash", &start_hash,
+                             "batches_hash", &batches_hash);
+    // clang-format on
+    if (failed) return false;
+    p->steps = steps;
+    p->epochs = epochs;
+    p->best_epoch = best_epoch;
+    p->goals_met = goals_met;
+    p->good_step = good_step;
+    p->start_hash = strtoull(start_hash, NULL, 16);
+    p->batches_hash = strtoull(batches_hash, NULL, 16);
+    return min_i64(best_epoch, goals_met) >= 0 && epochs >= max_i64(best_epoch, goals_met) &&
+           steps >= epochs && score_from_json(val, &p->val) && score_from_json(best, &p->best);
+}
+
+static bool samples_from_json(json_t *json, checkpoint *saved) {
+    json_int_t train, val;
+    const char *train_hash, *hash;
+    if (json_unpack(json, SAMPLES_FORMAT, "train", &train, "val", &val, "train_hash", &train_hash,
+                    "hash", &hash))
+        return false;
+    saved->data = (data_record){(size_t)train, (size_t)val, strtoull(train_hash, NULL, 16),
+                                strtoull(hash, NULL, 16)};
+    return train > 0 && val >= 0;
+}
+
+static keel_status read_note(checkpoint *saved, const char *key,
+                             bool (*take)(json_t *json, checkpoint *saved), keel_error *error) {
     const safetensors *file = &saved->file.tensors;
     json_t *json = NULL;
-    TRY(note_to_json(file, SETTINGS_KEY, &saved->settings, error));
-    TRY(note_to_json(file, PROGRESS_KEY, &json, error));
-    bool is_whole = progress_from_json(json, saved) && saved->file.described;
+    TRY(note_to_json(file, key, &json, error));
+    bool is_valid = take(json, saved);
     json_decref(json);
-    return is_whole ? KEEL_OK : fail(error, KEEL_EINPUT, "%s is not a checkpoint", file->path);
+    if (is_valid) return KEEL_OK;
+    return fail(error, KEEL_EINPUT, "%s is damaged: %s is not valid", file->path, key);
 }
+
+static bool settings_from_json(json_t *json, checkpoint *saved) {
+    saved->settings = json_incref(json);
+    return json_is_object(json);
+}
+
+static keel_status read_notes(checkpoint *saved, reporter *report, keel_error *error) {
+    const safetensors *file = &saved->file.tensors;
+    TRY(state_file_check_version(file, error));
+    TRY(weights_file_read_description(&saved->file, error));
+    const char *release = safetensors_metadata(file, RELEASE_KEY);
+    if (!release || !saved->file.described)
+        return fail(error, KEEL_EINPUT, "%s is not a checkpoint", file->path);
+    TRY(read_note(saved, SETTINGS_KEY, settings_from_json, error));
+    TRY(read_note(saved, SAMPLES_KEY, samples_from_json, error));
+    TRY(read_note(saved, PROGRESS_KEY, progress_from_json, error));
+    if (strcmp(release, KEEL_VERSION) != 0)
+        report_notice(report,
+                      "%s is from Keel %s, and this is " KEEL_VERSION
+                      ": the run goes on, but only one release promises the same bits",
+                      file->path, show_text(release).text);
+    return KEEL_OK;
+}
+
+/* ---- Finding the newest ---- */
 
 /* KEEL_EINPUT means damage. */
 static keel_status open_whole(safetensors *file, const char *path, keel_error *error) {
@@ -125,84 +189,66 @@ static keel_status open_whole(safetensors *file, const char *path, keel_error *e
     return fail(error, KEEL_EINPUT, "%s is damaged: it has no checksum", path);
 }
 
-static keel_status find_whole(safetensors *file, run_folder *folder, keel_error *error) {
+static keel_status find_whole(safetensors *file, run_folder *folder, size_t *damaged,
+                              keel_error *error) {
     keel_error damage;
     const step_list *steps = &folder->checkpoints;
-    for (size_t i = 0; i < steps->count; i++) {
+    for (*damaged = 0; *damaged < steps->count; ++*damaged) {
         const char *path;
-        TRY(run_folder_checkpoint(folder, steps->items[i], &path, error));
+        TRY(run_folder_checkpoint(folder, steps->items[*damaged], &path, error));
         keel_status status = open_whole(file, path, &damage);
         if (status == KEEL_OK) return KEEL_OK;
-        if (status != KEEL_EINPUT) return fail(error, status, "%s", damage.message);
+        bool is_last = *damaged + 1 == steps->count;
+        /* Such a failure may pass, and going on would remove a checkpoint that is whole. */
+        if (status != KEEL_EINPUT)
+            return fail(error, status, "%s%s", damage.message,
+                        status == KEEL_ESYSTEM && !is_last
+                            ? "\nto go on from the checkpoint before it, move this one away"
+                            : "");
         report_notice(&folder->report, "%s%s", damage.message,
-                      i + 1 < steps->count ? "; using the checkpoint before it" : "");
+                      is_last ? "" : "; using the checkpoint before it");
     }
     return fail(error, KEEL_EINPUT,
                 "every checkpoint in %s is damaged; a new run can still start from its weights, "
-                "with --weights",
+                "with --weights and another --out",
                 folder->path);
+}
+
+/* The latest weights are saved just before their checkpoint, so they tell of one that is gone. If
+ * they cannot be read they tell nothing, and are about to be written again. */
+static keel_status notice_missing(checkpoint *saved, run_folder *folder, keel_error *error) {
+    const char *path;
+    TRY(run_folder_file(folder, LATEST_WEIGHTS, &path, error));
+    safetensors latest;
+    bool are_same = true;
+    keel_status status = safetensors_open(&latest, path, NULL);
+    if (status == KEEL_OK)
+        status = safetensors_holds(&saved->file.tensors, &latest, &are_same, NULL);
+    safetensors_close(&latest);
+    if (status == KEEL_OK && !are_same)
+        report_notice(&folder->report,
+                      "the checkpoint of %s is missing; using the one before it, %s", path,
+                      saved->file.tensors.path);
+    return status == KEEL_EMEMORY ? fail_memory(error) : KEEL_OK;
 }
 
 keel_status checkpoint_open_newest(checkpoint *saved, run_folder *folder, keel_error *error) {
     *saved = (checkpoint){0};
-    TRY(find_whole(&saved->file.tensors, folder, error));
-    TRY(state_file_check_version(&saved->file.tensors, error));
-    TRY(weights_file_read_description(&saved->file, error));
-    return read_notes(saved, error);
+    size_t damaged;
+    TRY(find_whole(&saved->file.tensors, folder, &damaged, error));
+    TRY(read_notes(saved, &folder->report, error));
+    return damaged == 0 ? notice_missing(saved, folder, error) : KEEL_OK;
+}
+
+keel_status checkpoint_load(checkpoint *saved, keel_store *store, keel_error *error) {
+    TRY(state_file_load(store, &saved->file.tensors, error));
+    if (store_steps(store) == saved->done.steps) return KEEL_OK;
+    return fail(error, KEEL_EINPUT, "%s lacks the optimizer's state for its step",
+                saved->file.tensors.path);
 }
 
 void checkpoint_close(checkpoint *saved) {
     weights_file_close(&saved->file);
     json_decref(saved->settings);
     saved->settings = NULL;
-}
-
-static bool was_planned_for(const schedule *s, int64_t epochs) {
-    for (size_t i = 0; i < s->extensions.count; i++)
-        if (s->extensions.items[i].epochs == epochs) return true;
-    return s->epochs == epochs;
-}
-
-static bool still_holds(const checkpoint *saved, const char *key, const json_t *before,
-                        const recipe *r, const json_t *now) {
-    if (strcmp(key, "epochs") == 0)
-        return saved->done.steps == 0 || was_planned_for(&r->schedule, json_integer_value(before));
-    if (strcmp(key, "patience") == 0)
-        return patience_outlasts(r->patience, json_integer_value(before));
-    return json_equal(before, json_object_get(now, key));
-}
-
-/* NULL if there is none. Keys that a later release added do not count. */
-static const char *first_changed_key(const checkpoint *saved, const recipe *r, const json_t *now) {
-    const char *key;
-    json_t *value;
-    json_object_foreach(saved->settings, key, value) {
-        if (!still_holds(saved, key, value, r, now)) return key;
-    }
-    return NULL;
-}
-
-keel_status checkpoint_check_recipe(const checkpoint *saved, const recipe *r, keel_error *error) {
-    json_t *now = NULL;
-    TRY(settings_of(r, &now, error));
-    const char *key = first_changed_key(saved, r, now);
-    if (key)
-        error_set(
-            error, KEEL_EINPUT,
-            "cannot resume with another %s: the run's is %s, and its " RUN_RECIPE " now says %s\n"
-            "restore that; --epochs makes a run longer, and --weights starts a new one from it",
-            key, show_json(json_object_get(saved->settings, key)).text,
-            show_json(json_object_get(now, key)).text);
-    json_decref(now);
-    return key ? KEEL_EINPUT : KEEL_OK;
-}
-
-keel_status checkpoint_check_data(const checkpoint *saved, const dataset *data, keel_error *error) {
-    if (data->hash == saved->data_hash) return KEEL_OK;
-    bool two_files = data->val.count > 0 && strcmp(data->val.path, data->train.path) != 0;
-    return fail(error, KEEL_EINPUT,
-                "the data has changed: the samples in %s%s%s, or their split, are not those that "
-                "the run began with\n"
-                "give the original with --data and --val, or start a new run with --weights",
-                data->train.path, two_files ? " and " : "", two_files ? data->val.path : "");
 }

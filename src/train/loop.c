@@ -122,12 +122,19 @@ static keel_status pool_batch_hashes(loop *l, keel_error *error) {
     return KEEL_OK;
 }
 
-/* The checkpoint goes last: a run that is killed before it redoes these steps, and writes the
- * same files again. */
+static keel_status save_if_best(loop *l, keel_error *error) {
+    const progress *done = l->done;
+    bool is_best = done->best_epoch > 0 && done->steps == done->best_epoch * l->steps_per_epoch;
+    return is_best ? save_weights(l, BEST_WEIGHTS, error) : KEEL_OK;
+}
+
+/* A run that is killed before the checkpoint redoes these steps, or others if it is made longer. So
+ * the best weights, which cannot be taken back, come after it. */
 static keel_status save(loop *l, keel_error *error) {
     TRY(pool_batch_hashes(l, error));
     TRY(save_weights(l, LATEST_WEIGHTS, error));
     TRY(save_checkpoint(l, error));
+    TRY(save_if_best(l, error));
     return job_leads(l->job) ? run_folder_check_log(l->folder, error) : KEEL_OK;
 }
 
@@ -138,9 +145,11 @@ static keel_status save_between_checks(loop *l, keel_error *error) {
 }
 
 /* Here the checkpoint goes first, since weights with no checkpoint cannot be resumed. The weights
- * are written on a resume too, as a killed run may have left them ahead of the checkpoint. */
+ * are written on a resume too: a killed run may have left the latest ahead of the checkpoint, or
+ * the best behind it. */
 static keel_status save_start(loop *l, keel_error *error) {
     if (l->done->steps == 0) TRY(save_checkpoint(l, error));
+    TRY(save_if_best(l, error));
     return save_weights(l, LATEST_WEIGHTS, error);
 }
 
@@ -227,7 +236,7 @@ static keel_status check(loop *l, keel_error *error) {
     if (done->best_epoch > 0 && !task_prefers(t, done->val, done->best)) return KEEL_OK;
     done->best = done->val;
     done->best_epoch = done->epochs + 1;
-    return save_weights(l, BEST_WEIGHTS, error);
+    return KEEL_OK;
 }
 
 static keel_status close_epoch(loop *l, keel_error *error) {
@@ -283,8 +292,10 @@ keel_status train_loop(job *j, run_folder *folder, progress *done, profile *timi
               .saved_step = done->steps,
               .saved_at = machine_seconds()};
     batches_start(&l.batches, j);
-    TRY(save_start(&l, error));
-    keel_status status = run_steps(&l, result, error);
+    keel_status status = save_start(&l, error);
+    if (status == KEEL_OK) status = run_steps(&l, result, error);
     if (status == KEEL_ENONFINITE && job_leads(j)) advise_after_fault(j, folder, done, error);
-    return status == KEEL_ESTOPPED ? stop(&l, error) : status;
+    if (status == KEEL_ESTOPPED) status = stop(&l, error);
+    if (status == KEEL_ESYSTEM && job_leads(j)) advise_resuming(folder, error);
+    return status;
 }

@@ -19,10 +19,19 @@ bool patience_outlasts(int64_t patience, int64_t other) {
     return patience == 0 || (other > 0 && patience >= other);
 }
 
+/* A command may be older than the run's latest extensions. */
+static bool extends(extension_list all, extension_list first) {
+    if (first.count > all.count) return false;
+    return first.count == 0 || memcmp(all.items, first.items, first.count * sizeof(extension)) == 0;
+}
+
 static keel_status check_key(const recipe_key *key, const recipe *run, const recipe *asked,
                              keel_error *error) {
     const char *name = key->field.name;
-    if (!asked->given[recipe_key_index(key)] || strcmp(name, "extensions") == 0) return KEEL_OK;
+    if (!asked->given[recipe_key_index(key)]) return KEEL_OK;
+    if (strcmp(name, "extensions") == 0 &&
+        extends(run->schedule.extensions, asked->schedule.extensions))
+        return KEEL_OK;
     if (strcmp(name, "epochs") == 0 && asked->schedule.epochs > run->schedule.epochs)
         return KEEL_OK;
     if (strcmp(name, "patience") == 0 && patience_outlasts(asked->patience, run->patience))
@@ -34,21 +43,44 @@ static keel_status check_key(const recipe_key *key, const recipe *run, const rec
     if (equal) return KEEL_OK;
     return fail(error, KEEL_EINPUT,
                 "cannot resume with another %s: the run's is %s, and this command's is %s\n"
-                "Leave it out to go on, or start a new run from this one with --weights.",
+                "leave it out to go on, or start a new run from this one with --weights",
                 name, show_value(key, run).text, show_value(key, asked).text);
+}
+
+static keel_status path_has_moved(const recipe_key *key, recipe *run, const recipe *asked,
+                                  bool *moved, keel_error *error) {
+    const char *old = recipe_key_path(key, run), *path = recipe_key_path(key, asked);
+    *moved = path != NULL;
+    if (!old || !path) return KEEL_OK;
+    const char *before = path_absolute(&run->memory, old);
+    const char *now = path_absolute(&run->memory, path);
+    if (!before || !now) return fail_memory(error);
+    *moved = strcmp(before, now) != 0;
+    return KEEL_OK;
 }
 
 static keel_status take_path(const recipe_key *key, recipe *run, const recipe *asked, bool *changed,
                              keel_error *error) {
     const char *path = recipe_key_path(key, asked);
     if (!path) return KEEL_OK;
-    const char *old = recipe_key_path(key, run);
-    const char *before = old ? path_absolute(&run->memory, old) : "";
-    const char *now = path_absolute(&run->memory, path);
+    bool moved;
+    TRY(path_has_moved(key, run, asked, &moved, error));
+    *changed |= moved;
     const char *copy = arena_text(&run->memory, path);
-    if (!before || !now || !copy) return fail_memory(error);
-    *changed |= strcmp(before, now) != 0;
+    if (!copy) return fail_memory(error);
     recipe_key_set_path(key, run, copy);
+    return KEEL_OK;
+}
+
+keel_status recipe_find_moved_start(recipe *run, const recipe *asked, const char **key,
+                                    keel_error *error) {
+    static const char *const names[] = {"weights", "classes"};
+    *key = NULL;
+    for (size_t i = 0; i < COUNT(names) && !*key; i++) {
+        bool moved;
+        TRY(path_has_moved(recipe_key_find(names[i]), run, asked, &moved, error));
+        if (moved) *key = names[i];
+    }
     return KEEL_OK;
 }
 

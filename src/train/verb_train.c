@@ -17,6 +17,7 @@ typedef struct training {
     run_folder folder;               /* rank 0's only, like the next */
     checkpoint saved;                /* open from when it is found until it is loaded */
     const data_schema *saved_schema; /* NULL unless the run goes on from a checkpoint */
+    const char *moved_start;         /* see recipe_find_moved_start() */
     progress done;
     bool recipe_is_new; /* the folder's recipe has to be written */
     profiling profiling;
@@ -51,7 +52,10 @@ static keel_status open_old_run(training *t, const recipe *asked, keel_error *er
     TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
     TRY(recipe_read(r, path, NULL, 0, error));
     TRY(recipe_resolve(r, (inheritance){0}, NEEDS_ALL, t->job.report, error));
-    if (t->saved_schema) TRY(checkpoint_check_recipe(&t->saved, r, error));
+    if (t->saved_schema) {
+        TRY(checkpoint_check_recipe(&t->saved, r, error));
+        TRY(recipe_find_moved_start(r, asked, &t->moved_start, error));
+    }
     return recipe_resume(r, asked, t->done.steps, &t->recipe_is_new, error);
 }
 
@@ -98,12 +102,14 @@ static keel_status prepare_resumed(training *t, keel_error *error) {
     if (status == KEEL_OK && j->cluster) status = share_old_run(t, &asked, error);
     recipe_free(&asked);
     TRY(status);
-    return t->saved_schema ? load_same_data(t, error) : job_load_data(j, NULL, error);
+    bool starts_over = !t->saved_schema || t->moved_start;
+    return starts_over ? job_load_data(j, NULL, error) : load_same_data(t, error);
 }
 
 static keel_status load_checkpoint(training *t, keel_error *error) {
     job *j = &t->job;
-    if (job_leads(j)) TRY(state_file_load(j->net.store, &t->saved.file.tensors, error));
+    if (t->moved_start) TRY(checkpoint_check_start(&t->saved, j, t->moved_start, error));
+    if (job_leads(j)) TRY(checkpoint_load(&t->saved, j->net.store, error));
     checkpoint_close(&t->saved);
     return ranks_share_state(j, error);
 }
@@ -124,7 +130,8 @@ static keel_status prepare(training *t, keel_error *error) {
     if (is_profiled(t))
         TRY(profiling_start(&t->profiling, store_team(j->net.store)->work[0].device, error));
     TRY(job_reserve(j, error));
-    if (t->saved_schema) TRY(load_checkpoint(t, error));
+    TRY(t->saved_schema ? load_checkpoint(t, error)
+                        : checkpoint_hash_start(j, &t->done.start_hash, error));
     return ranks_compare_weights(j, error);
 }
 
