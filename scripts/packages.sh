@@ -16,7 +16,7 @@ packages_of() {
     libraries) echo "$libraries" ;;
     build) echo "gcc libc6-dev cmake pkg-config protobuf-c-compiler $libraries" ;;
     demo) echo "dataset-fashion-mnist" ;;
-    test) echo "libcmocka-dev locales python3-pytest python3-numpy python3-pil python3-onnx $stand_ins" ;;
+    test) echo "libcmocka-dev locales strace python3-pytest python3-numpy python3-pil python3-onnx $stand_ins" ;;
     lint) echo "clang-format-14 clang-tidy-14 python3-venv" ;;
     install) echo "git python3-venv" ;;
     ci) echo "ninja-build" ;;
