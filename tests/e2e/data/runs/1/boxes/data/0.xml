@@ -1,0 +1,5 @@
+<annotation>
+<filename>0.png</filename>
+<size><width>20</width><height>16</height></size>
+<object><name>blue</name><difficult>0</difficult><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>10</xmax><ymax>12</ymax></bndbox></object>
+</annotation>
