@@ -2,20 +2,9 @@
 
 #include "base/field.h"
 #include "base/text.h"
+#include "image/channels_field.h"
 
 enum { MAX_CONFIG_BYTES = 16 << 20, LONGEST_SIDE = 4096 };
-
-/* These types are only ever read. */
-
-static bool read_channels(setting_reader *r, const field *f, const setting *s, void *value) {
-    real_list list;
-    if (!field_reals.read(r, f, s, &list)) return false;
-    if (list.count != 1 && list.count != IMAGE_CHANNELS)
-        return setting_reject(r, s, "%s must have one number for each of 3 channels", f->name);
-    for (size_t c = 0; c < IMAGE_CHANNELS; c++)
-        ((float *)value)[c] = (float)list.items[c % list.count];
-    return true;
-}
 
 static bool read_size(setting_reader *r, const field *f, const setting *s, void *value) {
     integer_list list;
@@ -26,7 +15,7 @@ static bool read_size(setting_reader *r, const field *f, const setting *s, void 
     return true;
 }
 
-static const field_type field_channels = {sizeof(float[IMAGE_CHANNELS]), read_channels, NULL};
+/* It is only ever read. */
 static const field_type field_size = {sizeof(image_size), read_size, NULL};
 
 /* In the order of image_filter. */

@@ -1,7 +1,5 @@
 #include "train/recipe_fields.h"
 
-#include <float.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/json_build.h"
@@ -67,35 +65,6 @@ static json_t *size_to_json(const field *f, const void *value) {
     const image_size *size = value;
     return size->width == size->height ? json_integer(size->width)
                                        : json_sprintf("%dx%d", size->width, size->height);
-}
-
-static bool read_channels(setting_reader *r, const field *f, const setting *s, void *value) {
-    real_list list;
-    if (!field_reals.read(r, f, s, &list)) return false;
-    if (list.count != 1 && list.count != IMAGE_CHANNELS)
-        return setting_reject(r, s, "%s needs one number, or one for each of the three channels",
-                              f->name);
-    for (size_t c = 0; c < IMAGE_CHANNELS; c++)
-        ((float *)value)[c] = (float)list.items[c % list.count];
-    return true;
-}
-
-/* So that 0.485f is written as 0.485. */
-static double shortest_decimal(float x) {
-    for (int digits = 1; digits <= FLT_DECIMAL_DIG; digits++) {
-        short_text shown;
-        int length = snprintf(shown.text, sizeof shown.text, "%.*g", digits, (double)x);
-        double back = 0;
-        if (parse_number(shown.text, (size_t)length, '.', &back) && (float)back == x) return back;
-    }
-    return x;
-}
-
-static json_t *channels_to_json(const field *f, const void *value) {
-    double items[IMAGE_CHANNELS];
-    for (size_t c = 0; c < IMAGE_CHANNELS; c++)
-        items[c] = shortest_decimal(((const float *)value)[c]);
-    return field_reals.to_json(f, &(real_list){items, IMAGE_CHANNELS});
 }
 
 static bool read_span(setting_reader *r, const field *f, const setting *s, void *value) {
@@ -190,5 +159,4 @@ const field_type field_milestones = {sizeof(real_list), read_milestones, milesto
 const field_type field_factors = {sizeof(factor_list), read_factors, factors_to_json};
 const field_type field_extensions = {sizeof(extension_list), read_extensions, extensions_to_json};
 const field_type field_size = {sizeof(image_size), read_size, size_to_json};
-const field_type field_channels = {sizeof(float[IMAGE_CHANNELS]), read_channels, channels_to_json};
 const field_type field_span = {sizeof(double[2]), read_span, span_to_json};

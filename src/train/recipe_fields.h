@@ -9,7 +9,6 @@ enum { MAX_EPOCHS = 1000000, MAX_PHOTO_SIDE = 2048 };
 extern const field_type field_columns;    /* column_list */
 extern const field_type field_split;      /* const char *: a path, a share or "none" */
 extern const field_type field_size;       /* image_size */
-extern const field_type field_channels;   /* float[3]; one number stands for all */
 extern const field_type field_span;       /* double[2]: the least and the most */
 extern const field_type field_milestones; /* real_list, rising */
 extern const field_type field_factors;    /* factor_list */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "image/channels_field.h"
 #include "train/recipe_fields.h"
 #include "train/weights_source.h"
 

@@ -194,7 +194,7 @@ def test_weights_that_timm_cached_alone_come_with_a_warning(keel, tmp_path):
     [
         ('{\n"mean": [0.5,]}', "config.json:2: this is not valid JSON"),
         ({"std": [0.5, 0, 0.5]}, "std must be"),
-        ({"mean": [0.5, 0.5]}, "one number for each of 3 channels"),
+        ({"mean": [0.5, 0.5]}, "one for each of the three channels"),
         ({"input_size": [224, 224]}, "[channels, height, width]"),
         ({"interpolation": "lanczos"}, "lanczos"),
     ],
