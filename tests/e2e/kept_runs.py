@@ -136,6 +136,7 @@ def make_run(keel, write_data, recipe):
 
 
 def keep_run(program, name, scratch):
+    scratch.mkdir()
     keel = Keel([program], scratch)
     make_run(keel, *RUNS[name])
     version = read_safetensors(scratch / "run/weights.safetensors")[1]["keel.version"]
@@ -147,4 +148,4 @@ def keep_run(program, name, scratch):
 if __name__ == "__main__":
     for run_name in RUNS:
         with tempfile.TemporaryDirectory() as temporary:
-            keep_run(str(Path(sys.argv[1]).resolve()), run_name, Path(temporary).resolve())
+            keep_run(str(Path(sys.argv[1]).resolve()), run_name, Path(temporary).resolve() / "job")

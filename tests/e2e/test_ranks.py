@@ -177,6 +177,15 @@ def test_a_rank_that_stops_answering(ranks, keel, rank):
     assert_resumes(keel)
 
 
+def test_ranks_resume_from_starting_weights_that_have_moved(ranks, keel):
+    keel.run("train", *JOB, "--steps", 1, "--out", "start")
+    whole = keel.json("train", *JOB, "--weights", "start", "--steps", 4)
+    keel.run(*TRAIN, "--weights", "start", "--steps", 2)
+    shutil.move(keel.folder / "start", keel.folder / "moved")
+    resumed = ranks.run([[*RESUME, "--weights", "moved", "--steps", 4, "--json"]] * 2)
+    assert json.loads(resumed.stdout)["fingerprint"] == whole["fingerprint"]
+
+
 def test_rank_0_cannot_write(ranks, keel):
     with ranks.training([ENDLESS] * 3) as mpirun:
         resource.prlimit(ranks.pid(0), resource.RLIMIT_FSIZE, (100, 100))
