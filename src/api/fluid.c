@@ -1,8 +1,10 @@
 #include "keel/fluid.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/environment.h"
+#include "base/json_read.h"
 #include "base/json_text.h"
 #include "fluid/infer.h"
 #include "fluid/run.h"
@@ -15,7 +17,8 @@
 
 static keel_status parse_program(paddle_program *p, const char *text, keel_error *error) {
     json_error_t problem;
-    json_t *json = json_loads(text, 0, &problem);
+    json_t *json;
+    TRY(parse_json(text, strlen(text), 0, &json, &problem, error));
     if (!json)
         return fail(error, KEEL_EINPUT, "the program is not JSON: line %d, column %d: %s",
                     problem.line, problem.column, problem.text);

@@ -74,7 +74,9 @@ keel_status file_read_on(FILE *file, void *data, size_t bytes, keel_error *error
 keel_status file_open_in_place(const char *path, const char *mode, FILE **file, keel_error *error) {
     *file = fopen(path, mode);
     if (*file) return KEEL_OK;
-    keel_status status = errno == EISDIR ? KEEL_EINPUT : KEEL_ESYSTEM;
+    keel_status status = errno == ENOMEM   ? KEEL_EMEMORY
+                         : errno == EISDIR ? KEEL_EINPUT
+                                           : KEEL_ESYSTEM;
     return fail_errno(error, status, "cannot write %s", path);
 }
 

@@ -49,6 +49,11 @@ static int append_dumped(const char *bytes, size_t count, void *s) {
     return 0;
 }
 
+void append_compact_json(strbuf *s, const json_t *value) {
+    if (json_dump_callback(value, append_dumped, s, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+        s->failed = true;
+}
+
 void append_json(strbuf *s, const json_t *value) {
     if (json_is_real(value))
         append_real(s, json_real_value(value));
@@ -56,8 +61,8 @@ void append_json(strbuf *s, const json_t *value) {
         append_array(s, value);
     else if (json_is_object(value))
         append_object(s, value);
-    else if (json_dump_callback(value, append_dumped, s, JSON_ENCODE_ANY) != 0)
-        s->failed = true;
+    else
+        append_compact_json(s, value);
 }
 
 void append_json_string(strbuf *s, const char *text) {

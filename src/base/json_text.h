@@ -12,6 +12,9 @@ short_text show_real(double x);
 
 /* Appends a value on one line. A NULL one marks the text as failed. */
 void append_json(strbuf *s, const json_t *value);
+/* Likewise, but as Jansson writes it, with no blanks. json_dumps() will not do: when memory runs
+ * out within a key, it leaves that part out and succeeds. */
+void append_compact_json(strbuf *s, const json_t *value);
 /* Appends a text as a JSON string. Bytes that are not UTF-8 become escapes. */
 void append_json_string(strbuf *s, const char *text);
 /* For a message. */

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/file_control.h"
+#include "base/json_read.h"
 #include "formats/safetensors_layout.h"
 #include "formats/stored_float.h"
 
@@ -102,9 +103,11 @@ static const char *parse_shape(const json_t *dims, stored_tensor *tensor) {
 
 /* Returns what is wrong, or NULL. */
 static const char *parse_tensor(json_t *entry, stored_tensor *tensor) {
-    const char *type = NULL;
+    const char *type = json_string_value(json_object_get(entry, "dtype"));
     json_int_t begin = 0, end = 0;
-    if (json_unpack(entry, "{s:s, s:[II!]}", "dtype", &type, "data_offsets", &begin, &end) != 0)
+    /* Unpacking a list, unlike an object, allocates nothing. */
+    if (!type ||
+        unpack_json(json_object_get(entry, "data_offsets"), "[II!]", &begin, &end) != KEEL_OK)
         return "lacks a dtype or its two offsets";
     if (begin < 0 || end < begin) return "has impossible offsets";
     tensor->begin = begin;
@@ -126,9 +129,7 @@ static bool is_metadata(json_t *metadata) {
 static keel_status parse_header(safetensors *file, const char *text, size_t length,
                                 keel_error *error) {
     json_error_t problem;
-    file->header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &problem);
-    if (!file->header && json_error_code(&problem) == json_error_out_of_memory)
-        return fail_memory(error);
+    TRY(parse_json(text, length, JSON_REJECT_DUPLICATES, &file->header, &problem, error));
     if (!file->header)
         return fail(error, KEEL_EINPUT, "%s is damaged: its header is not valid JSON at byte %d",
                     file->path, LENGTH_BYTES + problem.position);

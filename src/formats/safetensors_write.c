@@ -6,6 +6,8 @@
 #include <xxhash.h>
 
 #include "base/json_build.h"
+#include "base/json_text.h"
+#include "base/text.h"
 #include "formats/safetensors_layout.h"
 #include "graph/shape.h"
 
@@ -17,7 +19,7 @@ typedef struct writer {
     const safetensors_contents *contents;
     atomic_file file;
     XXH3_state_t *hash;
-    char *header;
+    strbuf header;
     float *values; /* room for the largest tensor */
 } writer;
 
@@ -46,12 +48,12 @@ static keel_status fill_header(const writer *w, json_t *header, keel_error *erro
     int64_t begin = 0;
     for (size_t i = 0; i < contents->tensor_count; i++) {
         const tensor_heading *tensor = &contents->tensors[i];
-        json_t *entry = describe_tensor(tensor, begin);
-        if (!entry) return fail_memory(error);
-        bool is_taken = json_object_get(header, tensor->name) != NULL;
-        if (json_object_set_new(header, tensor->name, entry) != 0 || is_taken)
+        if (json_object_get(header, tensor->name) ||
+            !text_is_utf8(tensor->name, strlen(tensor->name)))
             return fail(error, KEEL_EINPUT, "cannot write %s: the name %s is taken, or not UTF-8",
                         w->path, tensor->name);
+        if (json_object_set_new(header, tensor->name, describe_tensor(tensor, begin)) != 0)
+            return fail_memory(error);
         begin += tensor_bytes(tensor);
     }
     return KEEL_OK;
@@ -60,7 +62,7 @@ static keel_status fill_header(const writer *w, json_t *header, keel_error *erro
 static keel_status prepare(writer *w, keel_error *error) {
     json_t *header = json_pack("{s:{s:s}}", METADATA_KEY, CHECKSUM_KEY, CHECKSUM_BLANK);
     keel_status status = header ? fill_header(w, header, error) : fail_memory(error);
-    if (status == KEEL_OK) w->header = json_dumps(header, JSON_COMPACT);
+    if (status == KEEL_OK) append_compact_json(&w->header, header);
     json_decref(header);
     TRY(status);
 
@@ -69,9 +71,9 @@ static keel_status prepare(writer *w, keel_error *error) {
         largest = max_i64(largest, tensor_bytes(&w->contents->tensors[i]));
     w->values = malloc((size_t)largest);
     w->hash = XXH3_createState();
-    if (!w->header || !w->values || !w->hash) return fail_memory(error);
+    if (w->header.failed || !w->values || !w->hash) return fail_memory(error);
     XXH3_64bits_reset(w->hash);
-    if (strlen(w->header) <= SAFETENSORS_MAX_HEADER) return KEEL_OK;
+    if (w->header.length <= SAFETENSORS_MAX_HEADER) return KEEL_OK;
     return fail(error, KEEL_EINPUT, "cannot write %s: its header would pass the limit of %d bytes",
                 w->path, SAFETENSORS_MAX_HEADER);
 }
@@ -83,10 +85,10 @@ static keel_status put(writer *w, const void *data, size_t bytes, keel_error *er
 
 /* Blanks pad the header, so that a reader that maps the file finds the tensors aligned. */
 static keel_status put_header(writer *w, keel_error *error) {
-    size_t length = strlen(w->header);
+    size_t length = w->header.length;
     uint64_t padded = (uint64_t)round_up((int64_t)length, 8);
     TRY(put(w, &padded, sizeof padded, error));
-    TRY(put(w, w->header, length, error));
+    TRY(put(w, w->header.data, length, error));
     return put(w, "        ", padded - length, error);
 }
 
@@ -122,6 +124,6 @@ keel_status safetensors_write(const char *path, const safetensors_contents *cont
     keel_status status = write_file(&w, error);
     XXH3_freeState(w.hash);
     free(w.values);
-    free(w.header);
+    strbuf_free(&w.header);
     return status;
 }

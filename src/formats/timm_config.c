@@ -1,6 +1,9 @@
 #include "formats/timm_config.h"
 
+#include <string.h>
+
 #include "base/field.h"
+#include "base/json_read.h"
 #include "base/text.h"
 #include "image/channels_field.h"
 
@@ -49,10 +52,10 @@ keel_status timm_config_read(arena *a, const char *path, timm_config *config, ke
     char *text = NULL;
     json_error_t problem;
     keel_status status = text_read_file(&scratch, path, MAX_CONFIG_BYTES, &text, error);
-    json_t *root = status == KEEL_OK ? json_loads(text, 0, &problem) : NULL;
+    json_t *root = NULL;
+    if (status == KEEL_OK) status = parse_json(text, strlen(text), 0, &root, &problem, error);
     arena_free(&scratch);
     TRY(status);
-    if (!root && json_error_code(&problem) == json_error_out_of_memory) return fail_memory(error);
     if (!root) return fail(error, KEEL_EINPUT, "%s:%d: this is not valid JSON", path, problem.line);
 
     setting_reader r = {.memory = a};

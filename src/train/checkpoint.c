@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_read.h"
 #include "base/text.h"
 #include "train/recipe_keys.h"
 
@@ -92,37 +93,40 @@ keel_status checkpoint_write(const job *j, const progress *done, const char *pat
 
 /* ---- Reading ---- */
 
-static bool score_from_json(json_t *json, score *s) {
-    json_int_t samples;
-    if (json_unpack(json, SCORE_FORMAT, "samples", &samples, "loss", &s->loss, "metric",
-                    &s->metric))
-        return false;
-    s->samples = samples;
-    return samples >= 0;
+/* A note's reader gives a status, and read_note() words it. */
+static keel_status valid_if(bool is_valid) {
+    return is_valid ? KEEL_OK : KEEL_EINPUT;
 }
 
-static bool progress_from_json(json_t *json, checkpoint *saved) {
+static keel_status score_from_json(json_t *json, score *s) {
+    json_int_t samples;
+    TRY(unpack_json(json, SCORE_FORMAT, "samples", &samples, "loss", &s->loss, "metric",
+                    &s->metric));
+    s->samples = samples;
+    return valid_if(samples >= 0);
+}
+
+static keel_status progress_from_json(json_t *json, checkpoint *saved) {
     progress *p = &saved->done;
     json_int_t steps, epochs, best_epoch, goals_met, good_step;
     json_t *val, *best;
     const char *start_hash, *batches_hash;
     // clang-format off
-    int failed = json_unpack(json, PROGRESS_FORMAT,
-                             "steps", &steps,
-                             "epochs", &epochs,
-                             "train_sums", "loss", &p->train.loss,
-                                           "tally", &p->train.tally,
-                                           "count", &p->train.count,
-                             "val", &val,
-                             "best", &best,
-                             "best_epoch", &best_epoch,
-                             "goals_met", &goals_met,
-                             "first_loss", &p->first_loss,
-                             "good_step", &good_step,
-                             "start_hash", &start_hash,
-                             "batches_hash", &batches_hash);
+    TRY(unpack_json(json, PROGRESS_FORMAT,
+                    "steps", &steps,
+                    "epochs", &epochs,
+                    "train_sums", "loss", &p->train.loss,
+                                  "tally", &p->train.tally,
+                                  "count", &p->train.count,
+                    "val", &val,
+                    "best", &best,
+                    "best_epoch", &best_epoch,
+                    "goals_met", &goals_met,
+                    "first_loss", &p->first_loss,
+                    "good_step", &good_step,
+                    "start_hash", &start_hash,
+                    "batches_hash", &batches_hash));
     // clang-format on
-    if (failed) return false;
     p->steps = steps;
     p->epochs = epochs;
     p->best_epoch = best_epoch;
@@ -130,35 +134,38 @@ static bool progress_from_json(json_t *json, checkpoint *saved) {
     p->good_step = good_step;
     p->start_hash = strtoull(start_hash, NULL, 16);
     p->batches_hash = strtoull(batches_hash, NULL, 16);
-    return min_i64(best_epoch, goals_met) >= 0 && epochs >= max_i64(best_epoch, goals_met) &&
-           steps >= epochs && score_from_json(val, &p->val) && score_from_json(best, &p->best);
+    TRY(score_from_json(val, &p->val));
+    TRY(score_from_json(best, &p->best));
+    return valid_if(min_i64(best_epoch, goals_met) >= 0 &&
+                    epochs >= max_i64(best_epoch, goals_met) && steps >= epochs);
 }
 
-static bool samples_from_json(json_t *json, checkpoint *saved) {
+static keel_status samples_from_json(json_t *json, checkpoint *saved) {
     json_int_t train, val;
     const char *train_hash, *hash;
-    if (json_unpack(json, SAMPLES_FORMAT, "train", &train, "val", &val, "train_hash", &train_hash,
-                    "hash", &hash))
-        return false;
+    TRY(unpack_json(json, SAMPLES_FORMAT, "train", &train, "val", &val, "train_hash", &train_hash,
+                    "hash", &hash));
     saved->data = (data_record){(size_t)train, (size_t)val, strtoull(train_hash, NULL, 16),
                                 strtoull(hash, NULL, 16)};
-    return train > 0 && val >= 0;
+    return valid_if(train > 0 && val >= 0);
 }
 
 static keel_status read_note(checkpoint *saved, const char *key,
-                             bool (*take)(json_t *json, checkpoint *saved), keel_error *error) {
+                             keel_status (*take)(json_t *json, checkpoint *saved),
+                             keel_error *error) {
     const safetensors *file = &saved->file.tensors;
     json_t *json = NULL;
     TRY(note_to_json(file, key, &json, error));
-    bool is_valid = take(json, saved);
+    keel_status status = take(json, saved);
     json_decref(json);
-    if (is_valid) return KEEL_OK;
+    if (status == KEEL_OK) return KEEL_OK;
+    if (status == KEEL_EMEMORY) return fail_memory(error);
     return fail(error, KEEL_EINPUT, "%s is damaged: %s is not valid", file->path, key);
 }
 
-static bool settings_from_json(json_t *json, checkpoint *saved) {
+static keel_status settings_from_json(json_t *json, checkpoint *saved) {
     saved->settings = json_incref(json);
-    return json_is_object(json);
+    return valid_if(json_is_object(json));
 }
 
 static keel_status read_notes(checkpoint *saved, reporter *report, keel_error *error) {

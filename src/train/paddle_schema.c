@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json_read.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "data/idx.h"
@@ -57,7 +58,8 @@ static keel_status read_notes(paddle_schema *s, keel_error *error) {
     char *text = NULL;
     TRY(text_read_file(&s->said.memory, s->notes, MOST_TEXT_BYTES, &text, error));
     json_error_t problem;
-    json_t *json = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    json_t *json;
+    TRY(parse_json(text, strlen(text), JSON_REJECT_DUPLICATES, &json, &problem, error));
     if (!json)
         return fail(error, KEEL_EINPUT, "%s:%d: this is not valid JSON: %s", s->notes, problem.line,
                     show_text(problem.text).text);

@@ -1,15 +1,21 @@
 #include "train/weights_file.h"
 
+#include <string.h>
+
+#include "base/json_read.h"
+#include "base/json_text.h"
+
 #define MODEL_KEY "keel.model"
 #define NMS_KEY "keel.nms"
 #define NMS_FORMAT "{s:f, s:f, s:i, s:i}"
 
 const char *note_from_json(arena *a, json_t *json) {
-    size_t length = json ? json_dumpb(json, NULL, 0, JSON_COMPACT) : 0;
-    char *text = length > 0 ? ARENA_NEW(a, char, length + 1) : NULL;
-    if (text && json_dumpb(json, text, length, JSON_COMPACT) != length) text = NULL;
+    strbuf text = {0};
+    append_compact_json(&text, json);
     json_decref(json);
-    return text;
+    const char *note = text.failed ? NULL : arena_text(a, text.data);
+    strbuf_free(&text);
+    return note;
 }
 
 keel_status note_to_json(const safetensors *file, const char *key, json_t **json,
@@ -17,9 +23,8 @@ keel_status note_to_json(const safetensors *file, const char *key, json_t **json
     const char *text = safetensors_metadata(file, key);
     if (!text) return fail(error, KEEL_EINPUT, "%s is damaged: it lacks %s", file->path, key);
     json_error_t problem;
-    *json = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    TRY(parse_json(text, strlen(text), JSON_REJECT_DUPLICATES, json, &problem, error));
     if (*json) return KEEL_OK;
-    if (json_error_code(&problem) == json_error_out_of_memory) return fail_memory(error);
     return fail(error, KEEL_EINPUT, "%s is damaged: %s is not valid JSON", file->path, key);
 }
 
@@ -44,10 +49,11 @@ static keel_status read_nms(weights_file *file, keel_error *error) {
     TRY(note_to_json(&file->tensors, NMS_KEY, &json, error));
     double threshold, overlap;
     int top_k, keep;
-    int failed = json_unpack(json, NMS_FORMAT, "threshold", &threshold, "overlap", &overlap,
-                             "top_k", &top_k, "keep", &keep);
+    keel_status status = unpack_json(json, NMS_FORMAT, "threshold", &threshold, "overlap", &overlap,
+                                     "top_k", &top_k, "keep", &keep);
     json_decref(json);
-    if (failed || threshold < 0 || threshold > 1 || overlap < 0 || overlap > 1 ||
+    if (status == KEEL_EMEMORY) return fail_memory(error);
+    if (status != KEEL_OK || threshold < 0 || threshold > 1 || overlap < 0 || overlap > 1 ||
         min_int(top_k, keep) < 1 || max_int(top_k, keep) > NMS_MOST_BOXES)
         return fail(error, KEEL_EINPUT, "%s is damaged: " NMS_KEY " is not valid",
                     file->tensors.path);

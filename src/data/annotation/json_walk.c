@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/json_read.h"
 #include "data/annotation/annotations.h"
 
 enum { END = -1 };
@@ -155,12 +156,11 @@ json_t *json_walk_take(json_walk *w) {
     w->copy = NULL;
     if (w->status != KEEL_OK) return NULL;
     json_error_t fault;
-    json_t *value = json_loadb(w->taken.data, w->taken.length, JSON_DECODE_ANY, &fault);
-    if (value) return value;
-    /* Jansson names no cause when an allocation fails. */
-    if (!*fault.text || json_error_code(&fault) == json_error_out_of_memory)
-        w->status = fail_memory(w->error);
-    else if (json_error_code(&fault) == json_error_invalid_utf8)
+    json_t *value;
+    w->status =
+        parse_json(w->taken.data, w->taken.length, JSON_DECODE_ANY, &value, &fault, w->error);
+    if (value || w->status != KEEL_OK) return value;
+    if (json_error_code(&fault) == json_error_invalid_utf8)
         json_walk_reject(w,
                          "a text is not UTF-8, and its encoding cannot be told; save the file as "
                          "UTF-8");

@@ -31,7 +31,9 @@ static keel_status read_var(const json_t *json, paddle_var *var, keel_error *err
                        "name", &var->name, "kind", &kind, "dtype", &element, "shape", &dims,
                        "lod_level", &var->lod_level, "persistable", &persistable, "need_check_feed",
                        &need_check_feed, "stop_gradient", &stop_gradient) != 0)
-        return fail(error, KEEL_EINPUT, "%s", problem.text);
+        return json_error_code(&problem) == json_error_out_of_memory
+                   ? fail_memory(error)
+                   : fail(error, KEEL_EINPUT, "%s", problem.text);
     var->persistable = persistable;
     var->need_check_feed = need_check_feed;
     var->stop_gradient = stop_gradient;
@@ -47,9 +49,10 @@ static keel_status read_var(const json_t *json, paddle_var *var, keel_error *err
 
 static keel_status add_var(paddle_program *p, const json_t *json, keel_error *error) {
     paddle_var read = {0};
-    if (read_var(json, &read, error) != KEEL_OK) {
+    keel_status status = read_var(json, &read, error);
+    if (status != KEEL_OK) {
         error_prepend(error, "the variable %s: ", show_text(read.name ? read.name : "?").text);
-        return KEEL_EINPUT;
+        return status;
     }
     return paddle_add_var(p, read) ? KEEL_OK : fail_memory(error);
 }
