@@ -12,6 +12,15 @@
 
 static const double bar_interval = 0.1, line_interval = 10;
 
+/* What starts a message. */
+typedef struct label {
+    const char *plain, *coloured;
+} label;
+
+static const label no_label = {"", ""};
+static const label warning_label = {"warning: ", "\033[1;33mwarning:\033[0m "};
+static const label error_label = {"keel: ", "\033[1;31mkeel:\033[0m "};
+
 static double seconds(void) {
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
@@ -23,9 +32,10 @@ static void postpone_progress(console *c) {
 }
 
 console console_open(void) {
-    const char *terminal = getenv("TERM");
+    const char *terminal = getenv("TERM"), *no_colour = getenv("NO_COLOR");
     console c = {.draws_bar = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
                  .output_is_terminal = isatty(STDOUT_FILENO)};
+    c.has_colour = c.draws_bar && !(no_colour && no_colour[0]);
     /* So that each line, and each drawing of the bar, is one write. */
     (void)setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
     postpone_progress(&c);
@@ -67,10 +77,10 @@ static void erase_bar(console *c) {
     c->bar_is_shown = false;
 }
 
-void console_say(console *c, const char *prefix, const char *text) {
+static void say(console *c, label start, const char *text) {
     flush_output(c);
     erase_bar(c);
-    (void)fputs(prefix, stderr);
+    (void)fputs(c->has_colour ? start.coloured : start.plain, stderr);
     put_harmless(text, stderr);
     (void)fputc('\n', stderr);
     (void)fflush(stderr);
@@ -100,7 +110,7 @@ static void show_progress(console *c, const keel_event *event) {
     c->last_done = event->done;
     if ((!is_start && seconds() < c->progress_due) || c->output_is_mid_line) return;
     if (!c->draws_bar) {
-        console_say(c, "", progress_plain(event).text);
+        say(c, no_label, progress_plain(event).text);
         return;
     }
     flush_output(c);
@@ -115,11 +125,15 @@ static void show_progress(console *c, const keel_event *event) {
 
 void console_show(console *c, const keel_event *event) {
     switch (event->kind) {
-    case KEEL_EVENT_NOTICE: console_say(c, "", event->text); break;
-    case KEEL_EVENT_WARNING: console_say(c, "warning: ", event->text); break;
+    case KEEL_EVENT_NOTICE: say(c, no_label, event->text); break;
+    case KEEL_EVENT_WARNING: say(c, warning_label, event->text); break;
     case KEEL_EVENT_PROGRESS: show_progress(c, event); break;
     case KEEL_EVENT_OUTPUT: show_output(c, event->text); break;
     }
+}
+
+void console_fail(console *c, const char *text) {
+    say(c, error_label, text);
 }
 
 void console_close(console *c) {

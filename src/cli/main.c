@@ -1,5 +1,6 @@
 /* The `keel` command: one call of the library, a console for its events, and an exit code. */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "console.h"
@@ -23,10 +24,13 @@ int main(int argc, char **argv) {
 
     /* Under mpirun, one rank has the message for all. */
     bool is_explained = !error.message[0] || (status == KEEL_ESTOPPED && c.output_error != 0);
-    if (status != KEEL_OK && !is_explained) console_say(&c, "keel: ", error.message);
+    if (status != KEEL_OK && !is_explained) console_fail(&c, error.message);
     /* A reader that leaves early, as `head` does, is no news. */
-    if (c.output_error != 0 && c.output_error != EPIPE)
-        console_say(&c, "keel: cannot write to stdout: ", strerror(c.output_error));
+    if (c.output_error != 0 && c.output_error != EPIPE) {
+        (void)snprintf(error.message, sizeof error.message, "cannot write to stdout: %s",
+                       strerror(c.output_error));
+        console_fail(&c, error.message);
+    }
     signals_pass_on();
     if (c.output_error != 0 || status == KEEL_ESTOPPED) return KEEL_ESYSTEM;
     return (int)status;

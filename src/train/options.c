@@ -20,10 +20,6 @@ typedef struct typed_option {
     const char *value; /* after "=", or NULL */
 } typed_option;
 
-static bool is_word(const char *argument, const char *one, const char *other) {
-    return strcmp(argument, one) == 0 || strcmp(argument, other) == 0;
-}
-
 static const char *verb_name(const command_line *c) {
     return verb_specs[c->o->verb].name;
 }
@@ -75,17 +71,23 @@ static void take_set(command_line *c, typed_option *t) {
         setting_reject(&c->reader, NULL, "--set takes KEY=VALUE, not '%s'", show_text(key).text);
 }
 
+/* Starts a suggestion with the two options that need no verb. */
+static suggestion nearest_question(const char *name) {
+    suggestion nearest = {.word = name};
+    suggestion_offer(&nearest, "help", "help");
+    suggestion_offer(&nearest, "version", "version");
+    return nearest;
+}
+
 /* The option, or the --set, that a mistyped option most likely stands for; else NULL. */
 static const char *nearest_option(command_line *c, const char *name) {
     verb v = c->o->verb;
-    suggestion nearest = {.word = name};
-    suggestion_offer(&nearest, "help", "help");
+    suggestion nearest = nearest_question(name);
     for (const option_spec *spec = option_specs; spec->field.name; spec++)
         if (option_serves(spec, v)) field_suggest(&nearest, &spec->field);
     if (verb_specs[v].takes_recipe || v == VERB_PREDICT) suggestion_offer(&nearest, "set", "set");
     for (const recipe_key *key = recipe_keys; key->field.name; key++)
-        if (verb_specs[v].takes_recipe || (v == VERB_PREDICT && key->for_predict))
-            field_suggest(&nearest, &key->field);
+        if (key_can_be_set(key, v)) field_suggest(&nearest, &key->field);
     if (!nearest.best) return NULL;
     const recipe_key *key = recipe_key_find(nearest.best);
     if (key && !key->argument)
@@ -178,6 +180,16 @@ static void take_arguments(command_line *c) {
     if (c->reader.problems.count == 0) place_operands(c);
 }
 
+static bool reject_early_option(command_line *c, const char *word) {
+    const char *nearest = nearest_question(word + strspn(word, "-")).best;
+    if (nearest)
+        return setting_reject(&c->reader, NULL, "unknown option %s; did you mean --%s?",
+                              show_text(word).text, nearest);
+    return setting_reject(&c->reader, NULL,
+                          "a verb must come before %s; `keel --help` lists the verbs",
+                          show_text(word).text);
+}
+
 static bool take_verb(command_line *c) {
     const char *word = *c->next++;
     const char *names[VERB_COUNT] = {0};
@@ -186,16 +198,14 @@ static bool take_verb(command_line *c) {
         if (strcmp(word, verb_specs[v].name) == 0) c->o->verb = v;
     }
     if (c->o->verb != VERB_NONE) return true;
-    if (word[0] == '-')
-        return setting_reject(&c->reader, NULL, "a verb must come before %s, as in `keel train`",
-                              show_text(word).text);
+    if (word[0] == '-') return reject_early_option(c, word);
     return setting_reject(&c->reader, NULL, "unknown verb '%s'; %s", show_text(word).text,
                           choice_hint(c->reader.memory, word, names));
 }
 
-static bool asks_for_help(const command_line *c) {
+static bool has_option(const command_line *c, const char *option) {
     for (const char *const *at = c->next; at < c->end && strcmp(*at, "--") != 0; at++)
-        if (is_word(*at, "--help", "-h")) return true;
+        if (strcmp(*at, option) == 0) return true;
     return false;
 }
 
@@ -207,9 +217,9 @@ keel_status options_parse(arena *a, const char *const *arguments, size_t count, 
                     "a verb is missing, as in\n  %s\n`keel --help` lists the verbs",
                     verb_specs[VERB_TRAIN].example);
     command_line c = {.reader = {.memory = a}, .next = arguments, .end = arguments + count, .o = o};
-    o->version = is_word(arguments[0], "--version", "version");
+    o->version = has_option(&c, "--version") || strcmp(arguments[0], "version") == 0;
     if (o->version) return KEEL_OK;
-    o->help = asks_for_help(&c) || strcmp(arguments[0], "help") == 0;
+    o->help = has_option(&c, "--help") || has_option(&c, "-h") || strcmp(arguments[0], "help") == 0;
     if (strcmp(arguments[0], "help") == 0) c.next++;
     if (o->help && (c.next == c.end || (*c.next)[0] == '-')) return KEEL_OK;
     if (take_verb(&c) && !o->help) take_arguments(&c);

@@ -1,21 +1,33 @@
 #include <string.h>
 
-#include "train/options_table.h"
-#include "train/recipe_keys.h"
+#include "models/builtin.h"
+#include "train/options_listing.h"
 
-enum { OPTION_WIDTH = 20 };
+enum { OPTION_WIDTH = 20, LINE_WIDTH = 80 };
 
-static void append_option(strbuf *text, const char *name, const char *argument,
-                          const char *comment) {
-    int rest = OPTION_WIDTH - (int)strlen(name) - 1;
-    strbuf_format(text, "  --%s %-*s %s\n", name, rest, argument, comment);
+static void append_options(verb v, strbuf *text) {
+    arena memory = {0};
+    option_listing listing = options_list(&memory, v);
+    for (size_t i = 0; i < listing.count; i++) {
+        const listed_option *o = &listing.items[i];
+        if (i == 0 || o->heading != o[-1].heading) strbuf_format(text, "\n%s:\n", o->heading);
+        int rest = OPTION_WIDTH - (int)strlen(o->name) - 1;
+        strbuf_format(text, "  --%s %-*s %s\n", o->name, rest, o->argument, o->comment);
+    }
+    text->failed |= memory.failed;
+    arena_free(&memory);
 }
 
-static void append_key_options(verb v, const char *others, strbuf *text) {
-    for (const recipe_key *key = recipe_keys; key->field.name; key++)
-        if (key_serves(key, v))
-            append_option(text, recipe_key_option(key).text, key->argument, key->comment);
-    append_option(text, "set", "KEY=VALUE", others);
+static void append_models(strbuf *text) {
+    strbuf_format(text, "\nModels:");
+    size_t column = LINE_WIDTH;
+    for (const builtin_model *b = builtin_models; b->name; b++) {
+        size_t width = strlen("  ") + strlen(b->name);
+        if (column + width > LINE_WIDTH) column = 0;
+        strbuf_format(text, "%s  %s", column == 0 ? "\n" : "", b->name);
+        column += width;
+    }
+    strbuf_format(text, "\n");
 }
 
 static void append_overview(strbuf *text) {
@@ -38,18 +50,7 @@ void options_help(verb v, strbuf *text) {
     const verb_spec *spec = &verb_specs[v];
     strbuf_format(text, "keel %s: %s\n\nUsage: keel %s %s\n%s\n", spec->name, spec->summary,
                   spec->name, spec->operands, spec->details);
-    if (spec->takes_recipe) {
-        strbuf_format(text, "\nOptions that decide the result:\n");
-        append_key_options(v, "any key of the recipe; `keel recipe` prints them", text);
-    }
-    strbuf_format(text, "\n%s:\n", spec->takes_recipe ? "Options that never change it" : "Options");
-    for (const option_spec *option = option_specs; option->field.name; option++)
-        if (option_serves(option, v))
-            append_option(text, option->field.name, option->argument, option->comment);
-    if (v == VERB_PREDICT) {
-        strbuf_format(text,
-                      "\nA Paddle model holds no preprocessing. These correct Keel's guesses:\n");
-        append_key_options(v, "crop_share, filter, channel_order, mean or scale", text);
-    }
+    append_options(v, text);
+    if (spec->takes_recipe) append_models(text);
     strbuf_format(text, "\nExample:\n  %s\n", spec->example);
 }

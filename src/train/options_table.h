@@ -29,9 +29,14 @@ static inline bool option_serves(const option_spec *spec, verb v) {
     return (spec->verbs >> v & 1U) != 0;
 }
 
+/* Whether the verb takes the key after --set. */
+static inline bool key_can_be_set(const recipe_key *key, verb v) {
+    return verb_specs[v].takes_recipe || (v == VERB_PREDICT && key->for_predict);
+}
+
 /* Whether the key is one of the verb's options. */
 static inline bool key_serves(const recipe_key *key, verb v) {
-    return key->argument && (verb_specs[v].takes_recipe || (v == VERB_PREDICT && key->for_predict));
+    return key->argument && key_can_be_set(key, v);
 }
 
 #endif

@@ -19,12 +19,13 @@ ENDLESS = ["train", "--model=mlp", "--data=t.csv", "--out=run", "--epochs=100000
 
 
 @contextlib.contextmanager
-def on_terminal(keel, *arguments):
+def on_terminal(keel, *arguments, **variables):
     """Starts the command on a pseudo-terminal, and gives the process and the terminal."""
+    env = {"TERM": "xterm", "NO_COLOR": ""} | variables
     ours, theirs = pty.openpty()
     with (
         os.fdopen(ours, "rb", buffering=0) as terminal,
-        keel.start(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm"}) as process,
+        keel.start(*arguments, stdout=theirs, stderr=theirs, env=env) as process,
     ):
         os.close(theirs)
         try:
@@ -52,6 +53,7 @@ def signal_until_it_ends(process):
 
 def test_version_and_overview(keel):
     assert re.fullmatch(r"keel \d+\.\d+\.\d+\n", keel.run("--version").stdout)
+    assert keel.run("train", "--version").stdout == keel.run("--version").stdout
     overview = keel.run("--help").stdout
     assert all(f"\n  {verb} " in overview for verb in VERBS)
     assert "keel --help" in keel.run(code=2).stderr
@@ -76,6 +78,15 @@ def test_a_mistake_goes_to_stderr_with_a_suggestion(keel):
         "--model: unknown model 'mpl'; did you mean 'mlp'?\n"
         "--lr: lr must be a number, not 'fast'\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("variables", "label"),
+    [({}, "\x1b[1;31mkeel:\x1b[0m"), ({"NO_COLOR": "1"}, "keel:"), ({"TERM": "dumb"}, "keel:")],
+)
+def test_a_terminal_gets_colour_unless_it_declines(keel, variables, label):
+    with on_terminal(keel, "trian", **variables) as (_, terminal):
+        assert read_terminal(terminal) == f"{label} unknown verb 'trian'; did you mean 'train'?\r\n"
 
 
 def test_users_text_cannot_drive_the_terminal(keel):

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "support/testing.h"
-#include "train/options.h"
+#include "train/options_listing.h"
 
 static arena memory;
 static options parsed;
@@ -70,6 +70,9 @@ static void mistakes_are_named(void **state) {
         {"", "a verb is missing"},
         {"trian", "did you mean 'train'?"},
         {"--model mlp", "a verb must come before --model"},
+        {"--verison", "did you mean --version?"},
+        {"-help", "did you mean --help?"},
+        {"train --gpus 0", "did you mean --device?"},
         {"train --epoch 3", "did you mean --epochs?"},
         {"train -lr 3", "did you mean --lr?"},
         {"train --batch-size 3", "did you mean --batch?"},
@@ -97,12 +100,44 @@ static void mistakes_are_named(void **state) {
         ASSERT_FAILS(parse(cases[i][0]), KEEL_EINPUT, cases[i][1]);
 }
 
+static void every_example_is_a_valid_command(void **state) {
+    (void)state;
+    for (verb v = VERB_TRAIN; v < (verb)VERB_COUNT; v++) {
+        char *redirected = arena_text(&memory, verb_specs[v].example);
+        const char *command = strsep(&redirected, ">");
+        assert_memory_equal(command, "keel ", strlen("keel "));
+        ASSERT_OK(parse(command + strlen("keel ")));
+        assert_int_equal(parsed.verb, v);
+        recipe r = {0};
+        keel_status status =
+            recipe_read(&r, NULL, parsed.overrides.items, parsed.overrides.count, &last_error);
+        recipe_free(&r);
+        ASSERT_OK(status);
+    }
+}
+
+static void the_help_of_an_option_names_each_of_its_choices(void **state) {
+    (void)state;
+    size_t seen = 0;
+    for (verb v = VERB_TRAIN; v < (verb)VERB_COUNT; v++) {
+        option_listing listing = options_list(&memory, v);
+        for (const listed_option *o = listing.items; o < listing.items + listing.count; o++) {
+            const char *const *choice = o->field ? o->field->choices : NULL;
+            for (; choice && *choice; choice++, seen++)
+                if (!strstr(o->comment, *choice)) FAIL_TEST("--%s lacks %s", o->name, *choice);
+        }
+    }
+    assert_true(seen > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recipe_options_become_overrides_in_order),
         cmocka_unit_test(predict_takes_a_run_and_inputs),
         cmocka_unit_test(sizes_are_binary),
         cmocka_unit_test(mistakes_are_named),
+        cmocka_unit_test(every_example_is_a_valid_command),
+        cmocka_unit_test(the_help_of_an_option_names_each_of_its_choices),
     };
     return cmocka_run_group_tests(tests, NULL, clean_up);
 }
