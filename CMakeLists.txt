@@ -1,5 +1,6 @@
-cmake_minimum_required(VERSION 3.18)
-project(keel VERSION 0.1.0 LANGUAGES C)
+cmake_minimum_required(VERSION 3.19)
+project(keel VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "neural-network training engine with the same bits on every device")
 
 option(KEEL_WERROR "Treat warnings as errors" OFF)
 set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
@@ -16,7 +17,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
                   yaml-0.1 jansson libxxhash libjpeg libpng libwebp expat libutf8proc zlib
                   libprotobuf-c)
 
-# All that a user of the library sees.
+# The public headers, and the libraries that Keel stands on.
 add_library(keel_interface INTERFACE)
 target_include_directories(keel_interface INTERFACE include)
 target_link_libraries(keel_interface INTERFACE PkgConfig::LIBRARIES Threads::Threads m
@@ -25,7 +26,8 @@ target_link_libraries(keel_interface INTERFACE PkgConfig::LIBRARIES Threads::Thr
 # The library is compiled once, and linked three ways.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB front CONFIGURE_DEPENDS src/cli/*.c)
-list(REMOVE_ITEM sources ${front})
+file(GLOB manual CONFIGURE_DEPENDS src/manual/*.c)
+list(REMOVE_ITEM sources ${front} ${manual})
 embed_kernels(${CMAKE_BINARY_DIR}/kernel_files.c)
 add_library(keel_objects OBJECT ${sources} ${CMAKE_BINARY_DIR}/kernel_files.c)
 target_include_directories(keel_objects PRIVATE src)
@@ -41,14 +43,15 @@ endif()
 
 add_library(keel_shared SHARED $<TARGET_OBJECTS:keel_objects>)
 add_sealed_archive(keel_static keel_objects)
-foreach(library keel_shared keel_static)
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME keel)
-  target_link_libraries(${library} PUBLIC keel_interface)
-endforeach()
+set_target_properties(keel_shared keel_static PROPERTIES OUTPUT_NAME keel)
+target_link_libraries(keel_static PUBLIC keel_interface)
+# Its users need none of Keel's own dependencies.
+target_link_libraries(keel_shared PRIVATE keel_interface)
+target_include_directories(keel_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # Raise this when a public struct changes its size.
 set_target_properties(keel_shared PROPERTIES SOVERSION 0 VERSION ${PROJECT_VERSION})
 
-# For tests and measurements, which reach behind the public API.
+# For tests, measurements and the man page, which reach behind the public API.
 add_library(keel_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:keel_objects>)
 target_include_directories(keel_internal PUBLIC src)
 target_link_libraries(keel_internal PUBLIC keel_interface)
@@ -56,10 +59,11 @@ target_link_libraries(keel_internal PUBLIC keel_interface)
 add_executable(keel ${front})
 target_link_libraries(keel PRIVATE keel_static)
 
+include(cmake/manual.cmake)
 include(cmake/install.cmake)
 
 # Everything but the tests.
-add_custom_target(product DEPENDS keel keel_shared keel_static)
+add_custom_target(product DEPENDS keel keel_shared keel_static keel_manual)
 
 add_executable(fma_ceiling EXCLUDE_FROM_ALL bench/fma_ceiling.c)
 target_link_libraries(fma_ceiling PRIVATE keel_internal)
@@ -72,7 +76,7 @@ file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
 foreach(source ${examples})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE keel_shared)
+  target_link_libraries(${name} PRIVATE keel_shared m)
   add_dependencies(product ${name})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS example)

@@ -10,15 +10,17 @@ libraries="libyaml-dev libjansson-dev zlib1g-dev libxxhash-dev libjpeg-dev libpn
 libraries="$libraries libexpat1-dev libutf8proc-dev libprotobuf-c-dev"
 # For several machines, and for a GPU.
 stand_ins="openmpi-bin pocl-opencl-icd opencl-c-headers oclgrind"
+# For the .deb and the man page.
+packaging="dpkg-dev file man-db"
 
 packages_of() {
     case $1 in
     libraries) echo "$libraries" ;;
     build) echo "gcc libc6-dev cmake pkg-config protobuf-c-compiler $libraries" ;;
     demo) echo "dataset-fashion-mnist" ;;
-    test) echo "libcmocka-dev locales strace python3-pytest python3-numpy python3-pil python3-onnx $stand_ins" ;;
+    test) echo "libcmocka-dev locales strace python3-pytest python3-numpy python3-pil python3-onnx $stand_ins $packaging" ;;
     lint) echo "clang-format-14 clang-tidy-14 python3-venv" ;;
-    install) echo "git python3-venv" ;;
+    install) echo "git python3-venv $packaging" ;;
     ci) echo "ninja-build" ;;
     other-builds) echo "clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     peers) echo "python3-venv python3-dev g++ libtcmalloc-minimal4" ;;

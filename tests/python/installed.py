@@ -21,6 +21,9 @@ package = Path(keel.__file__).parent
 assert package.is_relative_to(sys.prefix)
 assert (package / "libkeel.so").exists() and (package / "py.typed").exists()
 assert importlib.metadata.version("keel-train") == keel.__version__
+assert importlib.metadata.metadata("keel-train")["License-Expression"] == "MIT"
+assert Path(sys.prefix, "share/man/man1/keel.1").is_file()
+assert Path(sys.prefix, "share/bash-completion/completions/keel").is_file()
 installed = {distribution.name for distribution in importlib.metadata.distributions()}
 assert installed - {"pip", "setuptools"} == {"keel-train", "numpy"}, installed
 assert importlib.util.find_spec("paddle") is None
