@@ -19,7 +19,8 @@ static keel_status prepare(step *s, executor *e, run_mode mode, const batch_sour
                            keel_error *error) {
     TRY(plan_batch(e, mode, batch, &s->batch, error));
     TRY(check_fetch_room(batch, error));
-    return executor_reserve(e, error);
+    TRY(executor_reserve(e, error));
+    return store_initialise(e->store, error);
 }
 
 static const watcher *watcher_of(const executor *e) {

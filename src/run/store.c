@@ -16,14 +16,15 @@ enum { PIECE = 8192 };
 typedef struct entry {
     state_spec spec;         /* first, so that a spec of the store's leads back to its entry */
     device_buffer **buffers; /* by replica */
-    bool initialised;
+    bool is_allocated, has_value;
 } entry;
 
 struct keel_store {
     arena memory;
     LIST(entry *) entries; /* in name order */
     store_contents contents;
-    int64_t uninitialised_bytes;
+    int64_t unallocated_bytes;
+    size_t without_value; /* entries */
     team team;
     memory_budget budget;
     uint64_t callers_bytes;
@@ -128,7 +129,8 @@ keel_status store_declare(keel_store *store, const state_spec *spec, keel_error 
     entries[at] = added;
     *added = (entry){.spec = *spec, .buffers = buffers};
     added->spec.name = name;
-    store->uninitialised_bytes += state_bytes(spec);
+    store->unallocated_bytes += state_bytes(spec);
+    store->without_value++;
     *(spec->role == STATE_SLOT ? &store->contents.slots : &store->contents.weights) +=
         (uint64_t)state_bytes(spec);
     return KEEL_OK;
@@ -165,10 +167,14 @@ static keel_status upload(keel_store *store, const state_spec *spec, const float
     }
     if (status != KEEL_OK)
         error_append(error, ", while %s %s", values ? "loading" : "initialising", spec->name);
-    return status;
+    TRY(status);
+    entry *e = store->entries.items[position_of(store, spec->name)];
+    store->without_value -= !e->has_value;
+    e->has_value = true;
+    return KEEL_OK;
 }
 
-static keel_status initialise(keel_store *store, entry *e, keel_error *error) {
+static keel_status allocate(keel_store *store, entry *e, keel_error *error) {
     int64_t bytes = state_bytes(&e->spec);
     for (int replica = 0; replica < store->team.replicas; replica++) {
         device *d = store->team.work[replica].device;
@@ -178,21 +184,20 @@ static keel_status initialise(keel_store *store, entry *e, keel_error *error) {
         TRY(status);
         e->buffers[replica] = buffer;
     }
-    TRY(upload(store, &e->spec, NULL, error));
-    e->initialised = true;
-    store->uninitialised_bytes -= bytes;
+    e->is_allocated = true;
+    store->unallocated_bytes -= bytes;
     return KEEL_OK;
 }
 
 /* What allocate_all() would add: in all, and to the host's memory. */
 static int64_t shortfall(const keel_store *store, int64_t *on_host) {
-    int64_t bytes = store->uninitialised_bytes;
+    int64_t bytes = store->unallocated_bytes;
     *on_host = 0;
     for (int replica = 0; replica < store->team.replicas; replica++) {
         const workspace *w = &store->team.work[replica];
         int64_t of_host;
         bytes += workspace_shortfall(w, &of_host);
-        *on_host += of_host + (w->device->has_own_memory ? 0 : store->uninitialised_bytes);
+        *on_host += of_host + (w->device->has_own_memory ? 0 : store->unallocated_bytes);
     }
     return bytes;
 }
@@ -204,8 +209,8 @@ static keel_status allocate_all(keel_store *store, int64_t more_on_host, keel_er
     TRY(fit_check(store, limits, error));
     TRY(fit_programs(store, limits, store->callers_bytes, error));
     for (size_t i = 0; i < store->entries.count; i++)
-        if (!store->entries.items[i]->initialised)
-            TRY(initialise(store, store->entries.items[i], error));
+        if (!store->entries.items[i]->is_allocated)
+            TRY(allocate(store, store->entries.items[i], error));
     for (int replica = 0; replica < store->team.replicas; replica++)
         TRY(workspace_grow(&store->team.work[replica], error));
     store->has_new_programs = false;
@@ -226,9 +231,17 @@ keel_status store_reserve(keel_store *store, keel_error *error) {
     return status;
 }
 
+keel_status store_initialise(keel_store *store, keel_error *error) {
+    TRY(store_reserve(store, error));
+    for (size_t i = 0; store->without_value > 0 && i < store->entries.count; i++)
+        if (!store->entries.items[i]->has_value)
+            TRY(upload(store, store_at(store, i), NULL, error));
+    return KEEL_OK;
+}
+
 keel_status store_read_replica(keel_store *store, const state_spec *spec, int replica,
                                float *values, keel_error *error) {
-    TRY(store_reserve(store, error));
+    TRY(store_initialise(store, error));
     device *d = store->team.work[replica].device;
     for (int64_t first = 0, total = shape_elements(spec->shape); first < total; first += PIECE) {
         int64_t count = min_i64(PIECE, total - first);

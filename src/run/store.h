@@ -58,6 +58,9 @@ keel_status store_declare(keel_store *store, const state_spec *spec, keel_error 
 void store_leave_room(keel_store *store, uint64_t bytes);
 /* Allocates what is declared and planned, if it can be made to fit the budget and the machine. */
 keel_status store_reserve(keel_store *store, keel_error *error);
+/* Also gives its initial value to each tensor that has not been written. That takes seconds for a
+ * large model, so it waits until a value is needed, by when a load has usually made it needless. */
+keel_status store_initialise(keel_store *store, keel_error *error);
 device_buffer *store_buffer(const state_spec *spec, int replica);
 keel_status store_read_replica(keel_store *store, const state_spec *spec, int replica,
                                float *values, keel_error *error);

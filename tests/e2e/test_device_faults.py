@@ -88,14 +88,29 @@ def test_a_fault_in_the_proof_names_its_kernel(double, wanted):
     assert resume(double.keel, wanted) is None
 
 
-def test_a_fault_in_an_initialiser_names_its_layer(double, wanted):
+def fault_in_first_weights(double, *command):
+    """What is said when the first copy of a tensor's values to the device fails."""
     plan = ["plan", *PROBLEM, "--device", double.device]
-    kind = UPLOAD[double.driver]
-    first = double.occasions(kind, *plan) + 1
+    upload, allocation = UPLOAD[double.driver], ALLOCATION[double.driver]
+    first = double.occasions(upload, *plan) + 1
     if double.driver == "opencl":  # it writes to each new buffer, to make the memory real
-        first += 1
-    assert "while initialising fc1." in fail_at(double, kind, first, code=5)
+        first += double.occasions(allocation, *command) - double.occasions(allocation, *plan)
+        shutil.rmtree(double.keel.folder / "run", ignore_errors=True)
+    env = double.environment(DOUBLE_FAULT=f"{upload} {first}")
+    return double.keel.run(*command, env=env, code=5).stderr
+
+
+def test_a_fault_in_an_initialiser_names_its_layer(double, wanted):
+    said = fault_in_first_weights(double, *training(double.device))
+    assert re.search(rf"{double.device}: .*while initialising fc1\.", said)
     assert resume(double.keel, wanted) is None
+
+
+def test_weights_that_are_loaded_are_not_initialised_first(double, keel):
+    """Drawing a large model's weights takes longer than all the rest of a short prediction."""
+    keel.run("train", *PROBLEM, "--out", "trained")
+    command = ["predict", "trained", "table.csv", "--device", double.device]
+    assert "while loading fc1." in fault_in_first_weights(double, *command)
 
 
 def test_a_refused_launch_names_its_layer(double, wanted):
