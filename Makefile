@@ -21,7 +21,7 @@ MAKEFLAGS += --no-print-directory
 
 install_packages = scripts/packages.sh install
 c_files = $(shell find include src tests examples bench -name '*.[ch]')
-long_suites = test_real_data|test_kills|_same_bits|test_cuda_kernels|test_device_faults|test_opencl|test_oclgrind
+long_suites = test_real_data|test_kills|_same_bits|test_cuda_kernels|test_device_faults|test_opencl|test_oclgrind|test_manual
 run_tests = $(PYTHON) scripts/run_tests.py $(BUILD)
 
 # $(call configure,FOLDER,OPTIONS) and $(call compile,FOLDER,TARGET)
