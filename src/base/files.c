@@ -55,11 +55,14 @@ keel_status file_size(const char *path, size_t *bytes, keel_error *error) {
 }
 
 size_t file_peek(const char *path, void *head, size_t most) {
-    FILE *file;
-    if (file_size(path, &(size_t){0}, NULL) != KEEL_OK || file_open(path, &file, NULL) != KEEL_OK)
-        return 0;
-    size_t count = fread(head, 1, most, file);
-    (void)fclose(file);
+    if (file_size(path, &(size_t){0}, NULL) != KEEL_OK) return 0;
+    /* Not a stream, since a lack of memory must not change what a file is taken for. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return 0;
+    size_t count = 0;
+    for (ssize_t got = 1; got > 0 && count < most; count += (size_t)max_i64(got, 0))
+        got = read(descriptor, (char *)head + count, most - count);
+    (void)close(descriptor);
     return count;
 }
 

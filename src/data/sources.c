@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "data/annotation/layouts.h"
+#include "data/annotation/places.h"
 #include "data/idx.h"
 #include "data/photo/list.h"
 #include "data/photo/names.h"
@@ -37,17 +38,17 @@ static data_paths find_split(const listed_folder *f, const char *suffix, path_ki
     return found;
 }
 
-static bool has_subfolder(const char *folder) {
+static bool has_subfolder(arena *a, const char *folder) {
     arena scratch = {0};
-    name_list names;
+    name_list names = names_within(&scratch, folder);
     bool found = false;
-    (void)folder_list(&scratch, folder, &names, NULL);
     for (size_t i = 0; !found && i < names.count; i++) {
         const char *name = names.items[i];
         if (is_litter(name) || is_named_like_picture(name)) continue;
         const char *path = path_join(&scratch, folder, name);
         found = path && path_kind_of(path) == PATH_FOLDER;
     }
+    a->failed |= scratch.failed;
     arena_free(&scratch);
     return found;
 }
@@ -57,7 +58,7 @@ static data_paths find_split_folders(const listed_folder *f) {
     data_paths found = find_split(f, "", PATH_FOLDER);
     if (found.train && found.val) return found;
     const char *only = found.train ? found.train : found.val;
-    return only && has_subfolder(only) ? found : (data_paths){0};
+    return only && has_subfolder(f->memory, only) ? found : (data_paths){0};
 }
 
 static bool is_found(data_paths paths) {
@@ -65,13 +66,14 @@ static bool is_found(data_paths paths) {
 }
 
 /* YOLO's train.txt names photos and nothing else. */
-static bool lists_labels(const char *list) {
+static bool lists_labels(arena *a, const char *list) {
+    if (!list) return false;
     byte_source *source;
     list_verdict verdict = LIST_NONE;
-    if (list && source_open(list, &source, NULL) == KEEL_OK) {
-        (void)list_recognise(source, NULL, &verdict, NULL);
-        source_close(source);
-    }
+    keel_status status = source_open(list, &source, NULL);
+    if (status == KEEL_OK) status = list_recognise(source, NULL, &verdict, NULL);
+    source_close(source);
+    a->failed |= status == KEEL_EMEMORY;
     return verdict != LIST_NONE && verdict != LIST_UNLABELLED;
 }
 
@@ -109,12 +111,11 @@ static keel_status fail_unknown_folder(const listed_folder *f, keel_error *error
 static keel_status search_folder(const listed_folder *f, data_paths *paths, keel_error *error) {
     *paths = find_split(f, ".txt", PATH_FILE);
     const char *description = yolo_find_description(f->memory, f->path);
-    if (description && !lists_labels(paths->train))
+    if (description && !lists_labels(f->memory, paths->train))
         return yolo_find_parts(description, paths, error);
     if (!is_found(*paths)) *paths = find_annotated(f, find_split_folders(f));
     if (!is_found(*paths)) TRY(idx_find_split(f->memory, f->path, &f->names, paths, error));
-    if (!is_found(*paths) && has_subfolder(f->path)) paths->train = f->path;
-    if (f->memory->failed) return fail_memory(error);
+    if (!is_found(*paths) && has_subfolder(f->memory, f->path)) paths->train = f->path;
     return is_found(*paths) ? KEEL_OK : fail_unknown_folder(f, error);
 }
 
@@ -126,6 +127,7 @@ keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_
     listed_folder f = {.memory = &scratch, .path = path};
     keel_status status = folder_list(&scratch, path, &f.names, error);
     if (status == KEEL_OK) status = search_folder(&f, paths, error);
+    if (scratch.failed) status = fail_memory(error); /* whatever was found, or said to be missing */
     if (paths->train) paths->train = arena_text(a, paths->train);
     if (paths->val) paths->val = arena_text(a, paths->val);
     arena_free(&scratch);

@@ -1,5 +1,6 @@
 #include "image/decode.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "image/codec.h"
@@ -49,10 +50,17 @@ static keel_status confirm(const image_file *file, const image_facts *facts, kee
     return fail(error, KEEL_EINPUT, "%s: the file has changed since it was checked", file->path);
 }
 
+/* libpng and libwebp report a lack of memory as damage, which --skip-bad would pass over. */
+static keel_status run_codec(const image_file *file, const image_facts *facts, int reduction,
+                             const canvas *target, keel_error *error) {
+    errno = 0;
+    keel_status status = codecs[facts->format]->decode(file, reduction, target, error);
+    return status == KEEL_EINPUT && errno == ENOMEM ? fail_memory(error) : status;
+}
+
 keel_status image_verify(const image_file *file, const image_facts *facts, keel_error *error) {
     TRY(confirm(file, facts, error));
-    return with_path(codecs[facts->format]->decode(file, facts->max_reduction, NULL, error), file,
-                     error);
+    return with_path(run_codec(file, facts, facts->max_reduction, NULL, error), file, error);
 }
 
 image_size image_reduced_size(const image_facts *facts, int reduction) {
@@ -79,7 +87,7 @@ static keel_status decode(const image_file *file, const image_facts *facts, int 
         canvas target = canvas_over(picture, facts->orientation);
         target.verbatim = palette != NULL;
         target.palette = palette;
-        status = codecs[facts->format]->decode(file, reduction, &target, error);
+        status = run_codec(file, facts, reduction, &target, error);
     }
     if (status != KEEL_OK) image_destroy(picture);
     return with_path(status, file, error);

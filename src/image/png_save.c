@@ -1,5 +1,6 @@
 #include "image/png_save.h"
 
+#include <errno.h>
 #include <png.h>
 #include <string.h>
 
@@ -29,9 +30,14 @@ static keel_status save(png_image png, const void *pixels, const void *palette, 
     size_t room = PNG_IMAGE_PNG_SIZE_MAX(png), bytes = room;
     void *data = transient_allocate(room);
     if (!data) return fail_memory(error);
-    keel_status status = png_image_write_to_memory(&png, data, &bytes, 0, pixels, 0, palette)
-                             ? file_replace(path, data, bytes, error)
-                             : fail(error, KEEL_ESYSTEM, "cannot write %s: %s", path, png.message);
+    keel_status status;
+    errno = 0;
+    if (png_image_write_to_memory(&png, data, &bytes, 0, pixels, 0, palette))
+        status = file_replace(path, data, bytes, error);
+    else if (errno == ENOMEM)
+        status = fail_memory(error);
+    else
+        status = fail(error, KEEL_ESYSTEM, "cannot write %s: %s", path, png.message);
     transient_release(data, room);
     return status;
 }

@@ -90,26 +90,29 @@ static keel_status begin_from_notes(paddle_schema *s, const options *o, const pa
 typedef enum input_kind { INPUT_UNKNOWN, INPUT_PHOTOS, INPUT_IDX, INPUT_TABLE } input_kind;
 
 /* A pipe can be read only once, so it is not looked into. */
-static input_kind kind_of_file(const char *path) {
+static input_kind kind_of_file(arena *a, const char *path) {
     if (is_named_like_picture(path) || holds_picture(path)) return INPUT_PHOTOS;
     byte_source *source = NULL;
-    if (file_size(path, &(size_t){0}, NULL) != KEEL_OK ||
-        source_open(path, &source, NULL) != KEEL_OK)
-        return INPUT_UNKNOWN;
+    keel_status status = file_size(path, &(size_t){0}, NULL);
+    if (status == KEEL_OK) status = source_open(path, &source, NULL);
+    a->failed |= status == KEEL_EMEMORY;
+    if (status != KEEL_OK) return INPUT_UNKNOWN;
     bool is_idx = idx_recognise(source);
     source_close(source);
     return is_idx ? INPUT_IDX : INPUT_TABLE;
 }
 
-/* A folder of pictures may have a list or a note among them. */
-static input_kind kind_of_input(const char *path) {
+/* A folder of pictures may have a list or a note among them. A lack of memory shows in the arena.
+ */
+static input_kind kind_of_input(arena *a, const char *path) {
     input_kind kind = INPUT_UNKNOWN;
     file_walk walk = {.start = path};
     walk_entry entry;
     for (int tried = 0; tried < MOST_FILES_TRIED && kind != INPUT_PHOTOS && kind != INPUT_IDX;
          tried++) {
-        if (walk_next(&walk, &entry, NULL) != KEEL_OK || !entry.path) break;
-        kind = kind_of_file(entry.path);
+        a->failed |= walk_next(&walk, &entry, NULL) != KEEL_OK;
+        if (a->failed || !entry.path) break;
+        kind = kind_of_file(a, entry.path);
     }
     walk_end(&walk);
     return kind;
@@ -163,7 +166,8 @@ keel_status paddle_schema_begin(paddle_schema *s, const options *o, const paddle
 
     TRY(read_options(s, o, error));
     s->form = picture_form_of(input);
-    input_kind kind = kind_of_input(o->inputs.items[0]);
+    input_kind kind = kind_of_input(&s->said.memory, o->inputs.items[0]);
+    if (s->said.memory.failed) return fail_memory(error);
     bool is_coloured = input->shape.rank == 4 && s->form.channels == IMAGE_CHANNELS;
     bool is_picture = kind == INPUT_PHOTOS || kind == INPUT_IDX;
     if (s->form.channels > 0 && (is_picture || is_coloured)) return guess_pictures(s, kind, error);

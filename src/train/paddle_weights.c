@@ -36,8 +36,9 @@ keel_status paddle_weights_open(paddle_weights *w, const char *source, reporter 
     arena *a = &w->model.program.memory;
     w->path = arena_text(a, source);
     if (!w->path) return fail_memory(error);
-    TRY(paddle_holding_of(source) == PADDLE_VARIABLES ? open_folder(w, a, error)
-                                                      : open_model(w, a, report, error));
+    paddle_holding holding;
+    TRY(paddle_holding_of(source, &holding, error));
+    TRY(holding == PADDLE_VARIABLES ? open_folder(w, a, error) : open_model(w, a, report, error));
     picture_form form = {0};
     if (m->feeds.count > 0) form = picture_form_of(paddle_find_var(&m->program, m->feeds.items[0]));
     w->preparation = paddle_preparation(form, w->layers.of[PADDLE_DENSE].count == 0);

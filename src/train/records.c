@@ -178,7 +178,11 @@ keel_status records_flush(record_writer *w, keel_error *error) {
 
 keel_status records_finish(record_writer *w, keel_error *error) {
     TRY(records_flush(w, error));
-    return w->file.stream ? atomic_file_commit(&w->file, error) : KEEL_OK;
+    if (w->file.stream) return atomic_file_commit(&w->file, error);
+    FILE *in_place = w->in_place;
+    w->in_place = NULL;
+    if (!in_place || fclose(in_place) == 0) return KEEL_OK;
+    return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", w->path);
 }
 
 void records_close(record_writer *w) {

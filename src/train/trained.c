@@ -3,7 +3,9 @@
 #include "train/weights_source.h"
 
 keel_status trained_open(trained *t, const options *o, reporter *report, keel_error *error) {
-    if (means_paddle(o->run))
+    bool is_paddle;
+    TRY(means_paddle(o->run, &is_paddle, error));
+    if (is_paddle)
         return fail(error, KEEL_EINPUT,
                     "%s is Paddle's; `keel predict` runs it, and `keel train --weights` can start "
                     "from it",

@@ -222,7 +222,7 @@ static double threshold_of(const options *o) {
 
 static keel_status open_model(predictor *p, const data_schema **schema, keel_error *error) {
     const options *o = p->options;
-    p->is_paddle = means_paddle(o->run);
+    TRY(means_paddle(o->run, &p->is_paddle, error));
     *schema = p->is_paddle ? &p->paddle.described.schema : &p->model.file.schema;
     if (p->is_paddle)
         return paddle_predictor_open(&p->paddle, o, threshold_of(o), p->report, error);

@@ -18,7 +18,7 @@ bool weights_source_is_path(const char *source) {
     return strcmp(source, PRETRAINED) != 0 && !is_on_hub(source);
 }
 
-bool means_paddle(const char *source) {
+keel_status means_paddle(const char *source, bool *is_paddle, keel_error *error) {
     static const char *const own_names[] = {BEST_WEIGHTS, LATEST_WEIGHTS, HUB_WEIGHTS};
     arena scratch = {0};
     bool is_own = has_suffix(source, ".safetensors");
@@ -26,8 +26,13 @@ bool means_paddle(const char *source) {
         const char *inside = path_join(&scratch, source, own_names[i]);
         is_own |= inside && path_kind_of(inside) != PATH_MISSING;
     }
+    bool failed = scratch.failed;
     arena_free(&scratch);
-    return !is_own && paddle_holding_of(source) != PADDLE_NOTHING;
+    if (failed) return fail_memory(error);
+    paddle_holding holding = PADDLE_NOTHING;
+    if (!is_own) TRY(paddle_holding_of(source, &holding, error));
+    *is_paddle = holding != PADDLE_NOTHING;
+    return KEEL_OK;
 }
 
 static keel_status fail_unpublished(const builtin_model *wanted, keel_error *error) {
@@ -94,8 +99,9 @@ static keel_status adopt_architecture(weights_file *file, const builtin_model *w
 
 keel_status weights_source_open(weights_file *file, const char *source, const builtin_model *wanted,
                                 reporter *report, keel_error *error) {
-    if (weights_source_is_path(source) && means_paddle(source))
-        return paddle_weights_open(&file->paddle, source, report, error);
+    bool is_paddle = false;
+    if (weights_source_is_path(source)) TRY(means_paddle(source, &is_paddle, error));
+    if (is_paddle) return paddle_weights_open(&file->paddle, source, report, error);
     arena scratch = {0};
     const char *path = NULL;
     keel_status status = locate(&scratch, source, wanted, report, &path, error);

@@ -13,7 +13,7 @@ typedef struct weights_file weights_file;
 bool weights_source_is_path(const char *source);
 
 /* Whether a path stands for Paddle's files. In a folder that also has safetensors, those win. */
-bool means_paddle(const char *source);
+keel_status means_paddle(const char *source, bool *is_paddle, keel_error *error);
 
 /* Opens the weights, after a download if need be, and reads what is known about them. `wanted` is
  * the built-in model that the user chose, or NULL. Close the file after a failure too. */

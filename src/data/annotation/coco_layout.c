@@ -29,8 +29,7 @@ static bool is_coco_file(arena *a, const char *path) {
 }
 
 static name_list coco_files(arena *a, const char *folder) {
-    name_list names = {0}, files = {0};
-    if (folder) (void)folder_list(a, folder, &names, NULL);
+    name_list names = names_within(a, folder), files = {0};
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         /* COCO itself keeps these beside its boxes. */

@@ -45,6 +45,12 @@ const char *first_present(arena *a, const char *folder, path_kind kind, const ch
     return NULL;
 }
 
+name_list names_within(arena *a, const char *folder) {
+    name_list names = {0};
+    if (folder && folder_list(a, folder, &names, NULL) == KEEL_EMEMORY) a->failed = true;
+    return names;
+}
+
 bool holds_files(arena *a, const char *folder, const char *suffix) {
     file_walk walk = {.start = folder};
     walk_entry entry;

@@ -19,6 +19,8 @@ const char *path_within(arena *a, const char *folder, const char *written);
 const char *first_present(arena *a, const char *folder, path_kind kind, const char *const *names);
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* None, if the folder cannot be listed. */
+name_list names_within(arena *a, const char *folder);
 /* Whether one of the first files under a folder has this suffix. */
 bool holds_files(arena *a, const char *folder, const char *suffix);
 

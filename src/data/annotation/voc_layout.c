@@ -15,9 +15,8 @@ typedef struct voc_folder {
 /* ---- Telling one ---- */
 
 static bool has_pair(arena *a, const char *folder) {
-    name_list names;
+    name_list names = names_within(a, folder);
     bool has_xml = false;
-    (void)folder_list(a, folder, &names, NULL);
     for (size_t i = 0; i < names.count; i++) has_xml |= has_suffix(names.items[i], ".xml");
     for (size_t i = 0; has_xml && i < names.count; i++) {
         const char *name = names.items[i];

@@ -102,21 +102,23 @@ static const char *locate(arena *a, const char *list, const char *root, const ch
     return root && path[0] != '/' ? path_join(a, root, path) : path_beside(a, list, path);
 }
 
-static bool finds_picture(const char *list, const char *root, const list_entry *e) {
+/* A lack of memory shows in the arena, here and in the next two. */
+static bool finds_picture(arena *a, const char *list, const char *root, const list_entry *e) {
     arena scratch = {0};
     const char *file = locate(&scratch, list, root, e->path);
     bool is_picture = file && holds_picture(file);
+    a->failed |= scratch.failed;
     arena_free(&scratch);
     return is_picture;
 }
 
-static bool leads_to_picture(const char *list, const char *root, const list_entry *e) {
-    return (!e->may_be_cells && is_named_like_picture(e->path)) || finds_picture(list, root, e);
+static bool leads_to_picture(arena *a, const char *list, const char *root, const list_entry *e) {
+    return (!e->may_be_cells && is_named_like_picture(e->path)) || finds_picture(a, list, root, e);
 }
 
 /* Titles count too. A first path that is only misspelt must not pass for a header. */
-static bool looks_like_header(const char *list, const char *root, const list_entry *e) {
-    return !strpbrk(e->path, "./") && !leads_to_picture(list, root, e);
+static bool looks_like_header(arena *a, const char *list, const char *root, const list_entry *e) {
+    return !strpbrk(e->path, "./") && !leads_to_picture(a, list, root, e);
 }
 
 /* ---- Telling a list ---- */
@@ -125,6 +127,7 @@ static bool looks_like_header(const char *list, const char *root, const list_ent
 static keel_status judge_lines(text_reader *text, const char *list, const char *root,
                                list_verdict *verdict, keel_error *error) {
     int lines = 0, entries = 0, wide = 0, xml = 0, masks = 0, unlabelled = 0;
+    arena probes = {0};
     while (lines < LINES_JUDGED) {
         text_line line;
         list_entry e;
@@ -132,8 +135,9 @@ static keel_status judge_lines(text_reader *text, const char *list, const char *
         if (!line.text) break;
         if (!read_entry(line.text, &e)) continue;
         lines++;
-        entries += !e.has_more && leads_to_picture(list, root, &e);
-        wide += e.has_more && finds_picture(list, root, &e);
+        entries += !e.has_more && leads_to_picture(&probes, list, root, &e);
+        wide += e.has_more && finds_picture(&probes, list, root, &e);
+        if (probes.failed) return fail_memory(error);
         xml += has_suffix(e.label, ".xml");
         masks += is_named_like_picture(e.label);
         unlabelled += !*e.label;
@@ -213,7 +217,7 @@ static bool is_header(const photo_scan *p, const list_entry *e, size_t lines_abo
     const data_options *o = p->loader->options;
     if (o->spelling.header != DATA_HEADER_AUTO)
         return o->spelling.header == DATA_HEADER_YES && lines_above == 0;
-    return looks_like_header(p->scan->rows->path, o->root, e);
+    return looks_like_header(p->loader->memory, p->scan->rows->path, o->root, e);
 }
 
 static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *error) {
@@ -226,6 +230,7 @@ static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *err
         if (line.fault) problem_add(&p->loader->problems, list, line.number, "%s", line.fault);
         if (line.fault || !read_entry(line.text, &e)) continue;
         if (lines++ == headers && is_header(p, &e, headers)) {
+            if (p->loader->memory->failed) return fail_memory(error);
             report_notice(p->loader->reporter, "%s: line %d is a header (--header no)", list,
                           (int)line.number);
             headers++;
@@ -289,7 +294,8 @@ keel_status list_walk_next(list_walk *w, listed_photo *next, keel_error *error) 
             *next = (listed_photo){
                 list, arena_format(&w->texts, "line %" PRId64 ": %s", line.number, line.fault)};
         } else if (read_entry(line.text, &e)) {
-            w->is_past_header = w->is_past_header || !looks_like_header(list, w->root, &e);
+            w->is_past_header =
+                w->is_past_header || !looks_like_header(&w->texts, list, w->root, &e);
             if (w->is_past_header) next->path = locate(&w->texts, list, w->root, e.path);
         }
         if (w->texts.failed) return fail_memory(error);

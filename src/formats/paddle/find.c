@@ -138,7 +138,7 @@ static paddle_holding holding_of(arena *a, const char *path) {
     switch (path_kind_of(path)) {
     case PATH_MISSING: return usual_program(a, path) ? PADDLE_MODEL : PADDLE_NOTHING;
     case PATH_FOLDER:
-        if (survey(a, path, &c, NULL) != KEEL_OK) return PADDLE_NOTHING;
+        a->failed |= survey(a, path, &c, NULL) == KEEL_EMEMORY;
         if (c.programs.count > 0) return PADDLE_MODEL;
         return c.tensors.count > 0 ? PADDLE_VARIABLES : PADDLE_NOTHING;
     case PATH_FILE: break;
@@ -148,11 +148,12 @@ static paddle_holding holding_of(arena *a, const char *path) {
     return is_named || is_program(a, path) || is_tensors(path) ? PADDLE_MODEL : PADDLE_NOTHING;
 }
 
-paddle_holding paddle_holding_of(const char *path) {
+keel_status paddle_holding_of(const char *path, paddle_holding *holding, keel_error *error) {
     arena scratch = {0};
-    paddle_holding holding = holding_of(&scratch, path);
+    *holding = holding_of(&scratch, path);
+    bool failed = scratch.failed;
     arena_free(&scratch);
-    return holding;
+    return failed ? fail_memory(error) : KEEL_OK;
 }
 
 /* ---- Bare folders ---- */

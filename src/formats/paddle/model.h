@@ -57,7 +57,7 @@ typedef struct paddle_model {
 typedef enum paddle_holding { PADDLE_NOTHING, PADDLE_MODEL, PADDLE_VARIABLES } paddle_holding;
 
 /* What a user who gives this path means by it, be the files sound or not. */
-paddle_holding paddle_holding_of(const char *path);
+keel_status paddle_holding_of(const char *path, paddle_holding *holding, keel_error *error);
 /* Works out the files from what a user would give: the folder, either file, or their prefix. */
 keel_status paddle_model_find(arena *a, const char *path, paddle_model_files *files,
                               keel_error *error);
