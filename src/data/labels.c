@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "base/text_number.h"
 #include "data/cells.h"
 #include "data/loading.h"
+#include "data/photo/list.h"
 
 enum {
     CLASSES_FILE_BYTES = 16 << 20,
@@ -16,7 +18,7 @@ enum {
 
 /* ---- The --classes file ---- */
 
-static keel_status list_class(scan *s, const char *path, size_t line, char *text,
+static keel_status list_class(dictionary *listed, const char *path, size_t line, char *text,
                               keel_error *error) {
     text += strspn(text, " \t");
     size_t length = strlen(text);
@@ -25,28 +27,30 @@ static keel_status list_class(scan *s, const char *path, size_t line, char *text
         return KEEL_OK; /* an empty row */
     name_room room;
     const char *name = cell_name((cell){text, (uint32_t)length, false}, (number_style){0}, &room);
-    if (dictionary_find(&s->listed_classes, name) != NO_ENTRY)
+    if (dictionary_find(listed, name) != NO_ENTRY)
         return fail(error, KEEL_EINPUT, "%s:%zu: the class \"%s\" is listed twice", path, line,
                     show_text(name).text);
-    return dictionary_add(&s->listed_classes, name) == NO_ENTRY ? fail_memory(error) : KEEL_OK;
+    return dictionary_add(listed, name) == NO_ENTRY ? fail_memory(error) : KEEL_OK;
 }
 
-static keel_status read_classes_file(scan *s, const char *path, keel_error *error) {
+static keel_status read_classes_file(dictionary *listed, const char *path, keel_error *error) {
     arena scratch = {0};
     char *text = NULL;
     keel_status status = text_read_file(&scratch, path, CLASSES_FILE_BYTES, &text, error);
     for (size_t line = 1; status == KEEL_OK && text; line++)
-        status = list_class(s, path, line, strsep(&text, "\n"), error);
+        status = list_class(listed, path, line, strsep(&text, "\n"), error);
     arena_free(&scratch);
-    if (status != KEEL_OK || s->annotations || s->listed_classes.count >= 2) return status;
-    return fail(error, KEEL_EINPUT, "%s must list two classes or more, one on each line", path);
+    return status;
 }
 
 keel_status labels_read_classes(loader *l, scan *s, keel_error *error) {
     if (l->learning && l->classes) {
         if (l->options->task == DATA_TASK_REGRESS)
             return fail(error, KEEL_EINPUT, "--classes does not go with --task regress");
-        return read_classes_file(s, l->classes, error);
+        TRY(read_classes_file(&s->listed_classes, l->classes, error));
+        if (s->annotations || s->listed_classes.count >= 2) return KEEL_OK;
+        return fail(error, KEEL_EINPUT, "%s must list two classes or more, one on each line",
+                    l->classes);
     }
     for (size_t i = 0; i < l->schema->class_count; i++)
         dictionary_add(&s->listed_classes, l->schema->classes[i]);
@@ -168,39 +172,92 @@ static keel_status learn_classes(loader *l, scan *s, keel_error *error) {
     return labels_take_sorted(l, names, path, error);
 }
 
-/* With --classes, labels are the listed names, or else they count along the list from 0 or 1. */
-static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *error) {
-    TRY(labels_take_classes(l, &s->listed_classes, l->classes, error));
+/* Labels are the listed names, or else they count along the list: from 1 if they reach its length,
+ * or if that is `usual`, unless one is 0. */
+static class_numbering numbering_along(const dictionary *listed, const dictionary *labels,
+                                       class_numbering usual) {
     bool all_listed = true, all_numbers = true, has_zero = false, has_count = false;
-    for (uint32_t i = 0; i < s->label_names.count; i++) {
-        const char *name = dictionary_text(&s->label_names, i);
+    for (uint32_t i = 0; i < labels->count; i++) {
+        const char *name = dictionary_text(labels, i);
         double value = NAN;
-        all_listed &= dictionary_find(&s->listed_classes, name) != NO_ENTRY;
+        all_listed &= dictionary_find(listed, name) != NO_ENTRY;
         all_numbers &= name_is_number(name, &value);
         has_zero |= value == 0;
-        has_count |= value == (double)l->schema->class_count;
+        has_count |= value == (double)listed->count;
     }
     bool lists_numbers = true;
-    for (size_t i = 0; i < l->schema->class_count; i++)
-        lists_numbers &= name_is_number(l->schema->classes[i], &(double){0});
-    if (all_listed || !all_numbers || lists_numbers) return KEEL_OK;
-    l->schema->numbering = has_count && !has_zero ? CLASSES_FROM_1 : CLASSES_FROM_0;
-    report_notice(l->reporter, "the labels are positions in %s, counted from %d", l->classes,
-                  l->schema->numbering == CLASSES_FROM_1);
+    for (uint32_t i = 0; i < listed->count; i++)
+        lists_numbers &= name_is_number(dictionary_text(listed, i), &(double){0});
+    if (all_listed || !all_numbers || lists_numbers) return CLASSES_NAMED;
+    return (has_count || usual == CLASSES_FROM_1) && !has_zero ? CLASSES_FROM_1 : CLASSES_FROM_0;
+}
+
+static void report_numbering(loader *l, const char *file, class_numbering numbering) {
+    if (numbering == CLASSES_NAMED) return;
+    report_notice(l->reporter, "the labels are positions in %s, counted from %d", file,
+                  numbering == CLASSES_FROM_1);
+}
+
+static keel_status adopt_listed_classes(loader *l, const scan *s, keel_error *error) {
+    TRY(labels_take_classes(l, &s->listed_classes, l->classes, error));
+    l->schema->numbering = numbering_along(&s->listed_classes, &s->label_names, CLASSES_FROM_0);
+    report_numbering(l, l->classes, l->schema->numbering);
     return KEEL_OK;
 }
 
 /* ---- Each sample's class ---- */
 
-static uint32_t class_of(const data_schema *schema, const dictionary *classes, const char *label) {
+static uint32_t class_of(class_numbering numbering, const dictionary *classes, const char *label) {
     double value;
     uint32_t named = dictionary_find(classes, label);
     if (!name_is_number(label, &value)) return named;
-    if (schema->numbering == CLASSES_NAMED) /* "07" is also the class 7 */
+    if (numbering == CLASSES_NAMED) /* "07" is also the class 7 */
         return named != NO_ENTRY ? named : dictionary_find(classes, name_of_number(value).text);
-    value -= schema->numbering == CLASSES_FROM_1;
-    bool in_range = value == floor(value) && value >= 0 && value < (double)schema->class_count;
+    value -= numbering == CLASSES_FROM_1;
+    bool in_range = value == floor(value) && value >= 0 && value < (double)classes->count;
     return in_range ? (uint32_t)value : NO_ENTRY;
+}
+
+/* A list of photos to validate or score on may count along a file of classes of its own. */
+typedef struct own_classes {
+    dictionary names;
+    class_numbering numbering; /* CLASSES_NAMED if it does not */
+} own_classes;
+
+/* Replaces a position in the list's own file by the name there. */
+static uint32_t class_by(const own_classes *own, const data_schema *schema,
+                         const dictionary *classes, const char **label) {
+    if (own->numbering == CLASSES_NAMED) return class_of(schema->numbering, classes, *label);
+    uint32_t position = class_of(own->numbering, &own->names, *label);
+    if (position == NO_ENTRY) return NO_ENTRY;
+    *label = dictionary_text(&own->names, position);
+    return dictionary_find(classes, *label);
+}
+
+/* The file counts only if it puts a class of the model's in another place. Names that the model
+ * lacks prove nothing, since --classes may have renamed them. */
+static keel_status read_own_classes(loader *l, const scan *s, const dictionary *classes,
+                                    own_classes *own, keel_error *error) {
+    const char *list = s->rows->path, *file = NULL;
+    if (!l->learning && l->schema->photo && !l->options->classes && path_kind_of(list) == PATH_FILE)
+        TRY(list_find_classes(l->memory, list, &file, error));
+    if (!file) return KEEL_OK;
+    TRY(read_classes_file(&own->names, file, error));
+    own->numbering = numbering_along(&own->names, &s->label_names, l->schema->numbering);
+    bool moves = false, renames = false;
+    for (uint32_t i = 0; i < s->label_names.count; i++) {
+        const char *label = dictionary_text(&s->label_names, i);
+        uint32_t without = class_of(l->schema->numbering, classes, label);
+        uint32_t with = class_by(own, l->schema, classes, &label);
+        moves |= with != without && with != NO_ENTRY;
+        renames |= with != without && with == NO_ENTRY;
+    }
+    if (!moves) own->numbering = CLASSES_NAMED;
+    if (renames && !moves)
+        report_warning(l->reporter, "%s is not used: it has other names than the model's classes",
+                       file);
+    report_numbering(l, file, own->numbering);
+    return KEEL_OK;
 }
 
 static void add_unknown_class(loader *l, const scan *s, size_t sample, const char *label) {
@@ -215,17 +272,15 @@ static void add_unknown_class(loader *l, const scan *s, size_t sample, const cha
 }
 
 /* Names are numbered as they first come, so each is looked up, and reported, at its first row. */
-static keel_status assign_classes(loader *l, const scan *s, keel_error *error) {
-    dictionary classes = {0};
-    for (size_t i = 0; i < l->schema->class_count; i++)
-        dictionary_add(&classes, l->schema->classes[i]);
-    int32_t *map = classes.failed ? NULL : calloc(s->label_names.count, sizeof *map);
+static keel_status map_labels(loader *l, const scan *s, const dictionary *classes,
+                              const own_classes *own, keel_error *error) {
+    int32_t *map = calloc(s->label_names.count, sizeof *map);
     uint32_t mapped = 0;
     for (size_t i = 0; map && i < s->rows->count; i++) {
         int32_t *target = &s->rows->targets[i].class_index;
         if ((uint32_t)*target == mapped) {
             const char *label = dictionary_text(&s->label_names, mapped);
-            uint32_t found = class_of(l->schema, &classes, label);
+            uint32_t found = class_by(own, l->schema, classes, &label);
             if (found == NO_ENTRY) add_unknown_class(l, s, i, label);
             map[mapped++] = found == NO_ENTRY ? 0 : (int32_t)found;
         }
@@ -233,6 +288,18 @@ static keel_status assign_classes(loader *l, const scan *s, keel_error *error) {
     }
     keel_status status = map ? KEEL_OK : fail_memory(error);
     free(map);
+    return status;
+}
+
+static keel_status assign_classes(loader *l, const scan *s, keel_error *error) {
+    dictionary classes = {0};
+    for (size_t i = 0; i < l->schema->class_count; i++)
+        dictionary_add(&classes, l->schema->classes[i]);
+    own_classes own = {0};
+    keel_status status =
+        classes.failed ? fail_memory(error) : read_own_classes(l, s, &classes, &own, error);
+    if (status == KEEL_OK) status = map_labels(l, s, &classes, &own, error);
+    dictionary_free(&own.names);
     dictionary_free(&classes);
     return status;
 }
@@ -246,7 +313,7 @@ static keel_status inherit_classes(loader *l, const scan *s, keel_error *error) 
     l->inherits_classes = !failed && prior->class_count > 0;
     for (uint32_t i = 0; l->inherits_classes && i < s->label_names.count; i++)
         l->inherits_classes =
-            class_of(prior, &classes, dictionary_text(&s->label_names, i)) != NO_ENTRY;
+            class_of(prior->numbering, &classes, dictionary_text(&s->label_names, i)) != NO_ENTRY;
     dictionary_free(&classes);
     if (!l->inherits_classes) return failed ? fail_memory(error) : KEEL_OK;
     l->schema->classes = prior->classes;

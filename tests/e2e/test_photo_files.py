@@ -90,6 +90,35 @@ def test_numbers_are_positions_in_the_names_beside_the_list(keel, album, names):
     assert check(keel, write(album / "a.txt", lines("{path} {index}"))) == check(keel, "images")
 
 
+@pytest.mark.parametrize("training", ["images", "a.txt"])
+def test_a_list_to_validate_on_counts_along_its_own_names(keel, album, training):
+    write(album / "labels.txt", "\n".join(CLASSES))
+    write(album / "a.txt", lines("{path} {index}"))
+    wanted = check(keel, training, "--val", write(album / "named.txt", PLAIN))
+    write(album / "other/labels.txt", "\n".join([*CLASSES[::-1], "unused"]))
+    backwards = "".join(f"../{path} {2 - index}\n" for path, index in PHOTOS)
+    assert check(keel, training, "--val", write(album / "other/b.txt", backwards)) == wanted
+
+    write(album / "other/b.txt", backwards + f"../{PHOTOS[0][0]} 3\n")
+    assert 'class "unused" is not in the training' in refusal(
+        keel, training, "--val", "other/b.txt"
+    )
+
+
+def test_names_beside_a_list_yield_to_those_that_the_model_was_given(keel, album):
+    write(album / "labels.txt", "\n".join(CLASSES))
+    write(album / "a.txt", lines("{path} {index}"))
+    renamed = ["--classes", write(album / "renamed", "x\ny\nz")]
+    run = keel.json(
+        "train", "--model", "mlp", "--data", "a.txt", "--val", "a.txt", *renamed, "--steps", 1
+    )
+    result = keel.run("eval", run["run"], "--data", "a.txt", "--json")
+    assert "labels.txt is not used" in result.stderr
+    scored = json.loads(result.stdout)
+    assert scored["metrics"] == run["metrics"]
+    assert [(c["name"], c["samples"]) for c in scored["classes"]] == [("x", 3), ("y", 3), ("z", 3)]
+
+
 def test_all_problems_of_a_list_come_together(keel, album):
     write(album / "labels.txt", "\n".join(CLASSES))
     write(album / "empty.jpg", b"")
