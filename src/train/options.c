@@ -98,6 +98,11 @@ static const char *nearest_option(command_line *c, const char *name) {
 static void reject_option(command_line *c, const typed_option *t) {
     if (!t->value && next_is_value(c)) c->next++; /* so that its value is not a second problem */
     short_text spelling = show_text(t->spelling);
+    if (c->o->verb == VERB_PREDICT && strcmp(t->spelling, "--data") == 0) {
+        setting_reject(&c->reader, NULL, "inputs need no --data: keel predict %s",
+                       verb_specs[VERB_PREDICT].operands);
+        return;
+    }
     for (verb v = VERB_TRAIN; v <= VERB_RECIPE; v++) {
         if (!find_option(v, t->name) && !find_key_option(v, t->name)) continue;
         if (strncmp(t->spelling, "--", 2) != 0) break;

@@ -78,6 +78,7 @@ static void mistakes_are_named(void **state) {
         {"train --batch-size 3", "did you mean --batch?"},
         {"train --weight-decay 1", "did you mean --set weight_decay=VALUE?"},
         {"train --zzz", "`keel train --help` lists"},
+        {"predict run --data new.csv", "inputs need no --data: keel predict RUN INPUT..."},
         {"train --top 3", "--top is an option of `keel predict`, not of `keel train`"},
         {"train --data --epochs 3", "--data needs a value"},
         {"train --out=", "empty value"},
