@@ -170,9 +170,10 @@ def samples(tmp_path_factory):
     for seed, (name, each) in enumerate([("photos", 3), ("more-photos", 1), ("new-photos", 1)]):
         write_photos(folder / name, each, seed=seed)
     for seed, (split, count) in enumerate([("train", 4), ("val", 2)]):
-        write_shapes(folder / "cells" / split, count, seed)
         write_regions(folder / "roads", split, count, seed)
     (folder / "roads/labels.txt").write_text("\n".join(CLASSES))
+    write_shapes(folder / "cells", 6)
+    write_shapes(folder / "more-cells", 2, seed=1)
 
     published = folder / "hub/models--timm--resnet18.a1_in1k"
     snapshot = published / "snapshots" / ("0" * 40)
