@@ -57,7 +57,7 @@ test-gpu: test-build
 test-peers: test-build peers
 	@KEEL_PEER_PYTHON='$(CURDIR)/.peers/bin/python' \
 	    KEEL_PADDLE_PYTHON="$$(scripts/paddle-python.sh .peers/paddle)" \
-	    $(run_tests) '$(or $(ONLY),_pytorch|paddle|fluid|export)'
+	    $(run_tests) '$(or $(ONLY),_pytorch|paddle|fluid|export|test_metrics)'
 
 test-install:
 	@$(install_packages) build install

@@ -86,6 +86,16 @@ keel_status file_write_now(FILE *file, const char *path, const void *data, size_
     return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", path);
 }
 
+keel_status file_sync(FILE *file, const char *path, keel_error *error) {
+    if (fsync(fileno(file)) == 0) return KEEL_OK;
+    return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", path);
+}
+
+keel_status file_cut(FILE *file, const char *path, int64_t size, keel_error *error) {
+    if (ftruncate(fileno(file), size) == 0 && fseeko(file, size, SEEK_SET) == 0) return KEEL_OK;
+    return fail_errno(error, KEEL_ESYSTEM, "cannot write %s", path);
+}
+
 keel_status file_remove(const char *path, keel_error *error) {
     if (unlink(path) == 0 || errno == ENOENT) return KEEL_OK;
     return fail_errno(error, KEEL_ESYSTEM, "cannot remove %s", path);

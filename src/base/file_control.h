@@ -40,6 +40,10 @@ keel_status file_open_in_place(const char *path, const char *mode, FILE **file, 
 /* Writes and flushes. `path` is for the message; a failure also stays on the stream. */
 keel_status file_write_now(FILE *file, const char *path, const void *data, size_t bytes,
                            keel_error *error);
+/* Waits until what was written that way is on the disk. */
+keel_status file_sync(FILE *file, const char *path, keel_error *error);
+/* Cuts a file down to `size`, where the next write then goes. */
+keel_status file_cut(FILE *file, const char *path, int64_t size, keel_error *error);
 /* A file that is not there counts as removed. */
 keel_status file_remove(const char *path, keel_error *error);
 

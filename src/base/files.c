@@ -158,7 +158,7 @@ keel_status atomic_file_seek(atomic_file *file, int64_t offset, keel_error *erro
 }
 
 keel_status atomic_file_commit(atomic_file *file, keel_error *error) {
-    bool done = fflush(file->stream) == 0 && fsync(fileno(file->stream)) == 0;
+    bool done = fflush(file->stream) == 0 && (file->skips_sync || fsync(fileno(file->stream)) == 0);
     if (done) {
         done = fclose(file->stream) == 0 && rename(file->partial, file->path) == 0;
         file->stream = NULL;
@@ -168,7 +168,7 @@ keel_status atomic_file_commit(atomic_file *file, keel_error *error) {
         atomic_file_abandon(file);
         return status;
     }
-    sync_folder(dirname(file->path));
+    if (!file->skips_sync) sync_folder(dirname(file->path));
     release(file);
     return KEEL_OK;
 }

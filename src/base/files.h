@@ -36,6 +36,7 @@ keel_status folder_make(const char *path, bool *made, keel_error *error);
 typedef struct atomic_file {
     FILE *stream;
     char *path, *partial;
+    bool skips_sync; /* set it for a file that can be made again after a loss of power */
 } atomic_file;
 
 keel_status atomic_file_begin(atomic_file *file, const char *path, keel_error *error);

@@ -156,10 +156,18 @@ uint64_t machine_peak_bytes(void) {
     return (uint64_t)max_i64(0, read_number("/proc/self", "status", "VmHWM:", NULL)) * 1024;
 }
 
-double machine_seconds(void) {
+static double read_clock(clockid_t clock) {
     struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    (void)clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+double machine_seconds(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+double machine_time_of_day(void) {
+    return read_clock(CLOCK_REALTIME);
 }
 
 void machine_pause(double seconds_waited) {

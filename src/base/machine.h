@@ -31,6 +31,8 @@ uint64_t machine_free_memory(void);
 uint64_t machine_peak_bytes(void);
 /* A clock that never goes back. */
 double machine_seconds(void);
+/* Seconds since 1970. */
+double machine_time_of_day(void);
 /* For a loop that has polled for this long: offers the core to others, and later on sleeps a
  * little. */
 void machine_pause(double seconds_waited);

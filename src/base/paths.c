@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/text.h"
 
 bool has_suffix(const char *path, const char *suffix) {
     size_t length = strlen(path), size = strlen(suffix);
@@ -47,4 +48,23 @@ char *path_absolute(arena *a, const char *path) {
     char place[PATH_MAX];
     if (realpath(folder, place)) return path_join(a, place, path + length);
     return getcwd(place, sizeof place) ? path_join(a, place, path) : arena_text(a, path);
+}
+
+void append_shell_path(strbuf *s, const char *path) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
+    if (*path == '-') strbuf_format(s, "./");
+    if (path[strspn(path, plain)] == '\0') {
+        strbuf_format(s, "%s", path);
+        return;
+    }
+    /* Only within $'' does a shell read the escapes of a path that is not UTF-8. */
+    bool escaped = !text_is_utf8(path, strlen(path));
+    strbuf_format(s, "%s'", escaped ? "$" : "");
+    while (*path) {
+        if (escaped && (*path == '\'' || *path == '\\')) strbuf_format(s, "\\");
+        bool ends_quote = !escaped && *path == '\'';
+        strbuf_format(s, ends_quote ? "'\\%s'" : "%s", text_take_character(&path).text);
+    }
+    strbuf_format(s, "'");
 }

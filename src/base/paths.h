@@ -3,6 +3,7 @@
 #define KEEL_BASE_PATHS_H
 
 #include "base/arena.h"
+#include "base/strbuf.h"
 
 /* In any letter case. */
 bool has_suffix(const char *path, const char *suffix);
@@ -16,5 +17,7 @@ char *path_beside(arena *a, const char *holder, const char *path);
 char *path_as_meant(arena *a, const char *path, const char *holder);
 /* The same place from any folder. A link at its end is kept. */
 char *path_absolute(arena *a, const char *path);
+/* Appends a path as one word of a shell's command, in UTF-8. */
+void append_shell_path(strbuf *s, const char *path);
 
 #endif

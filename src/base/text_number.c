@@ -1,5 +1,6 @@
 #include "base/text_number.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,4 +107,11 @@ bool parse_number(const char *text, size_t length, char mark, double *value) {
     double size = convert(d);
     *value = negative ? -size : size;
     return true;
+}
+
+double power_of_ten_below(double x) {
+    double power = 1;
+    while (power > x && power > DBL_MIN) power /= 10;
+    while (power * 10 <= x && power < DBL_MAX / 10) power *= 10;
+    return power;
 }

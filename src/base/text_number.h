@@ -8,4 +8,7 @@
  * Blanks, hexadecimal, "inf" and "nan" are not numbers. One too large gives an infinity. */
 bool parse_number(const char *text, size_t length, char mark, double *value);
 
+/* The largest power of ten that is not above x, which is positive. For rounding what is shown. */
+double power_of_ten_below(double x);
+
 #endif

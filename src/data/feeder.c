@@ -1,6 +1,7 @@
 #include "data/feeder.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "data/photo/lanes.h"
 #include "data/photo/truth.h"
@@ -111,6 +112,48 @@ keel_status feeder_truth(feeder *f, int64_t index, sample_truth *truth, keel_err
     load_targets(f, f->batch.samples + index, 1,
                  (feed_arrays){.targets = is_value ? (void *)&truth->value : &truth->label});
     return KEEL_OK;
+}
+
+static size_t picture_room(const data_schema *schema) {
+    return photo_room_bytes(&(photo_order){.preparation = schema->photo});
+}
+
+uint64_t feeder_picture_bytes(const data_schema *schema) {
+    return schema->photo ? photo_queue_bytes(1, picture_room(schema)) : 0;
+}
+
+static keel_status read_picture(photo_queue *q, photo_order order, uint8_t *pixels,
+                                keel_error *error) {
+    photo_queue_add(q, order.scanned->path, order);
+    const photo_job *job;
+    TRY(photo_queue_oldest(q, &job, error));
+    if (job->status != KEEL_OK) return fail(error, job->status, "%s", strbuf_text(&job->problem));
+    memcpy(pixels, job->pixels, image_bytes(order.preparation->size));
+    return KEEL_OK;
+}
+
+/* With fewer than three channels, it is taken for grey. */
+static void copy_idx_picture(const data_schema *schema, const uint8_t *stored, uint8_t *pixels) {
+    int64_t channels = schema->shape.dim[2];
+    for (size_t i = 0; i < image_area(schema_picture_size(schema)); i++, stored += channels)
+        for (int colour = 0; colour < IMAGE_CHANNELS; colour++)
+            *pixels++ = stored[channels < IMAGE_CHANNELS ? 0 : colour];
+}
+
+keel_status feeder_picture(feeder *f, uint32_t sample, uint8_t *pixels, keel_error *error) {
+    const data_schema *schema = &f->plan.data->schema;
+    const sample_set *set = &f->plan.data->val;
+    const void *stored = sample_at(set->rows, set->members[sample]);
+    if (!schema->photo) {
+        copy_idx_picture(schema, stored, pixels);
+        return KEEL_OK;
+    }
+    photo_queue queue;
+    keel_status status = photo_queue_open(&queue, &f->readers, 1, picture_room(schema), error);
+    photo_order order = {.preparation = schema->photo, .scanned = stored};
+    if (status == KEEL_OK) status = read_picture(&queue, order, pixels, error);
+    photo_queue_close(&queue);
+    return status;
 }
 
 double feeder_seconds_waited(const feeder *f) {

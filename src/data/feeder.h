@@ -93,6 +93,12 @@ typedef struct sample_truth {
  * call. Fails if a mask has changed or gone. */
 keel_status feeder_truth(feeder *f, int64_t index, sample_truth *truth, keel_error *error);
 
+/* A validation sample as the network sees it, in RGB at schema_picture_size(). It leaves the
+ * current batch alone. Fails as feeder_load() does. */
+keel_status feeder_picture(feeder *f, uint32_t sample, uint8_t *pixels, keel_error *error);
+/* What that holds beside the feeder. */
+uint64_t feeder_picture_bytes(const data_schema *schema);
+
 /* How long training has waited for photos so far, on the device that waited longest. */
 double feeder_seconds_waited(const feeder *f);
 

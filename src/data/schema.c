@@ -1,9 +1,11 @@
 #include "data/schema.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/json_build.h"
+#include "base/text_number.h"
 
 static const char *const task_names[] = {[DATA_TASK_CLASSIFY] = "classify",
                                          [DATA_TASK_REGRESS] = "regress",
@@ -272,4 +274,19 @@ keel_status schema_from_json(arena *a, const json_t *json, data_schema *schema, 
     if (!key) return KEEL_OK;
     if (a->failed) return fail_memory(error);
     return fail(error, KEEL_EINPUT, "the description of the data has no valid \"%s\"", key);
+}
+
+image_size schema_picture_size(const data_schema *schema) {
+    if (!schema->photo && !schema->channels) return (image_size){0};
+    return (image_size){(int)schema->shape.dim[1], (int)schema->shape.dim[0]};
+}
+
+short_text show_unstandardised(float x, scaling s, int digits) {
+    double unit = power_of_ten_below(s.scale * fmax(1, fabsf(x)));
+    for (int i = 1; i < digits; i++) unit /= 10;
+    short_text shown;
+    /* Adding 0 turns -0 into 0. */
+    (void)snprintf(shown.text, sizeof shown.text, "%.14g",
+                   round(unstandardise(x, s) / unit) * unit + 0);
+    return shown;
 }

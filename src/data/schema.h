@@ -82,6 +82,8 @@ keel_status schema_from_json(arena *a, const json_t *json, data_schema *schema, 
 const char *schema_input_kind(const data_schema *schema);
 /* The floats in one sample. */
 size_t schema_features(const data_schema *schema);
+/* Of what the network is fed; {0} for a table. */
+image_size schema_picture_size(const data_schema *schema);
 size_t column_features(const schema_column *column);
 size_t schema_label_column(const data_schema *schema);
 
@@ -93,5 +95,15 @@ static inline bool task_marks_photos(data_task task) {
 static inline float standardise(double x, scaling s) {
     return (float)((x - s.mean) / s.scale);
 }
+
+static inline double unstandardise(float x, scaling s) {
+    return x * s.scale + s.mean;
+}
+
+/* With so many digits, a value that was standardised comes back without the float's rounding. */
+enum { STANDARDISED_DIGITS = 6 };
+
+/* In the user's units, to so many digits of the scale or of its distance from the mean. */
+short_text show_unstandardised(float x, scaling s, int digits);
 
 #endif

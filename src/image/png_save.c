@@ -46,6 +46,13 @@ keel_status png_save(const image *picture, const char *path, keel_error *error) 
     return save(header_for(picture->size, PNG_FORMAT_RGB), picture->pixels, NULL, path, error);
 }
 
+size_t png_encode(const image *picture, uint8_t *file) {
+    png_image png = header_for(picture->size, PNG_FORMAT_RGB);
+    png.flags = PNG_IMAGE_FLAG_FAST;
+    size_t bytes = png_save_bytes(picture->size);
+    return png_image_write_to_memory(&png, file, &bytes, 0, picture->pixels, 0, NULL) ? bytes : 0;
+}
+
 static png_uint_32 format_for(const mask_value *values, size_t count) {
     mask_value most = 0;
     for (size_t i = 0; i < count; i++) most = values[i] > most ? values[i] : most;

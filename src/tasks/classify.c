@@ -56,10 +56,14 @@ static double sum_exponentials(const float *logits, size_t classes, double highe
 typedef struct class_scorer {
     confusion *confusion;
     totals sums;
+    struct {
+        size_t answer;
+        double divisor, loss; /* the first is softmax's */
+    } latest;
 } class_scorer;
 
 static size_t scorer_bytes(const task_setup *setup, const sample_set *set) {
-    return set->count * sizeof(confusion_cell) + setup->schema->class_count * sizeof(class_score);
+    return confusion_cells_bytes(set->count) + setup->schema->class_count * sizeof(class_score);
 }
 
 static void *create_scorer(arena *a, const task_setup *setup, const sample_set *set) {
@@ -75,8 +79,10 @@ static bool add_sample(void *scorer, const float *logits, const sample_truth *tr
     size_t classes = s->confusion->schema->class_count, label = (size_t)truth->label;
     size_t answer = next_ranked(logits, classes, classes), position = 0;
     double highest = logits[answer];
-    s->sums.loss +=
-        portable_log(sum_exponentials(logits, classes, highest)) + (highest - logits[label]);
+    s->latest.answer = answer;
+    s->latest.divisor = sum_exponentials(logits, classes, highest);
+    s->latest.loss = portable_log(s->latest.divisor) + (highest - logits[label]);
+    s->sums.loss += s->latest.loss;
     s->sums.tally += answer == label;
     s->sums.count++;
     for (size_t other = 0; other < classes; other++) position += ranks_before(logits, other, label);
@@ -86,14 +92,42 @@ static bool add_sample(void *scorer, const float *logits, const sample_truth *tr
 
 static score finish_scoring(void *scorer) {
     const class_scorer *s = scorer;
+    confusion_finish(s->confusion);
     return (score){s->confusion->samples, mean_loss(s->sums), accuracy(NULL, s->sums)};
 }
 
 static bool describe_by_class(void *scorer, json_t *result, strbuf *text) {
-    confusion *c = ((class_scorer *)scorer)->confusion;
-    confusion_finish(c);
+    const confusion *c = ((class_scorer *)scorer)->confusion;
     if (text) confusion_format(c, text);
     return confusion_to_json(c, result);
+}
+
+/* ---- Findings ---- */
+
+static bool figures_of(void *scorer, size_t label, class_figures *figures) {
+    const class_score *s = confusion_class(((class_scorer *)scorer)->confusion, label);
+    if (s)
+        *figures = (class_figures){s->samples, {class_precision(s), class_recall(s), class_f1(s)}};
+    return s != NULL;
+}
+
+static const confusion_cell *confusion_cells(void *scorer, size_t *count) {
+    const confusion *c = ((class_scorer *)scorer)->confusion;
+    *count = c->cell_count;
+    return c->cells;
+}
+
+static double latest_loss(const void *scorer) {
+    return ((const class_scorer *)scorer)->latest.loss;
+}
+
+static void explain_answer(const void *scorer, const sample_truth *truth, mistake *m) {
+    const class_scorer *s = scorer;
+    const char *const *names = s->confusion->schema->classes;
+    m->truth = show_text(names[truth->label]);
+    m->answer = show_text(names[s->latest.answer]);
+    (void)snprintf(m->remark.text, sizeof m->remark.text, "%.1f%% sure, loss %.3g",
+                   100 / s->latest.divisor, s->latest.loss);
 }
 
 /* ---- Predicting ---- */
@@ -187,6 +221,15 @@ const task task_classify = {
                 .add = add_sample,
                 .finish = finish_scoring,
                 .describe = describe_by_class},
+    .findings = {.figures_of = figures_of,
+                 .confusion = confusion_cells,
+                 .counted = "samples",
+                 .score_names = {"precision", "recall", "F1"},
+                 .badness = latest_loss,
+                 .explain = explain_answer,
+                 .badness_name = "loss",
+                 .mistakes_shown = 12,
+                 .picture_side = 160},
     .prediction = {.field_count = field_count,
                    .field_name = field_name,
                    .bytes = reader_bytes,

@@ -27,19 +27,40 @@ static int compare_cells(const void *first, const void *second) {
     return (a->answer > b->answer) - (a->answer < b->answer);
 }
 
-void confusion_finish(confusion *c) {
-    qsort(c->cells, (size_t)c->samples, sizeof *c->cells, compare_cells);
-    for (int64_t i = 0; i < c->samples; i++) {
-        if (i > 0 && compare_cells(&c->cells[c->cell_count - 1], &c->cells[i]) == 0)
-            c->cells[c->cell_count - 1].count++;
+/* The C library may sort through a copy. */
+size_t confusion_cells_bytes(size_t count) {
+    return 2 * count * sizeof(confusion_cell);
+}
+
+size_t confusion_merge(confusion_cell *cells, size_t count) {
+    qsort(cells, count, sizeof *cells, compare_cells);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept > 0 && compare_cells(&cells[kept - 1], &cells[i]) == 0)
+            cells[kept - 1].count += cells[i].count;
         else
-            c->cells[c->cell_count++] = c->cells[i];
+            cells[kept++] = cells[i];
     }
+    return kept;
+}
+
+void confusion_finish(confusion *c) {
+    c->cell_count = confusion_merge(c->cells, (size_t)c->samples);
     for (uint32_t i = 0; i < c->schema->class_count; i++) {
         class_score s = c->classes[i];
         s.class_index = i;
         if (s.samples > 0 || s.answers > 0) c->classes[c->class_count++] = s;
     }
+}
+
+static int compare_classes(const void *first, const void *second) {
+    const class_score *a = first, *b = second;
+    return (a->class_index > b->class_index) - (a->class_index < b->class_index);
+}
+
+const class_score *confusion_class(const confusion *c, size_t label) {
+    class_score wanted = {.class_index = (uint32_t)label};
+    return bsearch(&wanted, c->classes, c->class_count, sizeof wanted, compare_classes);
 }
 
 static double ratio(int64_t part, int64_t whole) {

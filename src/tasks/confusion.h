@@ -11,6 +11,11 @@ typedef struct confusion_cell {
     int64_t count;
 } confusion_cell;
 
+/* What so many cells take, while they are merged too. */
+size_t confusion_cells_bytes(size_t count);
+/* Sorts cells by label and then answer, adds up those of one pair, and returns how many remain. */
+size_t confusion_merge(confusion_cell *cells, size_t count);
+
 typedef struct class_score {
     uint32_t class_index;
     int64_t samples, answers, correct;
@@ -31,6 +36,8 @@ confusion *confusion_create(arena *a, const data_schema *schema, size_t samples)
 /* `position` is the label's in the ranking of the sample's classes, from 0. */
 void confusion_add(confusion *c, size_t label, size_t answer, size_t position);
 void confusion_finish(confusion *c);
+/* After that. NULL for a class that is no sample's label or answer. */
+const class_score *confusion_class(const confusion *c, size_t label);
 
 /* Each is 0 where its divisor is. */
 double class_precision(const class_score *s);

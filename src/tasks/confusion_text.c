@@ -3,29 +3,12 @@
 
 #include "base/text.h"
 #include "tasks/confusion.h"
+#include "tasks/worst_list.h"
 
 enum { MOST_CLASSES_LISTED = 50, WORST_ROWS = 20, WIDEST_MATRIX = 100 };
 
 static short_text name_of(const confusion *c, uint32_t class_index) {
     return show_text(c->schema->classes[class_index]);
-}
-
-/* The items of the highest badness, worst first; of equals, the earliest. */
-typedef struct worst_list {
-    struct {
-        const void *item;
-        double badness;
-    } rows[WORST_ROWS + 1];
-    size_t count;
-} worst_list;
-
-static void offer(worst_list *list, const void *item, double badness) {
-    size_t at = list->count;
-    for (; at > 0 && list->rows[at - 1].badness < badness; at--)
-        list->rows[at] = list->rows[at - 1];
-    list->rows[at].item = item;
-    list->rows[at].badness = badness;
-    if (list->count < WORST_ROWS) list->count++;
 }
 
 /* ---- Classes ---- */
@@ -41,7 +24,7 @@ static void format_classes(const confusion *c, strbuf *text) {
         strbuf_format(text, "the %d weakest of %zu classes (--json has all)\n", WORST_ROWS,
                       c->class_count);
     strbuf_format(text, "%9s %9s %7s %7s  class\n", "samples", "precision", "recall", "F1");
-    worst_list weakest = {0};
+    worst_list weakest = {.limit = WORST_ROWS};
     double precision = 0, recall = 0, f1 = 0, count = (double)c->class_count;
     for (const class_score *s = c->classes; s < c->classes + c->class_count; s++) {
         precision += class_precision(s);
@@ -50,9 +33,10 @@ static void format_classes(const confusion *c, strbuf *text) {
         if (lists_all)
             format_class(c, s, text);
         else if (s->samples > 0)
-            offer(&weakest, s, -class_f1(s));
+            worst_list_offer(&weakest, (size_t)(s - c->classes), -class_f1(s));
     }
-    for (size_t i = 0; i < weakest.count; i++) format_class(c, weakest.rows[i].item, text);
+    for (size_t i = 0; i < weakest.count; i++)
+        format_class(c, &c->classes[weakest.rows[i].item], text);
     strbuf_format(text, "%9s %9.4f %7.4f %7.4f  (the mean of %zu)\n", "", precision / count,
                   recall / count, f1 / count, c->class_count);
 }
@@ -88,14 +72,15 @@ static void format_matrix(const confusion *c, int width, strbuf *text) {
 }
 
 static void format_mistakes(const confusion *c, strbuf *text) {
-    worst_list commonest = {0};
+    worst_list commonest = {.limit = WORST_ROWS};
     for (const confusion_cell *cell = c->cells; cell < c->cells + c->cell_count; cell++)
-        if (cell->label != cell->answer) offer(&commonest, cell, (double)cell->count);
+        if (cell->label != cell->answer)
+            worst_list_offer(&commonest, (size_t)(cell - c->cells), (double)cell->count);
     strbuf_format(text, "%s\n",
                   commonest.count > 0 ? "the commonest mistakes (--json has the whole matrix)"
                                       : "no class was taken for another");
     for (size_t i = 0; i < commonest.count; i++) {
-        const confusion_cell *cell = commonest.rows[i].item;
+        const confusion_cell *cell = &c->cells[commonest.rows[i].item];
         strbuf_format(text, "%9" PRId64 "  %s, taken for %s\n", cell->count,
                       name_of(c, cell->label).text, name_of(c, cell->answer).text);
     }

@@ -19,6 +19,10 @@ void *box_scorer_create(arena *a, const task_setup *setup, const sample_set *set
 bool box_scorer_add(void *scorer, const float *outputs, const sample_truth *truth);
 score box_scorer_finish(void *scorer);
 bool box_scorer_describe(void *scorer, json_t *result, strbuf *text);
+bool box_scorer_figures(void *scorer, size_t label, class_figures *figures);
+const confusion_cell *box_scorer_confusion(void *scorer, size_t *count);
+double box_scorer_badness(const void *scorer);
+void box_scorer_explain(const void *scorer, const sample_truth *truth, mistake *m);
 
 /* ---- detect_review.c ---- */
 

@@ -6,6 +6,7 @@
 #include "boxes/precision.h"
 #include "ops/detection.h"
 #include "tasks/detect.h"
+#include "tasks/detect_verdicts.h"
 
 static const float voc_overlap = 0.5f;
 
@@ -16,6 +17,8 @@ typedef struct box_scorer {
     prior_targets targets;
     int64_t samples;
     picture_loss loss;
+    box_judge judge;
+    double latest_loss;
 } box_scorer;
 
 static size_t detections_in(const task_setup *setup, const sample_set *set) {
@@ -27,7 +30,8 @@ size_t box_scorer_bytes(const task_setup *setup, const sample_set *set) {
     size_t priors = setup->priors->count, classes = setup->schema->class_count;
     return sizeof(box_scorer) + priors * (sizeof(int32_t) + BOX_OFFSETS * sizeof(float)) +
            match_bytes(priors, set->most_boxes) + detector_bytes(priors, classes, setup->nms) +
-           precision_bytes(classes, detections_in(setup, set), set->most_boxes);
+           precision_bytes(classes, detections_in(setup, set), set->most_boxes) +
+           box_judge_bytes(setup, set);
 }
 
 void *box_scorer_create(arena *a, const task_setup *setup, const sample_set *set) {
@@ -36,6 +40,7 @@ void *box_scorer_create(arena *a, const task_setup *setup, const sample_set *set
         .setup = setup,
         .detector = detector_create(a, setup->priors, classes, setup->nms),
         .tally = precision_create(a, classes, detections_in(setup, set), set->most_boxes),
+        .judge = box_judge_create(a, setup, set),
         .targets = {ARENA_NEW(a, int32_t, priors), ARENA_NEW(a, float, (priors * BOX_OFFSETS))}};
     return a->failed ? NULL : arena_copy(a, &s, sizeof s);
 }
@@ -50,9 +55,11 @@ bool box_scorer_add(void *scorer, const float *outputs, const sample_truth *trut
                                       USUAL_SSD.negative_ratio, USUAL_SSD.least_negatives);
     s->loss.sum += loss.sum;
     s->loss.matched += loss.matched;
+    s->latest_loss = loss.sum;
     s->samples++;
     size_t count;
     const detection *found = detector_find(s->detector, &count);
+    box_judge_add(&s->judge, found, count, truth, voc_overlap);
     return precision_add(s->tally, found, count, truth->boxes, truth->box_count);
 }
 
@@ -61,6 +68,37 @@ score box_scorer_finish(void *scorer) {
     double divisor = s->loss.matched > 0 ? (double)s->loss.matched : 1;
     return (score){s->samples, s->loss.sum / divisor,
                    precision_mean(s->tally, voc_overlap).integral};
+}
+
+/* ---- Findings ---- */
+
+static double recall_of(average_precision ap) {
+    return ap.truths > 0 ? (double)ap.hits / (double)ap.truths : 0;
+}
+
+bool box_scorer_figures(void *scorer, size_t label, class_figures *figures) {
+    const box_scorer *s = scorer;
+    average_precision ap = precision_of_class(s->tally, (int32_t)label, voc_overlap);
+    *figures = (class_figures){ap.truths, {recall_of(ap), ap.integral}};
+    return ap.truths > 0;
+}
+
+const confusion_cell *box_scorer_confusion(void *scorer, size_t *count) {
+    box_judge *j = &((box_scorer *)scorer)->judge;
+    *count = j->cell_count = confusion_merge(j->cells, j->cell_count);
+    return j->cells;
+}
+
+/* The loss only breaks ties. */
+double box_scorer_badness(const void *scorer) {
+    const box_scorer *s = scorer;
+    size_t wrong = s->judge.verdicts[BOX_MISSED] + s->judge.verdicts[BOX_FALSE];
+    return (double)wrong + s->latest_loss / (1 + s->latest_loss);
+}
+
+void box_scorer_explain(const void *scorer, const sample_truth *truth, mistake *m) {
+    (void)truth;
+    box_judge_explain(&((const box_scorer *)scorer)->judge, m);
 }
 
 /* ---- For `eval` ---- */
@@ -80,7 +118,7 @@ static average_precision precision_at(const box_scorer *s, int32_t label, float 
 
 static class_row row_of(const box_scorer *s, int32_t label) {
     class_row row = {.voc = precision_at(s, label, voc_overlap)};
-    if (row.voc.truths > 0) row.recall = (double)row.voc.hits / (double)row.voc.truths;
+    row.recall = recall_of(row.voc);
     for (int percent = 50; percent < 100; percent += 5)
         row.strict += precision_at(s, label, (float)percent / 100).integral;
     row.strict /= 10;

@@ -2,6 +2,7 @@
  * predictions are in the user's units. */
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "tasks/task.h"
 
@@ -26,6 +27,11 @@ static double rmse(const data_schema *schema, totals sums) {
 typedef struct value_scorer {
     const data_schema *schema;
     totals sums;
+    float latest_output;
+    double latest_miss;
+    int64_t samples_per_pair;
+    value_pair pairs[MOST_VALUE_PAIRS];
+    size_t pair_count;
 } value_scorer;
 
 static size_t scorer_bytes(const task_setup *setup, const sample_set *set) {
@@ -34,15 +40,22 @@ static size_t scorer_bytes(const task_setup *setup, const sample_set *set) {
 }
 
 static void *create_scorer(arena *a, const task_setup *setup, const sample_set *set) {
-    (void)set;
     value_scorer *s = ARENA_NEW(a, value_scorer, 1);
-    if (s) *s = (value_scorer){.schema = setup->schema};
+    if (!s) return NULL;
+    s->schema = setup->schema;
+    s->samples_per_pair = ceil_div((int64_t)set->count, MOST_VALUE_PAIRS);
     return s;
 }
 
 static bool add_sample(void *scorer, const float *outputs, const sample_truth *truth) {
     value_scorer *s = scorer;
     double miss = (double)outputs[0] - truth->value;
+    scaling target = s->schema->target;
+    if ((int64_t)s->sums.count % s->samples_per_pair == 0)
+        s->pairs[s->pair_count++] =
+            (value_pair){unstandardise(truth->value, target), unstandardise(outputs[0], target)};
+    s->latest_output = outputs[0];
+    s->latest_miss = miss;
     s->sums.loss += miss * miss;
     s->sums.count++;
     return true;
@@ -51,6 +64,27 @@ static bool add_sample(void *scorer, const float *outputs, const sample_truth *t
 static score finish_scoring(void *scorer) {
     const value_scorer *s = scorer;
     return (score){(int64_t)s->sums.count, mean_loss(s->sums), rmse(s->schema, s->sums)};
+}
+
+/* ---- Findings ---- */
+
+static const value_pair *value_pairs(void *scorer, size_t *count) {
+    const value_scorer *s = scorer;
+    *count = s->pair_count;
+    return s->pairs;
+}
+
+static double latest_error(const void *scorer) {
+    return fabs(((const value_scorer *)scorer)->latest_miss);
+}
+
+static void explain_value(const void *scorer, const sample_truth *truth, mistake *m) {
+    const value_scorer *s = scorer;
+    scaling target = s->schema->target;
+    m->truth = show_unstandardised(truth->value, target, STANDARDISED_DIGITS);
+    m->answer = show_unstandardised(s->latest_output, target, 3);
+    (void)snprintf(m->remark.text, sizeof m->remark.text, "%.4g too %s",
+                   latest_error(s) * target.scale, s->latest_miss > 0 ? "high" : "low");
 }
 
 /* ---- Predicting ---- */
@@ -93,7 +127,7 @@ static void *create_reader(arena *a, const task_setup *setup, size_t top) {
 static prediction read_value(void *reader, const float *outputs, image_size photo) {
     (void)photo;
     value_reader *r = reader;
-    double value = outputs[0] * r->target.scale + r->target.mean;
+    double value = unstandardise(outputs[0], r->target);
     r->field =
         (prediction_field){.number = value, .digits = meaningful_digits(value, r->target.scale)};
     return (prediction){&r->field, 1};
@@ -118,6 +152,12 @@ const task task_regress = {
                 .create = create_scorer,
                 .add = add_sample,
                 .finish = finish_scoring},
+    .findings = {.value_pairs = value_pairs,
+                 .badness = latest_error,
+                 .explain = explain_value,
+                 .badness_name = "error",
+                 .mistakes_shown = 12,
+                 .picture_side = 160},
     .prediction = {.field_count = field_count,
                    .field_name = field_name,
                    .bytes = reader_bytes,

@@ -1,6 +1,7 @@
 #include "tasks/segment_score.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "kernels/portable_math.h"
@@ -14,7 +15,10 @@ typedef struct class_pixels {
 typedef struct pixel_scorer {
     const data_schema *schema;
     class_map map;
-    class_pixels *classes;
+    confusion_cell *cells; /* for each label and answer; at the finish, those that are not 0 */
+    size_t cell_count;
+    class_pixels *classes; /* from the finish on */
+    class_pixels latest;   /* of all classes, in the last photo */
     int64_t samples;
     totals sums;     /* of the loss */
     double divisors; /* whose logarithm is yet to be added to it */
@@ -22,16 +26,21 @@ typedef struct pixel_scorer {
 
 size_t pixel_scorer_bytes(const task_setup *setup, const sample_set *set) {
     (void)set;
-    return class_map_bytes(setup->schema) + setup->schema->class_count * sizeof(class_pixels);
+    size_t classes = setup->schema->class_count;
+    return class_map_bytes(setup->schema) +
+           classes * (sizeof(class_pixels) + classes * sizeof(confusion_cell));
 }
 
 void *pixel_scorer_create(arena *a, const task_setup *setup, const sample_set *set) {
     (void)set;
     pixel_scorer *s = ARENA_NEW(a, pixel_scorer, 1);
-    class_pixels *classes = ARENA_NEW(a, class_pixels, setup->schema->class_count);
+    size_t count = setup->schema->class_count;
+    class_pixels *classes = ARENA_NEW(a, class_pixels, count);
+    confusion_cell *cells = ARENA_NEW(a, confusion_cell, (count * count));
     class_map map = class_map_create(a, setup->schema);
     if (a->failed) return NULL;
-    *s = (pixel_scorer){.schema = setup->schema, .map = map, .classes = classes, .divisors = 1};
+    *s = (pixel_scorer){
+        .schema = setup->schema, .map = map, .cells = cells, .classes = classes, .divisors = 1};
     return s;
 }
 
@@ -85,13 +94,14 @@ static void add_loss(pixel_scorer *s, const sample_truth *truth) {
 
 static void count_pixels(pixel_scorer *s, const sample_truth *truth) {
     const uint16_t *label = truth->labels;
+    s->latest = (class_pixels){0};
     for (int y = 0; y < truth->size.height; y++)
         for (int x = 0; x < truth->size.width; x++, label++) {
             if (*label == NO_LABEL) continue;
             int32_t answer = class_map_at(&s->map, x, y);
-            s->classes[*label].labels++;
-            s->classes[answer].answers++;
-            s->classes[answer].correct += answer == *label;
+            s->cells[*label * s->map.classes + (size_t)answer].count++;
+            s->latest.labels++;
+            s->latest.correct += answer == *label;
         }
 }
 
@@ -118,8 +128,22 @@ static double iou(class_pixels c) {
     return share(c.correct, in_either(c));
 }
 
+static void gather_cells(pixel_scorer *s) {
+    const confusion_cell *next = s->cells;
+    for (uint32_t label = 0; label < s->map.classes; label++)
+        for (uint32_t answer = 0; answer < s->map.classes; answer++) {
+            int64_t count = next++->count;
+            if (count == 0) continue;
+            s->cells[s->cell_count++] = (confusion_cell){label, answer, count};
+            s->classes[label].labels += count;
+            s->classes[answer].answers += count;
+            if (answer == label) s->classes[label].correct = count;
+        }
+}
+
 score pixel_scorer_finish(void *scorer) {
-    const pixel_scorer *s = scorer;
+    pixel_scorer *s = scorer;
+    gather_cells(s);
     double sum = 0;
     int64_t present = 0;
     for (size_t c = 0; c < s->schema->class_count; c++) {
@@ -175,4 +199,45 @@ bool pixel_scorer_describe(void *scorer, json_t *result, strbuf *text) {
             return false;
     json_t *metrics = json_object_get(result, "metrics");
     return json_object_set_new(metrics, "accuracy", json_real(pixel_accuracy(s))) == 0;
+}
+
+/* ---- Findings ---- */
+
+bool pixel_scorer_figures(void *scorer, size_t label, class_figures *figures) {
+    class_pixels c = ((pixel_scorer *)scorer)->classes[label];
+    *figures = (class_figures){c.labels,
+                               {share(c.correct, c.answers), share(c.correct, c.labels), iou(c)}};
+    return in_either(c) > 0;
+}
+
+const confusion_cell *pixel_scorer_confusion(void *scorer, size_t *count) {
+    const pixel_scorer *s = scorer;
+    *count = s->cell_count;
+    return s->cells;
+}
+
+double pixel_scorer_badness(const void *scorer) {
+    class_pixels photo = ((const pixel_scorer *)scorer)->latest;
+    return share(photo.labels - photo.correct, photo.labels);
+}
+
+/* Of `count` pixels, the one under the centre of one of `shown`. */
+static int pixel_under(int pixel, int shown, int count) {
+    return (int)((pixel + 0.5) * count / shown);
+}
+
+void pixel_scorer_explain(const void *scorer, const sample_truth *truth, mistake *m) {
+    const pixel_scorer *s = scorer;
+    size_t pixel = 0;
+    for (int row = 0; row < m->size.height; row++) {
+        int y = pixel_under(row, m->size.height, truth->size.height);
+        const uint16_t *labels = truth->labels + (size_t)y * (size_t)truth->size.width;
+        for (int column = 0; column < m->size.width; column++, pixel++) {
+            int x = pixel_under(column, m->size.width, truth->size.width);
+            m->true_classes[pixel] = labels[x];
+            m->answered_classes[pixel] = (uint16_t)class_map_at(&s->map, x, y);
+        }
+    }
+    (void)snprintf(m->remark.text, sizeof m->remark.text, "%.1f%% of its pixels are wrong",
+                   100 * pixel_scorer_badness(s));
 }

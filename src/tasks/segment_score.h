@@ -12,4 +12,10 @@ bool pixel_scorer_add(void *scorer, const float *logits, const sample_truth *tru
 score pixel_scorer_finish(void *scorer);
 bool pixel_scorer_describe(void *scorer, json_t *result, strbuf *text);
 
+/* Those of its task_findings. */
+bool pixel_scorer_figures(void *scorer, size_t label, class_figures *figures);
+const confusion_cell *pixel_scorer_confusion(void *scorer, size_t *count);
+double pixel_scorer_badness(const void *scorer);
+void pixel_scorer_explain(const void *scorer, const sample_truth *truth, mistake *m);
+
 #endif

@@ -6,6 +6,7 @@
 #include "boxes/nms.h"
 #include "data/feeder.h"
 #include "graph/outline.h"
+#include "tasks/findings.h"
 
 /* All that a task knows of its network. It outlives whatever is made from it. */
 typedef struct task_setup {
@@ -77,6 +78,9 @@ typedef struct task_scoring {
 
 /* ---- Predicting ---- */
 
+/* The score that a box must beat, unless --threshold gives another. */
+#define USUAL_THRESHOLD 0.5
+
 typedef struct prediction_field {
     const char *text; /* NULL for a number */
     double number;
@@ -120,6 +124,7 @@ typedef struct task {
     int64_t (*output_count)(const data_schema *schema);
     task_training training;
     task_scoring scoring;
+    task_findings findings;
     task_prediction prediction;
 
     /* The rest is optional. This one, for a preview, draws what a training sample is to teach on

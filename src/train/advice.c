@@ -2,27 +2,14 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
-#include "base/text.h"
+#include "base/paths.h"
 
 static void append_path(keel_error *error, const char *path) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
-    error_append(error, "%s", *path == '-' ? " ./" : " ");
-    if (path[strspn(path, plain)] == '\0') {
-        error_append(error, "%s", path);
-        return;
-    }
-    /* Only within $'' does a shell read the escapes of a path that is not UTF-8. */
-    bool escaped = !text_is_utf8(path, strlen(path));
-    error_append(error, "%s'", escaped ? "$" : "");
-    while (*path) {
-        if (escaped && (*path == '\'' || *path == '\\')) error_append(error, "\\");
-        bool ends_quote = !escaped && *path == '\'';
-        error_append(error, ends_quote ? "'\\%s'" : "%s", text_take_character(&path).text);
-    }
-    error_append(error, "'");
+    strbuf word = {0};
+    append_shell_path(&word, path);
+    error_append(error, " %s", word.failed ? path : strbuf_text(&word));
+    strbuf_free(&word);
 }
 
 void advise_resuming(const run_folder *folder, keel_error *error) {

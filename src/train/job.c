@@ -8,6 +8,7 @@
 #include "graph/rewrite.h"
 #include "train/engine.h"
 #include "train/ranks.h"
+#include "train/report/run_report.h"
 #include "train/staffing.h"
 
 enum {
@@ -182,6 +183,7 @@ static keel_status plan_network(job *j, int threads, keel_error *error) {
     if (!j->is_reloaded) memory_plan_add_reloading(&j->plan, reloading_bytes(j));
     if (j->memory.failed) return fail_memory(error);
     memory_plan_add_start(&j->plan, paddle_weights_bytes(&j->start.paddle));
+    memory_plan_add_report(&j->plan, run_report_bytes(j->data));
     if (j->options->profile) memory_plan_add_profile(&j->plan);
     return memory_plan_fit(&j->plan, j->options->memory, error);
 }

@@ -19,6 +19,7 @@ enum {
 typedef struct loop {
     job *job;
     run_folder *folder;
+    run_report *report;
     progress *done;
     profile *profile;
     batches batches;
@@ -133,6 +134,7 @@ static keel_status save_if_best(loop *l, keel_error *error) {
 static keel_status save(loop *l, keel_error *error) {
     TRY(pool_batch_hashes(l, error));
     TRY(save_weights(l, LATEST_WEIGHTS, error));
+    if (l->report) TRY(run_report_save(l->report, error));
     TRY(save_checkpoint(l, error));
     TRY(save_if_best(l, error));
     return job_leads(l->job) ? run_folder_check_log(l->folder, error) : KEEL_OK;
@@ -217,8 +219,9 @@ static keel_status validate(loop *l, score *overall, keel_error *error) {
     if (j->data->val.count == 0) return KEEL_OK;
     double start = machine_seconds();
     keel_event activity = {.text = "validating", .seconds_left = seconds_left(l)};
-    scores result = {0};
+    scores result = {.wants_mistakes = l->report != NULL};
     keel_status status = score_samples(&j->net, j->report, activity, &result, error);
+    if (status == KEEL_OK && l->report) status = run_report_add_findings(l->report, &result, error);
     if (status == KEEL_OK) *overall = result.overall;
     arena_free(&result.memory);
     speedometer_leave_out(&l->speed, machine_seconds() - start);
@@ -245,6 +248,7 @@ static keel_status close_epoch(loop *l, keel_error *error) {
     TRY(check_replicas(l, error));
     if (is_checked) TRY(check(l, error));
     l->done->epochs = epoch;
+    if (l->report) TRY(run_report_add_epoch(l->report, error));
     if (every > 0 && epoch % every == 0) {
         short_text name;
         (void)snprintf(name.text, sizeof name.text, "epoch-%" PRId64 ".safetensors", epoch);
@@ -282,10 +286,11 @@ static keel_status stop(loop *l, keel_error *error) {
     return KEEL_ESTOPPED;
 }
 
-keel_status train_loop(job *j, run_folder *folder, progress *done, profile *timing, outcome *result,
-                       keel_error *error) {
+keel_status train_loop(job *j, run_folder *folder, run_report *report, progress *done,
+                       profile *timing, outcome *result, keel_error *error) {
     loop l = {.job = j,
               .folder = folder,
+              .report = report,
               .done = done,
               .profile = timing,
               .steps_per_epoch = job_steps_per_epoch(j),

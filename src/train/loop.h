@@ -4,6 +4,7 @@
 
 #include "run/profile.h"
 #include "train/checkpoint.h"
+#include "train/report/run_report.h"
 
 typedef struct outcome {
     score val;                 /* of the last weights; empty without validation */
@@ -13,8 +14,8 @@ typedef struct outcome {
 
 /* Trains on from `done`, which it advances, to the run's end or to --steps. The store must be
  * in the state that `done` describes. A run that the listener stops is saved first. Only
- * rank 0 uses `folder`. `timing` may be NULL. */
-keel_status train_loop(job *j, run_folder *folder, progress *done, profile *timing, outcome *result,
-                       keel_error *error);
+ * rank 0 uses `folder` and has a `report`. `timing` may be NULL. */
+keel_status train_loop(job *j, run_folder *folder, run_report *report, progress *done,
+                       profile *timing, outcome *result, keel_error *error);
 
 #endif

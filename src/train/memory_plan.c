@@ -19,6 +19,7 @@ enum {
     HEADING_BYTES = 64,
     ACTIVATIONS_KIND = 3,
     DATA_KIND = ENGINE_KINDS,
+    REPORT_KIND = MEMORY_KINDS - 2,
     PROCESS_KIND = MEMORY_KINDS - 1,
 };
 
@@ -59,6 +60,7 @@ memory_plan plan_memory(const network *n, const dataset *data, uint64_t header_b
                    has_photos ? NULL : "fewer samples, or --drop for columns"},
                   {"loading", network_loader_bytes(n), has_photos ? "fewer --threads" : NULL},
                   {"checkpoints", file_bytes(n->store, header_bytes), NULL},
+                  {"report", 0, NULL},
                   {"process", PROCESS_BYTES + n->graph->memory.bytes, NULL}},
         .held = data ? data->bytes : 0,
         .store = n->store,
@@ -80,6 +82,10 @@ void memory_plan_add_start(memory_plan *plan, uint64_t bytes) {
 
 void memory_plan_add_reloading(memory_plan *plan, uint64_t bytes) {
     plan->kinds[DATA_KIND].bytes += bytes;
+}
+
+void memory_plan_add_report(memory_plan *plan, uint64_t bytes) {
+    plan->kinds[REPORT_KIND].bytes += bytes;
 }
 
 void memory_plan_add_profile(memory_plan *plan) {

@@ -8,7 +8,7 @@
 #include "train/network.h"
 
 /* The first few kinds are the engine's, and a GPU has only those. */
-enum { ENGINE_KINDS = 5, MEMORY_KINDS = 9 };
+enum { ENGINE_KINDS = 5, MEMORY_KINDS = 10 };
 
 /* What is in the memory of a device that has its own. */
 typedef struct gpu_plan {
@@ -44,6 +44,8 @@ memory_plan plan_memory_around(keel_store *store, uint64_t bytes, uint64_t heade
 void memory_plan_add_start(memory_plan *plan, uint64_t bytes);
 /* Adds what the data will take beyond its own part when the run is resumed. */
 void memory_plan_add_reloading(memory_plan *plan, uint64_t bytes);
+/* Adds what a training run's report takes. */
+void memory_plan_add_report(memory_plan *plan, uint64_t bytes);
 /* Adds what --profile takes. */
 void memory_plan_add_profile(memory_plan *plan);
 /* Completes the plan: gives the engine what is left of the budget and of the memory that is free,

@@ -70,9 +70,8 @@ keel_status draw_preview(const job *j, const char *path, keel_error *error) {
     if (!schema->photo && !schema->channels)
         return fail(error, KEEL_EINPUT, "--preview draws images, and %s is a table",
                     j->data->train.path);
-    preview p = {.task = task_for(schema),
-                 .setup = {.schema = schema},
-                 .tile = {(int)schema->shape.dim[1], (int)schema->shape.dim[0]}};
+    preview p = {
+        .task = task_for(schema), .setup = {.schema = schema}, .tile = schema_picture_size(schema)};
     int64_t tiles = min_i64(MOST_TILES, ceil_div(MOST_PIXELS, (int64_t)image_area(p.tile)));
     feed_plan plan = {.data = j->data,
                       .sizes[FEED_TRAIN] = {.batch = tiles, .group = 1},

@@ -27,6 +27,7 @@ static keel_status score_chunk(network *n, feed_batch chunk, scores *result, kee
         TRY(feeder_truth(n->feeder, i, &truth, error));
         if (!n->task->scoring.add(result->scorer, network_outputs_of(n, i), &truth))
             return fail_memory(error);
+        if (result->worst) mistakes_offer(result->worst, result->scorer, chunk.samples[i], &truth);
     }
     return KEEL_OK;
 }
@@ -35,7 +36,8 @@ keel_status score_samples(network *n, reporter *report, keel_event progress, sco
                           keel_error *error) {
     const sample_set *set = &n->feed.data->val;
     result->scorer = n->task->scoring.create(&result->memory, &n->setup, set);
-    if (!result->scorer) return fail_memory(error);
+    if (result->wants_mistakes) result->worst = mistakes_create(&result->memory, n->setup.schema);
+    if (result->memory.failed) return fail_memory(error);
     progress.kind = KEEL_EVENT_PROGRESS;
     progress.total = (int64_t)set->count;
     bool is_whole_job = progress.seconds_left < 0;

@@ -2,12 +2,15 @@
 #ifndef KEEL_TRAIN_SCORING_H
 #define KEEL_TRAIN_SCORING_H
 
+#include "tasks/mistakes.h"
 #include "train/network.h"
 
-/* Start from {0}, and free the memory afterwards. */
+/* Start from {0}, or with `wants_mistakes`, and free the memory afterwards. */
 typedef struct scores {
+    bool wants_mistakes;
     score overall;
     void *scorer; /* the task's, which can describe more */
+    mistakes *worst;
     arena memory;
 } scores;
 

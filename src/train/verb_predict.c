@@ -15,8 +15,6 @@
 #include "train/verbs.h"
 #include "train/weights_source.h"
 
-#define USUAL_THRESHOLD 0.5
-
 /* What either kind of model offers, once it is loaded. */
 typedef struct inference {
     const task_setup *setup;

@@ -3,6 +3,7 @@
 
 #include "base/machine.h"
 #include "base/text.h"
+#include "train/advice.h"
 #include "train/engine.h"
 #include "train/loop.h"
 #include "train/output.h"
@@ -21,6 +22,7 @@ typedef struct training {
     progress done;
     bool recipe_is_new; /* the folder's recipe has to be written */
     profiling profiling;
+    run_report *report; /* rank 0's only */
 } training;
 
 /* ---- A new run, or the rest of an old one ---- */
@@ -123,6 +125,7 @@ static keel_status prepare(training *t, keel_error *error) {
     TRY(job_read_recipe(j, error));
     if (!j->options->resume) TRY(run_folder_check_unused(&t->folder, error));
     bool is_old = run_folder_holds_run(&t->folder);
+    if (!is_old) TRY(run_report_check_unused(&t->folder, error));
     TRY(cluster_broadcast(j->cluster, 0, &is_old, sizeof is_old, error));
     TRY(is_old ? prepare_resumed(t, error) : prepare_new(t, error));
     TRY(job_plan(j, error));
@@ -145,6 +148,12 @@ static keel_status begin_folder(training *t, keel_error *error) {
     if (status == KEEL_OK && t->recipe_is_new)
         status = file_replace(path, strbuf_text(&yaml), yaml.length, error);
     strbuf_free(&yaml);
+    return status;
+}
+
+static keel_status open_report(training *t, keel_error *error) {
+    keel_status status = run_report_open(&t->job, &t->folder, &t->done, &t->report, error);
+    if (status == KEEL_ESYSTEM) advise_resuming(&t->folder, error);
     return status;
 }
 
@@ -228,6 +237,7 @@ static keel_status print_summary(const training *t, const outcome *last, const c
     const progress *done = &t->done;
     strbuf text = {0};
     strbuf_format(&text, "run          %s\n", t->folder.path);
+    strbuf_format(&text, "report       %s\n", run_report_page_path(t->report));
     strbuf_format(&text, "steps        %" PRId64 "%s\n", done->steps,
                   is_finished(t) ? "" : " (--resume goes on)");
     strbuf_format(&text, "training     %s\n", show_totals(schema, done->train).text);
@@ -252,6 +262,7 @@ static keel_status conclude(training *t, const outcome *last, json_t **result, k
     uint64_t hash;
     TRY(store_fingerprint(j->net.store, &hash, error));
     short_text fingerprint = show_hash(hash);
+    TRY(run_report_conclude(t->report, fingerprint.text, error));
     // clang-format off
     *result = json_pack("{s:I, s:f, s:o, s:o, s:s, s:s, s:f, s:I, s:I, s:b, s:o}",
                         "steps", (json_int_t)t->done.steps,
@@ -311,11 +322,12 @@ static keel_status train(training *t, json_t **result, keel_error *error) {
     if (job_leads(j)) {
         TRY(begin_folder(t, error));
         announce(t);
+        TRY(open_report(t, error));
         if (t->done.steps == 0) TRY(job_review_data(j, NULL, NULL, error));
     }
     outcome last = {0};
     profile *timing = is_profiled(t) ? &t->profiling.profile : NULL;
-    keel_status status = train_loop(j, &t->folder, &t->done, timing, &last, error);
+    keel_status status = train_loop(j, &t->folder, t->report, &t->done, timing, &last, error);
     if (status == KEEL_OK || status == KEEL_ESTOPPED) TRY(report_profile(t, error));
     TRY(status);
     TRY(report_traffic(j, last.most_bytes_sent, error));
@@ -333,6 +345,9 @@ keel_status verb_train(const options *o, cluster *c, reporter *report, json_t **
     if (status == KEEL_OK) status = train(&t, result, error);
     status = cluster_conclude(c, status, error); /* so that the log has any rank's failure */
     if (status != KEEL_OK && error) run_folder_log(&t.folder, "", error->message);
+    if (status != KEEL_OK && error && t.report)
+        run_report_note_failure(t.report, status, error->message);
+    run_report_close(t.report);
     checkpoint_close(&t.saved);
     profile_free(&t.profiling.profile);
     job_free(&t.job);

@@ -36,5 +36,6 @@ class Job:
         result = json.loads(done.stdout)
         assert re.search(says, (out / "log.txt").read_text())
         files = {name: (out / f"{name}.safetensors").read_bytes() for name in ["weights", "best"]}
+        files["metrics.csv"] = (out / "metrics.csv").read_bytes()
         keys = ["fingerprint", "batches_fingerprint", "loss", "metrics"]
         return files | {key: result[key] for key in keys}

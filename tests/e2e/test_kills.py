@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from helpers import Keel, read_safetensors, write_table
+from reports import page_above_the_plan, read_events
 
 IS_LONG = bool(os.environ.get("KEEL_LONG_TESTS"))
 RECIPE = """
@@ -37,10 +38,11 @@ def take_ending(keel):
     result = keel.json(*COMMAND)
     run = keel.folder / "run"
     assert not list(run.glob("*.partial"))
-    names = ["weights.safetensors", "best.safetensors", "recipe.yaml"]
+    names = ["weights.safetensors", "best.safetensors", "recipe.yaml", "metrics.csv"]
     names += [f"checkpoint-{result['steps']}.safetensors"]
     ending = {name: (run / name).read_bytes() for name in names}
     ending |= {key: result[key] for key in ["loss", "best_metrics", "batches_fingerprint"]}
+    ending |= {"events": read_events(run), "page": page_above_the_plan(run)}
     shutil.rmtree(run)
     return ending
 
@@ -173,7 +175,10 @@ def test_kills_between_system_calls(keel, calls):
 def test_bytes_are_synced_before_their_name_and_names_before_anything_goes(keel, calls):
     top = keel.folder.resolve()
     dirty, renamed, removed = set(), set(), 0
-    for name, _, line in calls:
+    pages = [call for call in calls if call[0].startswith("rename") and "report.html" in call[2]]
+    for name, number, line in calls:
+        if (name, number, line) in pages[:-1]:
+            continue  # a resume makes the page anew, so only the last must outlast a power cut
         descriptor = re.match(r"\w+\(\d+<([^>]*)>", line)
         paths = re.findall(r'"(run[^"]*)"', line)
         if name == "write":
@@ -185,6 +190,7 @@ def test_bytes_are_synced_before_their_name_and_names_before_anything_goes(keel,
         elif name.startswith("rename"):
             assert paths[0] == paths[1] + ".partial"
             assert not dirty & {str(top / paths[0]), str(top / "run"), str(top)}, line
+            assert "checkpoint" not in line or str(top / "run/metrics.csv") not in dirty, line
             dirty.add(str(top / "run"))
             renamed.add(paths[1])
         elif name.startswith("unlink"):

@@ -154,17 +154,26 @@ def assert_nothing_is_lost(keel, wanted, before):
     assert ending(keel, *RESUME) == wanted
 
 
-@pytest.mark.parametrize("too_large", ["weights", "checkpoint-12"])
-def test_a_limit_on_the_size_of_files(keel, wanted, too_large):
-    keel.run(*COMMAND, "--steps", 8)
+WIDE = ["--set", "layers=[{dense: 2000}, relu]"]  # its weights are larger than its report
+
+
+@pytest.fixture(scope="module")
+def wanted_wide(keel_path, tmp_path_factory):
+    return uninterrupted(keel_path, tmp_path_factory, *WIDE)
+
+
+@pytest.mark.parametrize("too_large", ["report", "weights", "checkpoint-12"])
+def test_a_limit_on_the_size_of_files(keel, wanted_wide, too_large):
+    keel.run(*COMMAND, *WIDE, "--steps", 8)
     before = contents(keel)
     most = len(before["weights.safetensors"]) - (too_large == "weights")
+    most = len(before["report.html"]) // 2 if too_large == "report" else most
     message = keel.run(
         *RESUME, code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
     ).stderr
-    assert re.search(r"cannot write run/\S+: File too large\n", message)
+    assert re.search(rf"cannot write run/{too_large}\.\w+: File too large\n", message)
     assert "keel train --resume --out run" in message
-    assert_nothing_is_lost(keel, wanted, before)
+    assert_nothing_is_lost(keel, wanted_wide, before)
 
 
 # The run moves to a small disk that only this script sees, and back.

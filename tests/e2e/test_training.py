@@ -122,6 +122,7 @@ def test_the_folder_holds_the_run(keel, tmp_path):
     folder = tmp_path / "runs/1"
     assert {file.name for file in folder.iterdir()} == {
         *["recipe.yaml", "log.txt", "weights.safetensors", "best.safetensors"],
+        *["report.html", "metrics.csv", "events.out.tfevents.keel"],
         *["epoch-2.safetensors", "epoch-4.safetensors"],
         *["checkpoint-4.safetensors", "checkpoint-5.safetensors"],
     }
