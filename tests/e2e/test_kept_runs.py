@@ -25,6 +25,9 @@ def test_a_kept_run_predicts_resumes_and_starts_again(keel, kept):
     assert keel.json("train", "run/recipe.yaml", "--weights", "run", "--steps", 1)["steps"] == 1
     assert_has(ending(keel), recorded["ending"], 1e-3)
     assert f"resuming after step {SAVED_STEP}\n" in (keel.folder / "run/log.txt").read_text()
+    rows = (keel.folder / "run/metrics.csv").read_text().splitlines()
+    assert rows[:2] == (kept / "run/metrics.csv").read_text().splitlines()
+    assert [row.split(",")[0] for row in rows] == ["epoch", "1", "2", "3"]
 
 
 @pytest.fixture

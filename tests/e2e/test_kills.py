@@ -38,6 +38,8 @@ def take_ending(keel):
     result = keel.json(*COMMAND)
     run = keel.folder / "run"
     assert not list(run.glob("*.partial"))
+    epochs = [row.split(",")[0] for row in (run / "metrics.csv").read_text().splitlines()[1:]]
+    assert epochs == [str(1 + done) for done in range(result["steps"] // STEPS_PER_EPOCH)]
     names = ["weights.safetensors", "best.safetensors", "recipe.yaml", "metrics.csv"]
     names += [f"checkpoint-{result['steps']}.safetensors"]
     ending = {name: (run / name).read_bytes() for name in names}
