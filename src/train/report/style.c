@@ -34,7 +34,7 @@ static const char *const rules[] = {
     "padding:14px 16px;min-width:0;display:flex;flex-direction:column;gap:10px}",
     "section p{font-size:13px}",
     ".tiles,.charts,.cards{display:flex;flex-wrap:wrap;gap:14px}",
-    ".tiles>*{flex:1 1 160px;gap:0}.charts>*{flex:1 1 300px}.cards>*{flex:1 1 auto}",
+    ".tiles>*{flex:1 1 160px;gap:0}.charts>*{flex:1 1 260px}.cards>*{flex:1 1 auto}",
     "#memory,#again,.narrow{flex:1 1 400px}#worst{flex-basis:100%}.narrow+#worst{flex:2 1 600px}",
     "strong{font-size:26px;font-weight:600}strong small{font-size:15px;font-weight:400}",
     ".legend{display:flex;flex-wrap:wrap;gap:2px 12px;font-size:12px;color:var(--quiet)}",
@@ -55,8 +55,8 @@ static const char *const rules[] = {
     ".scroll{overflow-x:auto}",
     "table{border-collapse:collapse;width:100%;font-size:13px;font-variant-numeric:tabular-nums}",
     "th,td{padding:4px 0 4px 16px;text-align:right;white-space:nowrap;font-weight:400}",
-    "th:first-child{text-align:left;padding-left:0}tbody tr,tfoot tr{border-top:1px solid "
-    "var(--line)}",
+    "th:first-child{text-align:left;padding-left:0}",
+    "tbody tr,tfoot tr{border-top:1px solid var(--line)}",
     "tfoot *,b{font-weight:600}",
     "td bdi,th bdi,.legend bdi{display:inline-block;max-width:160px;overflow:hidden;",
     "text-overflow:ellipsis;white-space:nowrap;vertical-align:bottom}",
@@ -68,14 +68,14 @@ static const char *const rules[] = {
     ".matrix thead th{padding:0 0 6px;text-align:center;vertical-align:bottom}",
     ".turned thead bdi{writing-mode:vertical-rl;rotate:180deg;max-height:110px}",
     ".matrix td{min-width:42px;height:27px;padding:0 2px;text-align:center;",
-    "border:1px solid var(--card);background:rgb(var(--hue,128 128 "
-    "128)/calc(var(--shade,7)*.007))}",
+    "border:1px solid var(--card);",
+    "background:rgb(var(--hue,128 128 128)/calc(var(--shade,7)*.007))}",
     ".right{--hue:var(--blue)}.wrong{--hue:var(--orange)}",
     ".tight{font-size:10px}.tight td{min-width:24px;height:24px;padding:0 1px}",
 
     /* The worst predictions. */
-    ".gallery{display:grid;gap:14px;grid-template-columns:repeat(auto-fill,minmax(var(--least),1fr)"
-    ")}",
+    ".gallery{display:grid;gap:14px;",
+    "grid-template-columns:repeat(auto-fill,minmax(var(--least),1fr))}",
     ".plain{--least:160px}.boxes{--least:min(300px,100%)}",
     ".masks{--least:min(460px,100%)}",
     "figure{min-width:0}figure div{position:relative;display:flex;gap:4px;align-items:start}",
