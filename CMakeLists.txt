@@ -101,6 +101,13 @@ if(CMOCKA_FOUND)
     add_test(NAME ${name} COMMAND ${name})
   endforeach()
 
+  # It replaces malloc() and more, which no other test must get.
+  target_sources(test_failing_calls PRIVATE tests/failure/saboteur.c)
+  if(KEEL_SANITIZE)
+    set_property(SOURCE tests/failure/saboteur.c
+                 PROPERTY COMPILE_OPTIONS -fno-sanitize=all -DIN_SANITIZED_BUILD)
+  endif()
+
   # Programs through which the Python tests reach behind the public API.
   add_executable(picture_tool tests/image/picture_tool.c)
   add_executable(picture_memory tests/image/picture_memory.c)

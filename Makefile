@@ -16,12 +16,13 @@ FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test test-long test-gpu test-peers test-install bench lint format clean
+.PHONY: all demo test test-long test-threads test-gpu test-peers test-install bench lint format clean
 .PHONY: test-build other-builds peers
 
 install_packages = scripts/packages.sh install
 c_files = $(shell find include src tests examples bench -name '*.[ch]')
-long_suites = test_real_data|test_kills|_same_bits|test_cuda_kernels|test_device_faults|test_opencl|test_oclgrind|test_manual
+long_suites = test_real_data|test_failing_calls|test_kills|_same_bits|test_cuda_kernels|test_device_faults|test_opencl|test_oclgrind|test_manual
+thread_suites = test_two_threads|test_engine_teams|test_feeder|test_photo_queue
 run_tests = $(PYTHON) scripts/run_tests.py $(BUILD)
 
 # $(call configure,FOLDER,OPTIONS) and $(call compile,FOLDER,TARGET)
@@ -50,6 +51,13 @@ endif
 test-long: test-build
 	@$(install_packages) demo
 	@KEEL_LONG_TESTS=1 $(run_tests) '$(long_suites)'
+
+test-threads: BUILD = build-threads
+test-threads:
+	@$(install_packages) build test
+	@$(call configure,$(BUILD),-DKEEL_SANITIZE=thread)
+	@$(call compile,$(BUILD),$(subst |, ,$(thread_suites)))
+	@$(run_tests) '^($(thread_suites))$$'
 
 test-gpu: test-build
 	@$(PYTHON) -m bench.gpu $(BUILD) $(GPUS)
@@ -89,7 +97,7 @@ format: .tools/installed
 	@$(CLANG_FORMAT) -i $(c_files)
 
 clean:
-	rm -rf build build-sanitize build-clang build-aarch64 build-lint
+	rm -rf build build-sanitize build-threads build-clang build-aarch64 build-lint
 
 # What the targets above stand on.
 
