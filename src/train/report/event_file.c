@@ -52,6 +52,10 @@ keel_status event_file_add(event_file *f, const epoch_record *record, keel_error
     return add_event(f, &event, error);
 }
 
+keel_status event_file_sync(event_file *f, keel_error *error) {
+    return file_sync(f->stream, f->path, error);
+}
+
 void event_file_close(event_file *f) {
     if (f->stream) (void)fclose(f->stream);
 }

@@ -22,6 +22,8 @@ keel_status event_file_open(event_file *f, keel_error *error);
 keel_status event_file_add(event_file *f, const epoch_record *record, keel_error *error);
 /* Drops all that has not been added. */
 keel_status event_file_cut(event_file *f, keel_error *error);
+/* Until then a failed write may go unreported, and only a resume would mend it. */
+keel_status event_file_sync(event_file *f, keel_error *error);
 void event_file_close(event_file *f);
 
 #endif

@@ -96,6 +96,7 @@ keel_status run_report_save(run_report *r, keel_error *error) {
 }
 
 keel_status run_report_conclude(run_report *r, const char *fingerprint, keel_error *error) {
+    TRY(event_file_sync(&r->events, error));
     return write_page(r, (page_ending){.fingerprint = fingerprint}, error);
 }
 
