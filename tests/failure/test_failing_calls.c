@@ -357,6 +357,8 @@ static void masks(void **state) {
 }
 
 int main(void) {
+    /* Each trial makes its files anew, which a disk would slow. */
+    if (access("/dev/shm", W_OK) == 0) (void)setenv("TMPDIR", "/dev/shm", 0);
     if (chdir(scratch_path("")) != 0) return EXIT_FAILURE;
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_table)};
     const struct CMUnitTest long_tests[] = {
