@@ -32,7 +32,7 @@ def anchors(page):
 
 def links(page):
     """The relative ones, each as the path that it leads to and its anchor."""
-    targets = re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page))
+    targets = re.findall(r'(?:\]\(|<img src=")(?!\w+:)([^)#"]*)#?([^)"]*)', prose(page))
     return [((page.parent / path).resolve() if path else page, name) for path, name in targets]
 
 
@@ -92,10 +92,11 @@ def test_those_checks_find_a_stale_page(keel_command, tmp_path):
     page = tmp_path / "page.md"
     page.write_text(
         "# NaN, and `--set`\n[a](#nan-and---set) [b](#gone) [c](page.md#nan) ![d](gone.png)\n"
+        '<img src="gone.jpg" alt="">\n'
         "`src/base/error.h`, src/gone.c. `test_manual.py` `test_gone`\n"
         "    keel eval run --data a.csv \\\n        --top 2\n"
     )
-    assert dead_links(page) == ["page.md#gone", "page.md#nan", "gone.png#"]
+    assert dead_links(page) == ["page.md#gone", "page.md#nan", "gone.png#", "gone.jpg#"]
     assert dead_paths(page) == ["src/gone.c", "test_gone"]
     assert unknown_options(page, keel_command) == ["eval --top"]
 
