@@ -5,6 +5,7 @@ import re
 
 from helpers import ROOT
 
+PROGRAMS = {"cli", "manual"}  # which are not in the library
 SYSTEM = re.compile(
     r"#include <(sys/\w+|dirent|dlfcn|fcntl|poll|pthread|sched|signal|spawn|time|unistd)\.h>"
     r"|\b(fopen|f(read|write|gets|puts|printf|flush|seeko?)|getenv|remove|rename|system)\("
@@ -36,5 +37,6 @@ def test_no_include_runs_down_the_table():
     assert [(path, other) for path, other in includes if other not in allowed[path.parts[0]]] == []
 
 
-def test_only_base_and_the_front_call_the_system():
-    assert {path.parts[0] for path, text in sources() if SYSTEM.search(text)} == {"base", "cli"}
+def test_the_library_calls_the_system_only_in_base():
+    callers = {path.parts[0] for path, text in sources() if SYSTEM.search(text)}
+    assert callers - PROGRAMS == {"base"}
