@@ -23,10 +23,20 @@
 
 #define INTERPOSED __attribute__((visibility("default")))
 
+/* dlsym() may call calloc() and free() before they are found, and can do without both. */
+static _Thread_local volatile bool is_finding;
+
+static void *find_next(const char *name) {
+    is_finding = true;
+    void *function = dlsym(RTLD_NEXT, name);
+    is_finding = false;
+    return function;
+}
+
 /* Declares `real`, the function that this one hides: the C library's, or a sanitizer's. */
 #define FIND_REAL(name)                                                                            \
     static void *_Atomic found;                                                                    \
-    if (!found) found = dlsym(RTLD_NEXT, #name);                                                   \
+    if (!found) found = find_next(#name);                                                          \
     __typeof__(name) *real = __extension__(__typeof__(name) *) found
 
 enum { MOST_FRAMES = 48 };
@@ -45,6 +55,7 @@ typedef struct call_stack {
 
 static sabotage plan;
 static atomic_bool is_active;
+static _Thread_local bool is_exempt;
 static atomic_long calls, live;
 static call_stack failed_call;
 
@@ -70,7 +81,7 @@ static bool is_new_stack(call_stack s) {
 }
 
 static bool fails(call_kind kind) {
-    if (!is_active || kind != plan.kind) return false;
+    if (!is_active || is_exempt || kind != plan.kind) return false;
     long call = ++calls;
     if (plan.call == 0) {
         if (call < MOST_CALLS) has_new_stack[call] = is_new_stack(stack_now(TELLING_FRAMES));
@@ -142,6 +153,15 @@ INTERPOSED VP8StatusCode WebPDecode(const uint8_t *data, size_t bytes, WebPDecod
     return code;
 }
 
+/* ASan calls this as a thread starts, and aborts if it fails. */
+INTERPOSED int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) {
+    FIND_REAL(pthread_getattr_np);
+    is_exempt = true;
+    int failure = real(thread, attributes);
+    is_exempt = false;
+    return failure;
+}
+
 /* ---- Allocations ---- */
 
 static void *counted(void *block) {
@@ -155,13 +175,9 @@ INTERPOSED void *malloc(size_t bytes) {
     return may_fail && fails(ALLOCATION) ? NULL : counted(real(bytes));
 }
 
-/* Before glibc 2.34, dlsym() calls this, and does without. */
 INTERPOSED void *calloc(size_t count, size_t size) {
-    static _Thread_local volatile bool is_finding;
     if (is_finding) return NULL;
-    is_finding = true;
     FIND_REAL(calloc);
-    is_finding = false;
     return fails(ALLOCATION) ? NULL : counted(real(count, size));
 }
 
@@ -186,7 +202,7 @@ INTERPOSED char *strdup(const char *text) {
 }
 
 INTERPOSED void free(void *block) {
-    if (!block) return;
+    if (!block || is_finding) return;
     FIND_REAL(free);
     live--;
     real(block);
@@ -331,3 +347,11 @@ INTERPOSED int clock_gettime(clockid_t clock, struct timespec *now) {
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+/* LeakSanitizer knows the dynamic linker's blocks by malloc()'s caller, which is now this file. */
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier): the name is the sanitizer's
+INTERPOSED const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:ld-linux";
+}
+// NOLINTEND(clang-diagnostic-reserved-identifier)
