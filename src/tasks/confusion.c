@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json_build.h"
+#include "tasks/ratio.h"
 
 confusion *confusion_create(arena *a, const data_schema *schema, size_t samples) {
     confusion *c = ARENA_NEW(a, confusion, 1);
@@ -61,10 +62,6 @@ static int compare_classes(const void *first, const void *second) {
 const class_score *confusion_class(const confusion *c, size_t label) {
     class_score wanted = {.class_index = (uint32_t)label};
     return bsearch(&wanted, c->classes, c->class_count, sizeof wanted, compare_classes);
-}
-
-static double ratio(int64_t part, int64_t whole) {
-    return whole > 0 ? (double)part / (double)whole : 0;
 }
 
 double class_precision(const class_score *s) {

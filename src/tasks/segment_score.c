@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "kernels/portable_math.h"
 #include "tasks/class_map.h"
+#include "tasks/ratio.h"
 
 /* Counts of labelled pixels. */
 typedef struct class_pixels {
@@ -116,16 +117,12 @@ bool pixel_scorer_add(void *scorer, const float *logits, const sample_truth *tru
 
 /* ---- Results ---- */
 
-static double share(int64_t part, int64_t whole) {
-    return whole > 0 ? (double)part / (double)whole : 0;
-}
-
 static int64_t in_either(class_pixels c) {
     return c.labels + c.answers - c.correct;
 }
 
 static double iou(class_pixels c) {
-    return share(c.correct, in_either(c));
+    return ratio(c.correct, in_either(c));
 }
 
 static void gather_cells(pixel_scorer *s) {
@@ -161,7 +158,7 @@ static double pixel_accuracy(const pixel_scorer *s) {
         labels += s->classes[c].labels;
         correct += s->classes[c].correct;
     }
-    return share(correct, labels);
+    return ratio(correct, labels);
 }
 
 /* Names come last, so that no script or length of theirs can upset the columns. */
@@ -172,7 +169,7 @@ static void format_classes(const pixel_scorer *s, strbuf *text) {
         class_pixels c = s->classes[i];
         if (in_either(c) == 0) continue;
         strbuf_format(text, "%12" PRId64 " %9.4f %7.4f %7.4f  %s\n", c.labels,
-                      share(c.correct, c.answers), share(c.correct, c.labels), iou(c),
+                      ratio(c.correct, c.answers), ratio(c.correct, c.labels), iou(c),
                       show_text(s->schema->classes[i]).text);
     }
 }
@@ -182,8 +179,8 @@ static json_t *class_to_json(const char *name, class_pixels c) {
     return json_pack("{s:s, s:I, s:f, s:f, s:f}",
                      "name", name,
                      "pixels", (json_int_t)c.labels,
-                     "precision", share(c.correct, c.answers),
-                     "recall", share(c.correct, c.labels),
+                     "precision", ratio(c.correct, c.answers),
+                     "recall", ratio(c.correct, c.labels),
                      "iou", iou(c));
     // clang-format on
 }
@@ -206,7 +203,7 @@ bool pixel_scorer_describe(void *scorer, json_t *result, strbuf *text) {
 bool pixel_scorer_figures(void *scorer, size_t label, class_figures *figures) {
     class_pixels c = ((pixel_scorer *)scorer)->classes[label];
     *figures = (class_figures){c.labels,
-                               {share(c.correct, c.answers), share(c.correct, c.labels), iou(c)}};
+                               {ratio(c.correct, c.answers), ratio(c.correct, c.labels), iou(c)}};
     return in_either(c) > 0;
 }
 
@@ -218,7 +215,7 @@ const confusion_cell *pixel_scorer_confusion(void *scorer, size_t *count) {
 
 double pixel_scorer_badness(const void *scorer) {
     class_pixels photo = ((const pixel_scorer *)scorer)->latest;
-    return share(photo.labels - photo.correct, photo.labels);
+    return ratio(photo.labels - photo.correct, photo.labels);
 }
 
 /* Of `count` pixels, the one under the centre of one of `shown`. */
