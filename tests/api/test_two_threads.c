@@ -50,10 +50,11 @@ static keel_status follow_recipe(trainee *t) {
 }
 
 static keel_status build_a_graph(trainee *t) {
-    graph_job job = {.store = {(uint64_t)t->seed, t->device, t->threads},
-                     .channels = 32,
-                     .steps = 5,
-                     .path = t->out};
+    graph_job job = {
+        .store = {.seed = (uint64_t)t->seed, .device = t->device, .threads = t->threads},
+        .channels = 32,
+        .steps = 5,
+        .path = t->out};
     meet(t);
     return run_graph_job(job, &t->weights, &t->error);
 }

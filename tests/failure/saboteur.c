@@ -1,6 +1,4 @@
 /* Built without sanitizers, whose start-up calls malloc() before instrumented code can run. */
-#undef _FORTIFY_SOURCE /* which would define some of these functions inline */
-
 #include "failure/saboteur.h"
 
 #include <dlfcn.h>

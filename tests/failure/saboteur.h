@@ -18,7 +18,7 @@ typedef struct sabotage {
     bool is_lasting; /* all later ones fail too */
 } sabotage;
 
-void sabotage_begin(sabotage plan);
+void sabotage_begin(sabotage wanted);
 /* Returns how many calls of that kind there were. */
 long sabotage_end(void);
 
