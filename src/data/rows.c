@@ -155,31 +155,60 @@ static void drop_lines(row_reader *reader, size_t count) {
     reader->position = 0;
 }
 
+/* What a line does to a quote that is open where it starts. */
+static keel_status cut_within_quote(row_reader *reader, text_line line, cut_result *result,
+                                    keel_error *error) {
+    strbuf *quoted = &reader->joined;
+    strbuf_clear(quoted);
+    strbuf_append(quoted, "\"\n", 2);
+    strbuf_append(quoted, line.text, line.length);
+    if (quoted->failed) return fail_memory(error);
+    return cut_text(reader, quoted->data, quoted->length, &(row){0}, result, error);
+}
+
+/* Gives the position after the line that closes the quote of line `first`, or 0. Every line of a
+ * file may close one quote and open another, so no line is searched for more than one row. */
+static keel_status find_closing(row_reader *reader, int64_t first, size_t *end, keel_error *error) {
+    *end = 0;
+    if (first < reader->unclosed.last) return KEEL_OK;
+    size_t position = reader->position;
+    int64_t last = first;
+    cut_result result = CUT_QUOTE_OPEN;
+    for (size_t bytes = 0; result == CUT_QUOTE_OPEN && bytes < QUOTED_BYTES;) {
+        text_line line;
+        TRY(line_at(reader, position++, &line, error));
+        if (!line.text || line.fault || line.number - first > QUOTED_LINES) break;
+        bytes += (size_t)(line.number - last) + line.length;
+        last = line.number;
+        TRY(cut_within_quote(reader, line, &result, error));
+    }
+    if (result == CUT_DONE)
+        *end = position;
+    else
+        reader->unclosed = (line_span){first, last};
+    return KEEL_OK;
+}
+
 /* Joins further lines to a row whose quote is open. If that does not close it, only the first line
  * is lost. */
 static keel_status close_quote(row_reader *reader, text_line line, row *r, keel_error *error) {
+    size_t end;
+    TRY(find_closing(reader, line.number, &end, error));
+    if (end == 0) {
+        r->fault = "a quote is never closed";
+        r->count = r->filled = 0;
+        return KEEL_OK;
+    }
     strbuf *joined = &reader->joined;
     strbuf_clear(joined);
     strbuf_append(joined, line.text, line.length);
-    size_t position = reader->position, most_bytes = line.length + QUOTED_BYTES;
-    cut_result result = CUT_QUOTE_OPEN;
-    while (result == CUT_QUOTE_OPEN && joined->length < most_bytes) {
-        int64_t previous = line.number;
-        TRY(line_at(reader, position++, &line, error));
-        if (!line.text || line.fault || line.number - r->line > QUOTED_LINES) break;
-        for (; previous < line.number; previous++) strbuf_append(joined, "\n", 1);
+    for (int64_t number = line.number; reader->position < end;) {
+        line = reader->lines[reader->position++];
+        for (; number < line.number; number++) strbuf_append(joined, "\n", 1);
         strbuf_append(joined, line.text, line.length);
-        if (joined->failed) return fail_memory(error);
-        if (strchr(line.text, '"'))
-            TRY(cut_text(reader, joined->data, joined->length, r, &result, error));
     }
-    if (result == CUT_DONE) {
-        reader->position = position;
-    } else {
-        r->fault = "a quote is never closed";
-        r->count = r->filled = 0;
-    }
-    return KEEL_OK;
+    if (joined->failed) return fail_memory(error);
+    return cut_text(reader, joined->data, joined->length, r, &(cut_result){CUT_DONE}, error);
 }
 
 keel_status rows_next(row_reader *reader, row *next, keel_error *error) {
@@ -194,6 +223,7 @@ keel_status rows_next(row_reader *reader, row *next, keel_error *error) {
                       .position = reader->position};
         if (!line.text) return KEEL_OK;
         reader->position++;
+        if (line.number <= reader->unclosed.first) reader->unclosed = (line_span){0}; /* rewound */
         if (line.fault) return KEEL_OK;
         cut_result result;
         TRY(cut_text(reader, line.text, line.length, next, &result, error));

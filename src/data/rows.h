@@ -15,6 +15,10 @@ typedef struct row {
     size_t position, bytes;
 } row;
 
+typedef struct line_span {
+    int64_t first, last;
+} line_span;
+
 /* While `holding` is set, lines stay in memory, and setting `position` to that of an earlier row
  * goes back to it. So a pipe can be tried with several separators. */
 typedef struct row_reader {
@@ -26,6 +30,7 @@ typedef struct row_reader {
     text_reader *text;
     text_line *lines; /* read ahead or held; never empty ones */
     size_t line_count, line_capacity, line_bytes;
+    line_span unclosed; /* where a closing quote was last sought in vain */
     strbuf joined, cut;
     cell *cells;
     size_t cell_capacity;

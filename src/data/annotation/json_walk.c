@@ -150,6 +150,7 @@ void json_walk_skip(json_walk *w) {
 }
 
 json_t *json_walk_take(json_walk *w) {
+    (void)peek_past_space(w);
     strbuf_clear(&w->taken);
     w->copy = &w->taken;
     json_walk_skip(w);

@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "data/annotation/xml_text.h"
 
+/* Expat goes through an element's declared attributes wherever the element occurs. */
+enum { MOST_DECLARED_ATTRIBUTES = 100 };
+
 /* The elements that matter. All within any other, such as an object's <part>, is OTHER too. */
 typedef enum element {
     DOCUMENT,
@@ -58,7 +61,7 @@ typedef struct voc_reader {
     XML_Parser parser;
     int64_t lines_skipped;
     element open[ANNOTATION_MAX_DEPTH + 1];
-    int depth;
+    int depth, declared_attributes;
     strbuf text; /* since the last tag */
     bool in_object;
     voc_object object;
@@ -236,6 +239,15 @@ static void XMLCALL on_unknown_entity(void *context, const XML_Char *name, int i
     if (!is_parameter) complain(context, "the entity \"%s\" is not known", show_text(name).text);
 }
 
+static void XMLCALL on_attribute(void *context, const XML_Char *tag, const XML_Char *name,
+                                 const XML_Char *type, const XML_Char *usual, int is_required) {
+    (void)tag, (void)name, (void)type, (void)usual, (void)is_required;
+    voc_reader *v = context;
+    if (v->stopped || ++v->declared_attributes <= MOST_DECLARED_ATTRIBUTES) return;
+    complain(v, "more than %d attributes are declared", MOST_DECLARED_ATTRIBUTES);
+    stop(v);
+}
+
 /* ---- The file ---- */
 
 static const char *syntax_fault(const voc_reader *v) {
@@ -256,6 +268,7 @@ static keel_status parse(voc_reader *v, const strbuf *text) {
     XML_SetElementHandler(v->parser, on_start, on_end);
     XML_SetCharacterDataHandler(v->parser, on_text);
     XML_SetEntityDeclHandler(v->parser, on_entity);
+    XML_SetAttlistDeclHandler(v->parser, on_attribute);
     XML_SetSkippedEntityHandler(v->parser, on_unknown_entity);
     if (XML_Parse(v->parser, whole + blank, (int)(text->length - blank), XML_TRUE) ==
             XML_STATUS_OK ||
