@@ -21,7 +21,7 @@
 
 #define INTERPOSED __attribute__((visibility("default")))
 
-/* dlsym() may call calloc() and free() before they are found, and can do without both. */
+/* Before glibc 2.34, dlsym() calls calloc(), and can do without. */
 static _Thread_local volatile bool is_finding;
 
 static void *find_next(const char *name) {
@@ -162,7 +162,13 @@ INTERPOSED int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) 
 
 /* ---- Allocations ---- */
 
+static __typeof__(free) *real_free(void) {
+    FIND_REAL(free);
+    return real;
+}
+
 static void *counted(void *block) {
+    (void)real_free(); /* found before the first block, since dlsym() may be the one to free it */
     if (block) live++;
     return block;
 }
@@ -200,10 +206,9 @@ INTERPOSED char *strdup(const char *text) {
 }
 
 INTERPOSED void free(void *block) {
-    if (!block || is_finding) return;
-    FIND_REAL(free);
+    if (!block) return;
     live--;
-    real(block);
+    real_free()(block);
 }
 
 INTERPOSED void *mmap(void *place, size_t bytes, int access, int flags, int file, off_t offset) {
