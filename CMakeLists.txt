@@ -65,6 +65,8 @@ include(cmake/install.cmake)
 # Everything but the tests.
 add_custom_target(product DEPENDS keel keel_shared keel_static keel_manual)
 
+include(cmake/fuzzer.cmake)
+
 add_executable(fma_ceiling EXCLUDE_FROM_ALL bench/fma_ceiling.c)
 target_link_libraries(fma_ceiling PRIVATE keel_internal)
 add_executable(bench_predict EXCLUDE_FROM_ALL bench/predict.c)

@@ -5,6 +5,7 @@ SANITIZE     ?=
 OTHER_BUILDS ?= OFF
 ONLY         ?=
 GPUS         ?=
+FUZZ_SECONDS ?= 600
 BUILD        ?= $(if $(SANITIZE),build-sanitize,build)
 JOBS         ?= $(shell nproc)
 CLANG_FORMAT ?= clang-format-14
@@ -16,13 +17,14 @@ FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test test-long test-threads test-gpu test-peers test-install bench lint format clean
+.PHONY: all demo test test-long test-threads test-gpu test-peers test-install fuzz bench lint format clean
 .PHONY: test-build other-builds peers
 
 install_packages = scripts/packages.sh install
 c_files = $(shell find include src tests examples bench -name '*.[ch]')
-long_suites = test_real_data|test_failing_calls|test_kills|_same_bits|test_cuda_kernels|test_device_faults|test_opencl|test_oclgrind|test_manual
+long_suites = test_real_data|test_limits|test_failing_calls|test_kills|_same_bits|test_cuda_kernels|test_device_faults|test_opencl|test_oclgrind|test_manual
 thread_suites = test_two_threads|test_engine_teams|test_feeder|test_photo_queue
+fuzz_checks = address,undefined,fuzzer-no-link
 run_tests = $(PYTHON) scripts/run_tests.py $(BUILD)
 
 # $(call configure,FOLDER,OPTIONS) and $(call compile,FOLDER,TARGET)
@@ -71,6 +73,12 @@ test-install:
 	@$(install_packages) build install
 	@scripts/check-install.sh $(PYTHON)
 
+fuzz:
+	@$(install_packages) build test fuzz
+	@$(call configure,build-fuzz,-DCMAKE_C_COMPILER=clang -DKEEL_SANITIZE=$(fuzz_checks))
+	@$(call compile,build-fuzz,keel keel_fuzzer)
+	@$(PYTHON) tests/e2e/fuzzing.py build-fuzz --seconds $(FUZZ_SECONDS) $(ONLY)
+
 bench: peers
 	@$(install_packages) build
 	@$(MAKE) all
@@ -97,7 +105,7 @@ format: .tools/installed
 	@$(CLANG_FORMAT) -i $(c_files)
 
 clean:
-	rm -rf build build-sanitize build-threads build-clang build-aarch64 build-lint
+	rm -rf build build-sanitize build-threads build-clang build-aarch64 build-lint build-fuzz
 
 # What the targets above stand on.
 
@@ -108,9 +116,9 @@ test-build:
 	@$(call compile,$(BUILD),all)
 
 other-builds: .sysroot/aarch64
-	@$(install_packages) build other-builds
+	@$(install_packages) build other-builds fuzz
 	@$(call configure,build-clang,-DCMAKE_C_COMPILER=clang)
-	@$(call compile,build-clang,keel)
+	@$(call compile,build-clang,keel keel_fuzzer)
 	@$(call configure,build-aarch64,-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
 	@$(call compile,build-aarch64,keel)
 

@@ -23,6 +23,7 @@ packages_of() {
     install) echo "git python3-venv $packaging" ;;
     ci) echo "ninja-build" ;;
     other-builds) echo "clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
+    fuzz) echo "clang libclang-rt-dev llvm" ;;
     peers) echo "python3-venv python3-dev g++ libtcmalloc-minimal4" ;;
     *) echo "$0: no group of packages is called $1" >&2 && exit 2 ;;
     esac

@@ -53,6 +53,9 @@ def scene(width=37, height=26, channels=3):
     return values[..., :channels].clip(0, 255).astype(np.uint8)
 
 
+PALETTE = scene(16, 1)[0]
+
+
 def encode(pixels, kind="PNG", mode=None, **options):
     picture, file = Image.fromarray(pixels), io.BytesIO()
     picture.convert(mode or picture.mode).save(file, kind, **options)
@@ -74,6 +77,21 @@ def png(values, interlaced=False, before=b"", after=b"", size=None):
     rows = b"".join(b"\0" + row.tobytes() for part in passes if part.size for row in part)
     body = before + chunk(b"IDAT", zlib.compress(rows)) + after
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + body + chunk(b"IEND")
+
+
+def bmp(width, height, bits, data, coding=0, masks=(), header_bytes=40):
+    """`data` is the bytes of run-length codes, or an array of rows, which are padded here."""
+    if not isinstance(data, bytes):
+        data = b"".join(row.tobytes() + bytes(-row.nbytes % 4) for row in data)
+    if header_bytes == 12:
+        header, palette = struct.pack("<I4H", 12, width, height, 1, bits), PALETTE[:, ::-1]
+    else:
+        header = struct.pack("<IiiHHI20x", header_bytes, width, height, 1, bits, coding)
+        header = (header + struct.pack(f"<{len(masks)}I", *masks)).ljust(header_bytes, b"\0")
+        palette = np.pad(PALETTE[:, ::-1], [(0, 0), (0, 1)])
+    header += palette.tobytes() if bits <= 8 else b""
+    start = 14 + len(header)
+    return b"BM" + struct.pack("<I4xI", start + len(data), start) + header + data
 
 
 def turned(orientation):

@@ -8,9 +8,18 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from pictures import PictureTool, as_pillow_shows, chunk, distance, encode, over_white, png, scene
-
-PALETTE = scene(16, 1)[0]
+from pictures import (
+    PALETTE,
+    PictureTool,
+    as_pillow_shows,
+    bmp,
+    chunk,
+    distance,
+    encode,
+    over_white,
+    png,
+    scene,
+)
 
 
 @pytest.fixture
@@ -22,21 +31,6 @@ def exif(orientation, order=">"):
     start = (b"MM" if order == ">" else b"II") + struct.pack(order + "HIH", 42, 8, 2)
     width, turn = (0x100, 3, 1, 5, 0), (0x112, 3, 1, orientation, 0)
     return start + struct.pack(order + "HHIHH" * 2 + "I", *width, *turn, 0)
-
-
-def bmp(width, height, bits, data, coding=0, masks=(), header_bytes=40):
-    """`data` is the bytes of run-length codes, or an array of rows, which are padded here."""
-    if not isinstance(data, bytes):
-        data = b"".join(row.tobytes() + bytes(-row.nbytes % 4) for row in data)
-    if header_bytes == 12:
-        header, palette = struct.pack("<I4H", 12, width, height, 1, bits), PALETTE[:, ::-1]
-    else:
-        header = struct.pack("<IiiHHI20x", header_bytes, width, height, 1, bits, coding)
-        header = (header + struct.pack(f"<{len(masks)}I", *masks)).ljust(header_bytes, b"\0")
-        palette = np.pad(PALETTE[:, ::-1], [(0, 0), (0, 1)])
-    header += palette.tobytes() if bits <= 8 else b""
-    start = 14 + len(header)
-    return b"BM" + struct.pack("<I4xI", start + len(data), start) + header + data
 
 
 @pytest.mark.parametrize(
