@@ -325,7 +325,7 @@ static void other_ways_in_and_out(void **state) {
                 (scenario){.words = {"export", "own", "--format", "paddle", "--out", RUN}});
     assert_int_equal(symlink(to, "link"), 0);
     const scenario all[] = {
-        {"check", .words = {"check", recipe}},
+        {"check", .words = {"check", recipe, ON_ONE_THREAD}},
         {"recipe", .words = {"recipe", "--model", "mlp"}},
         {"train from weights", .words = {TRAIN(recipe, "--weights", "own")}},
         {"train from Paddle's", .words = {TRAIN(recipe, "--weights", "paddle")}},
