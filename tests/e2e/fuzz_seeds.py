@@ -85,6 +85,7 @@ def annotations(_keel):
     yield XML.format("GBK", "猫").encode("gbk"), "V", DOG.encode("utf-16")
     yield CAT.replace("<ann", "<!DOCTYPE a [<!ENTITY e 'x'>]><ann"), "S", DOG, "a\nb.jpg\n"
     yield CAT, "", DOG, "a\nb\n"
+    yield ("<!DOCTYPE a SYSTEM 'a.dtd' [<!ATTLIST a b CDATA ''>]><annotation>&e;</annotation>",)
     document = {
         "info": {"year": [1.5, None, "\\"]},
         "images": [

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "data/inputs.h"
+#include "data/photo/list.h"
 #include "data/samples.h"
 #include "fuzz/fuzzer.h"
 
@@ -116,8 +117,18 @@ void fuzz_tables(const part parts[PARTS]) {
     load_text("table.csv", parts);
 }
 
+/* As `predict` does. */
+static void walk_list(const char *path) {
+    list_walk *walk;
+    REQUIRE(accepted(list_walk_open(path, NULL, &walk, &last_error)));
+    for (listed_photo next = {.path = path}; walk && next.path;)
+        REQUIRE(accepted(list_walk_next(walk, &next, &last_error)));
+    list_walk_close(walk);
+}
+
 void fuzz_lists(const part parts[PARTS]) {
     load_text("list.txt", parts);
+    walk_list("list.txt");
 }
 
 /* The parts are images, labels, options and other images. */
