@@ -1,5 +1,6 @@
 /* Makes a chosen call of the C library fail. It defines those functions in the test program, so it
- * also gets the calls of other libraries, and the product needs no hook. */
+ * also gets the calls of other libraries, and the product needs no hook. Of a file's writes it gets
+ * those through a stream. */
 #ifndef KEEL_TESTS_SABOTEUR_H
 #define KEEL_TESTS_SABOTEUR_H
 
