@@ -208,10 +208,12 @@ static void announce(const training *t) {
     strbuf_free(&devices);
     memory_plan_announce(&j->plan, j->report);
     engine_announce(r, j->report);
+    int64_t steps = job_steps_per_epoch(j);
     report_notice(j->report,
-                  "training in %s: --epochs %" PRId64 " (%" PRId64 " steps each), --batch %" PRId64
+                  "training in %s: --epochs %" PRId64 " (%" PRId64 " step%s each), --batch %" PRId64
                   ", --lr %s",
-                  folder, r->schedule.epochs, job_steps_per_epoch(j), r->batch, show_rates(r).text);
+                  folder, r->schedule.epochs, steps, steps == 1 ? "" : "s", r->batch,
+                  show_rates(r).text);
     if (t->done.steps > 0)
         report_notice(j->report, "resuming after step %" PRId64, t->done.steps);
     else

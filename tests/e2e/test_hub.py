@@ -120,7 +120,7 @@ def test_a_run_is_repeated_by_its_recipe_and_resumed_without_the_cache(keel, tmp
 def test_pretrained_and_the_architecture_name_each_other(keel, tmp_path):
     snapshot = fill(tmp_path / "cache")
     by_model = keel.run(*command("plan", "pretrained", "--model", "resnet18"))
-    assert f"starting from 1 tensors of {snapshot}/model.safetensors" in by_model.stderr
+    assert f"starting from 1 tensor of {snapshot}/model.safetensors" in by_model.stderr
     assert "layer4.1.conv2" in keel.run(*command("plan", f"hf:{NAME}")).stdout
     other = keel.run(*command("plan", f"hf:{NAME}", "--model", "resnet34"))
     assert "trained in resnet18, and the model is resnet34" in other.stderr

@@ -237,3 +237,10 @@ def test_data_that_no_recipe_can_name_leaves_no_folder(keel, tmp_path):
     assert list(folder.iterdir()) == [table]
     (tmp_path / "link.csv").symlink_to(table)
     keel.run("train", *MLP, "--data", "link.csv", "--steps", 1)
+
+
+def test_the_steps_of_an_epoch_are_announced(keel):
+    write_table(keel.folder / "rows.csv", rows=8)
+    command = ["train", "--model", "mlp", "--data", "rows.csv", "--val", "none", "--steps", 1]
+    assert "(1 step each)" in keel.run(*command, "--batch", 8).stderr
+    assert "(2 steps each)" in keel.run(*command, "--batch", 7).stderr

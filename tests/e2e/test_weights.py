@@ -138,8 +138,8 @@ def test_another_programs_file_is_matched_by_name(keel, tmp_path, dtype):
     del theirs["fc1.bias"]
     message, arrays, _ = start_from(keel, write_safetensors(tmp_path / "theirs", theirs), *MLP)
     assert unchanged(theirs, arrays) == {"fc1.weight", "fc2.weight", "fc2.bias"}
-    assert "lacks them: fc1.bias\n" in message
-    assert "not in the model: extra.weight\n" in message
+    assert "1 tensor starts anew" in message and "lacks it: fc1.bias\n" in message
+    assert "is not in the model: extra.weight\n" in message
 
 
 def test_bf16_is_widened_exactly(keel, tmp_path):
