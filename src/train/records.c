@@ -5,6 +5,7 @@
 
 #include "base/file_control.h"
 #include "base/json_text.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "base/text_number.h"
 #include "train/output.h"
@@ -141,6 +142,14 @@ static void json_record(record_writer *w, const record *r) {
 
 /* ---- Where records go ---- */
 
+static void warn_if_misnamed(const record_writer *w) {
+    if (w->task->list_name && has_suffix(w->path, ".csv"))
+        report_warning(w->report, "%s will hold JSON Lines, since boxes have no form in CSV",
+                       w->path);
+    if (!w->json && (has_suffix(w->path, ".jsonl") || has_suffix(w->path, ".json")))
+        report_warning(w->report, "%s will hold CSV; --json gives JSON Lines", w->path);
+}
+
 keel_status records_open(record_writer *w, const data_schema *schema, const options *o,
                          reporter *report, keel_error *error) {
     const task_prediction *t = &task_for(schema)->prediction;
@@ -154,6 +163,7 @@ keel_status records_open(record_writer *w, const data_schema *schema, const opti
         .report = report};
     if (!w->json) csv_header(w);
     if (!w->path) return KEEL_OK;
+    warn_if_misnamed(w);
     if (path_is_replaceable(w->path)) return atomic_file_begin(&w->file, w->path, error);
     return file_open_in_place(w->path, "wbe", &w->in_place, error);
 }

@@ -101,6 +101,12 @@ def test_the_threshold_cuts_the_list_short(trained):
     assert 0 < sum(map(len, few)) < sum(map(len, many))
 
 
+def test_boxes_in_a_file_named_like_csv_get_a_warning(trained, tmp_path):
+    command = ["predict", "run", "photos/val/00.png", "--out"]
+    assert "will hold JSON Lines" in trained.keel.run(*command, tmp_path / "boxes.csv").stderr
+    assert "will hold" not in trained.keel.run(*command, tmp_path / "boxes.jsonl").stderr
+
+
 def test_boxes_are_in_the_pixels_of_the_photo_as_it_is_shown(trained, tmp_path):
     first = trained.keel.folder / "photos/val/00.png"
     photo, exif = Image.open(first), Image.Exif()

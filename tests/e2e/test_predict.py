@@ -146,6 +146,12 @@ def test_folders_are_searched_in_order(keel, tmp_path, model):
     assert "holds no file" in keel.run("predict", model, "empty", code=2).stdout
 
 
+def test_csv_in_a_file_named_like_json_gets_a_warning(keel, model, table):
+    command = ["predict", model, table, "--out", "out.jsonl"]
+    assert "out.jsonl will hold CSV; --json" in keel.run(*command).stderr
+    assert "will hold" not in keel.run(*command, "--json").stderr
+
+
 def test_out_never_destroys_an_input_or_a_link(keel, tmp_path, model, table):
     before = table.read_bytes()
     for source in ["new.csv", "."]:
