@@ -103,6 +103,9 @@ if(CMOCKA_FOUND)
     add_test(NAME ${name} COMMAND ${name})
   endforeach()
 
+  target_compile_definitions(test_store_files
+                             PRIVATE KEPT_STORES="${PROJECT_SOURCE_DIR}/tests/train/data")
+
   # It replaces malloc() and more, which no other test must get.
   target_sources(test_failing_calls PRIVATE tests/failure/saboteur.c)
   if(KEEL_SANITIZE)

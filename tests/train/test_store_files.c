@@ -1,6 +1,8 @@
 #include "support/testing.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/safetensors.h"
@@ -67,6 +69,38 @@ static void a_loaded_store_trains_on_to_the_same_bits(void **state) {
     assert_true(fingerprint(first) == fingerprint(second));
     destroy(first);
     destroy(second);
+}
+
+static long current_version(void) {
+    learner l = make_learner(KEEL_SGD, 1);
+    safetensors file;
+    ASSERT_OK(safetensors_open(&file, saved(l), &last_error));
+    long version = strtol(safetensors_metadata(&file, "keel.version"), NULL, 10);
+    safetensors_close(&file);
+    destroy(l);
+    return version;
+}
+
+/* Each file is of Adam and seed 1, after 3 steps. If one fails, mend Keel and not the file. */
+static void a_kept_store_of_every_version_trains_on(void **state) {
+    (void)state;
+    static const float recorded[2 * FEATURES] = {-0.2872219f, -0.988852f,  -1.041167f,
+                                                 0.1021222f,  -0.6516606f, 0.617782f};
+    long newest = current_version();
+    assert_true(newest >= 1);
+    for (long version = 1; version <= newest; version++) {
+        char path[sizeof KEPT_STORES + 64];
+        (void)snprintf(path, sizeof path, "%s/store-%ld.safetensors", KEPT_STORES, version);
+        learner l = make_learner(KEEL_ADAM, 2);
+        ASSERT_OK(keel_store_load(l.store, path, &last_error));
+        assert_int_equal(store_steps(l.store), 3);
+        train(l, 2);
+        float weight[COUNT(recorded)];
+        ASSERT_OK(keel_store_get(l.store, "fc.weight", weight, COUNT(weight), &last_error));
+        for (size_t i = 0; i < COUNT(weight); i++)
+            assert_true(fabsf(weight[i] - recorded[i]) < 1e-6f);
+        destroy(l);
+    }
 }
 
 static void slots_and_steps_start_anew_if_the_file_lacks_slots(void **state) {
@@ -143,6 +177,7 @@ static void nothing_non_finite_replaces_a_good_file(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loaded_store_trains_on_to_the_same_bits),
+        cmocka_unit_test(a_kept_store_of_every_version_trains_on),
         cmocka_unit_test(slots_and_steps_start_anew_if_the_file_lacks_slots),
         cmocka_unit_test(a_failed_load_names_the_cause_and_changes_nothing),
         cmocka_unit_test(nothing_non_finite_replaces_a_good_file),
