@@ -85,13 +85,15 @@ def main():
         words = prepare(name, folder, build / "keel")
         if arguments.replay:
             words = [arguments.replay.resolve()]
+        words.append("-print_final_stats=1")
         done = run(build / "keel_fuzzer", folder, words, arguments.seconds)
         if done.returncode:
             report = re.split(r"^#\d+\t.*\n", done.stdout, flags=re.MULTILINE)[-1]
             print(f"{report}FAIL {name}: see {folder / 'findings'}", flush=True)
         else:
-            totals = re.findall(r"^#\d+\tDONE.*", done.stdout, re.MULTILINE)
-            print(f"ok   {name:12}", *totals, flush=True)
+            runs = re.findall(r"executed_units: (\d+)", done.stdout)[-1]
+            edges = re.findall(r"cov: (\d+)", done.stdout)[-1:]  # none in a replay
+            print(f"ok   {name:12} {runs} runs", *(f"and {n} edges" for n in edges), flush=True)
         return done.returncode
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
