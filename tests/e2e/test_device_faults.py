@@ -167,7 +167,7 @@ def test_the_proof_names_a_wrong_kernel(keel):
 
 
 def test_verify_finds_the_layer_of_a_kernel_that_passes_the_proof(keel):
-    env = spoiled(keel, 2, "a->inputs == 13 && a->outputs == 7")
+    env = spoiled(keel, 2, "a->rows == 13 && a->outputs == 7")
     result = keel.json("verify", *PROBLEM, "--device", "cpu,opencl:0", env=env, code=1)
     found = result["difference"]
     assert (found["step"], found["layer"], found["pass"]) == (1, "fc2", "backward")
