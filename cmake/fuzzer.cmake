@@ -28,7 +28,7 @@ endif()
 # addresses, a seed decides the whole run.
 file(GLOB parsers CONFIGURE_DEPENDS
      src/base/arena.c src/base/field*.c src/base/setting*.c src/base/text*.c
-     src/image/codec_*.c src/image/exif.c src/image/file.c
+     src/image/channels_field.c src/image/codec_*.c src/image/exif.c src/image/file.c
      src/formats/safetensors_read.c src/formats/timm_config.c src/formats/paddle/messages.c
      src/formats/paddle/model.c src/formats/paddle/program_decode.c src/formats/paddle/tensor.c
      src/data/cells.c src/data/columns.c src/data/guess.c src/data/idx.c src/data/labels.c
