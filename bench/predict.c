@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/machine.h"
-#include "train/trained.h"
+#include "train/job/trained.h"
 
 enum { WARM_UP_BATCHES = 2 };
 

@@ -31,13 +31,14 @@ file(GLOB parsers CONFIGURE_DEPENDS
      src/image/channels_field.c src/image/codec_*.c src/image/exif.c src/image/file.c
      src/formats/safetensors_read.c src/formats/timm_config.c src/formats/paddle/messages.c
      src/formats/paddle/model.c src/formats/paddle/program_decode.c src/formats/paddle/tensor.c
-     src/data/cells.c src/data/columns.c src/data/guess.c src/data/idx.c src/data/labels.c
-     src/data/libsvm.c src/data/rows.c src/data/scan_*.c src/data/schema.c src/data/stream.c
-     src/data/table.c src/data/photo/list.c src/data/annotation/coco.c
-     src/data/annotation/json_walk.c src/data/annotation/truths.c src/data/annotation/voc.c
-     src/data/annotation/xml_text.c src/data/annotation/yolo.c src/models/layers.c
-     src/train/checkpoint.c src/train/recipe.c src/train/recipe_fields.c src/train/state_file.c
-     src/train/weights_file.c)
+     src/data/table/cells.c src/data/table/columns.c src/data/table/guess.c src/data/idx/idx.c
+     src/data/loading/labels.c src/data/table/libsvm.c src/data/table/rows.c src/data/idx/scan.c
+     src/data/table/scan.c src/data/schema.c src/data/stream.c src/data/table/table.c
+     src/data/photo/list.c src/data/annotation/coco.c src/data/annotation/json_walk.c
+     src/data/annotation/truths.c src/data/annotation/voc.c src/data/annotation/xml_text.c
+     src/data/annotation/yolo.c src/models/layers.c src/train/loop/checkpoint.c
+     src/train/recipe/recipe.c src/train/recipe/fields.c src/train/weights/state_file.c
+     src/train/weights/weights_file.c)
 add_library(checked_parsers OBJECT EXCLUDE_FROM_ALL ${parsers})
 add_dependencies(checked_parsers keel_messages)
 target_link_libraries(checked_parsers PRIVATE keel_internal)

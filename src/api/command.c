@@ -4,8 +4,8 @@
 
 #include "base/environment.h"
 #include "base/json_text.h"
-#include "train/output.h"
-#include "train/verbs.h"
+#include "train/verbs/output.h"
+#include "train/verbs/verbs.h"
 
 static keel_status describe_command(const options *o, reporter *report, keel_error *error) {
     strbuf text = {0};

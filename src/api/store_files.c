@@ -1,7 +1,7 @@
 #include "keel/store.h"
 
 #include "base/environment.h"
-#include "train/state_file.h"
+#include "train/weights/state_file.h"
 
 keel_status keel_store_save(keel_store *store, const char *path, keel_error *error) {
     if (!store || !path)

@@ -8,10 +8,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/text_number.h"
-#include "data/loading.h"
+#include "data/loading/loading.h"
+#include "data/loading/split.h"
 #include "data/mask/tally.h"
 #include "data/sources.h"
-#include "data/split.h"
 
 #define DEFAULT_SHARE 0.1
 

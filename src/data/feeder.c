@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "data/loading/samples.h"
 #include "data/photo/lanes.h"
 #include "data/photo/truth.h"
-#include "data/samples.h"
 
 struct feeder {
     feed_plan plan;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/file_control.h"
-#include "data/idx.h"
+#include "data/idx/idx.h"
 #include "data/photo/list.h"
 #include "data/photo/names.h"
 #include "data/photo/queue.h"

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "data/annotation/layouts.h"
 #include "data/annotation/places.h"
-#include "data/idx.h"
+#include "data/idx/idx.h"
 #include "data/photo/list.h"
 #include "data/photo/names.h"
 

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "data/columns.h"
-#include "data/idx.h"
-#include "data/samples.h"
+#include "data/idx/idx.h"
+#include "data/loading/samples.h"
+#include "data/table/columns.h"
 
 struct sample_stream {
     const data_schema *schema;

@@ -4,7 +4,7 @@
 #ifndef KEEL_MANUAL_MANUAL_H
 #define KEEL_MANUAL_MANUAL_H
 
-#include "train/options_listing.h"
+#include "train/options/listing.h"
 
 /* The sections VERBS and MODELS, in roff. */
 void man_page_append(arena *a, strbuf *page);

@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #include "base/strbuf.h"
-#include "data/samples.h"
+#include "data/loading/samples.h"
 #include "support/testing.h"
 
 /* A string literal and its length, NULs included. */

@@ -200,13 +200,13 @@ def paddle(keel):
 
 # The seeds of each target, and the source files that its dictionary comes from.
 TARGETS = {
-    "tables": (tables, "base/text.c data/cells.c data/libsvm.c data/scan_table.c"),
+    "tables": (tables, "base/text.c data/table/cells.c data/table/libsvm.c data/table/scan.c"),
     "lists": (lists, "base/text.c data/photo/list.c data/photo/names.c data/mask/*.c"),
     "idx": (idx, "base/text.c"),
     "annotations": (annotations, "data/annotation/*.c"),
     "images": (images, "image/codec_*.c image/exif.c image/file.c"),
-    "recipes": (recipes, "base/field*.c base/setting*.c models/*.c train/recipe*.c"),
+    "recipes": (recipes, "base/field*.c base/setting*.c models/*.c train/recipe/*.c"),
     "safetensors": (safetensors, "formats/*.c data/schema.c models/layer*.c"),
-    "checkpoints": (checkpoints, "train/checkpoint.c train/recipe_keys.c data/schema.c"),
+    "checkpoints": (checkpoints, "train/loop/checkpoint.c train/recipe/keys.c data/schema.c"),
     "paddle": (paddle, "fluid/ops/*.c"),
 }

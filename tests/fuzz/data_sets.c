@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "data/inputs.h"
+#include "data/loading/samples.h"
 #include "data/photo/list.h"
-#include "data/samples.h"
 #include "fuzz/fuzzer.h"
 
 /* The letters that a part holds turn options on. */

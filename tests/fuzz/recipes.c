@@ -3,7 +3,7 @@
 
 #include "fuzz/fuzzer.h"
 #include "models/model.h"
-#include "train/recipe.h"
+#include "train/recipe/recipe.h"
 
 static bool complete(recipe *r, strbuf *yaml) {
     return accepted(

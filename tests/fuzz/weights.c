@@ -6,8 +6,8 @@
 #include "fluid/infer.h"
 #include "formats/safetensors_layout.h"
 #include "fuzz/fuzzer.h"
-#include "train/weights_file.h"
-#include "train/weights_source.h"
+#include "train/weights/weights_file.h"
+#include "train/weights/weights_source.h"
 
 /* A part that starts with a brace is a header, a newline and the data. It gets the length and the
  * checksum that no mutation would keep right. Any other is written as it is. */

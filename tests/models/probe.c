@@ -12,7 +12,7 @@
 #include "graph/graph.h"
 #include "models/builtin.h"
 #include "ops/ops.h"
-#include "train/state_file.h"
+#include "train/weights/state_file.h"
 
 static const float smoothing = 0.1F;
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "support/testing.h"
-#include "train/options_listing.h"
+#include "train/options/listing.h"
 
 static arena memory;
 static options parsed;

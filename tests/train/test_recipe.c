@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "support/testing.h"
-#include "train/recipe_keys.h"
+#include "train/recipe/keys.h"
 
 static recipe loaded;
 static strbuf warnings;

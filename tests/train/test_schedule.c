@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "support/testing.h"
-#include "train/schedule.h"
+#include "train/recipe/schedule.h"
 
 enum { STEPS = 10 }; /* in an epoch */
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "support/testing.h"
-#include "train/speedometer.h"
+#include "train/loop/speedometer.h"
 
 enum { STEP_SECONDS = 10000, STEP_SAMPLES = 50000, STEPS = 3 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "data/cells.h"
+#include "data/table/cells.h"
 
 enum { LEAST_GROWTH = 1024 };
 

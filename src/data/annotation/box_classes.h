@@ -3,7 +3,7 @@
 #define KEEL_DATA_ANNOTATION_BOX_CLASSES_H
 
 #include "data/annotation/annotations.h"
-#include "data/loading.h"
+#include "data/loading/loading.h"
 
 /* Chooses the classes if they are not known. Each box's name becomes its class, and a box that has
  * none is taken out. */

@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
-#include "data/loading.h"
+#include "data/loading/loading.h"
 
 const char *last_name(const char *path);
 /* The length of a path without the suffix of its last name. */

@@ -6,8 +6,8 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/text_number.h"
-#include "data/cells.h"
 #include "data/schema.h"
+#include "data/table/cells.h"
 
 enum {
     BOX_NUMBERS = 4,

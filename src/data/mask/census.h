@@ -2,8 +2,8 @@
 #ifndef KEEL_DATA_MASK_CENSUS_H
 #define KEEL_DATA_MASK_CENSUS_H
 
+#include "data/loading/samples.h"
 #include "data/mask/tally.h"
-#include "data/samples.h"
 
 typedef struct value_use {
     mask_value value;

@@ -2,7 +2,7 @@
 #ifndef KEEL_DATA_MASK_CLASSES_H
 #define KEEL_DATA_MASK_CLASSES_H
 
-#include "data/loading.h"
+#include "data/loading/loading.h"
 #include "data/mask/census.h"
 
 /* Fills the schema's classes and its rule, and reports them. */

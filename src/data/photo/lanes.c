@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/lock.h"
+#include "data/loading/samples.h"
 #include "data/photo/marks.h"
-#include "data/samples.h"
 #include "image/prepare.h"
 #include "run/tree.h"
 

@@ -3,9 +3,9 @@
 #include "base/files.h"
 #include "base/machine.h"
 #include "base/text.h"
-#include "data/cells.h"
 #include "data/photo/names.h"
 #include "data/photo/queue.h"
+#include "data/table/cells.h"
 
 enum { JOBS_PER_THREAD = 16 };
 

@@ -2,7 +2,7 @@
 #ifndef KEEL_DATA_PHOTO_SCAN_H
 #define KEEL_DATA_PHOTO_SCAN_H
 
-#include "data/loading.h"
+#include "data/loading/loading.h"
 
 /* Start from {0} with the first three set. */
 typedef struct photo_scan {

@@ -3,7 +3,7 @@
 #ifndef KEEL_TRAIN_REPORT_FINDINGS_HTML_H
 #define KEEL_TRAIN_REPORT_FINDINGS_HTML_H
 
-#include "train/scoring.h"
+#include "train/job/scoring.h"
 
 /* The most that such a part has. */
 size_t findings_bytes(const data_schema *schema);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "data/samples.h"
+#include "data/loading/samples.h"
 #include "image/drawing.h"
 #include "image/png_save.h"
 #include "image/resize.h"

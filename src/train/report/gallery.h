@@ -3,7 +3,7 @@
 #define KEEL_TRAIN_REPORT_GALLERY_H
 
 #include "tasks/mistakes.h"
-#include "train/network.h"
+#include "train/job/network.h"
 
 /* Reads the photos again, and fails if one has changed or gone. */
 keel_status write_gallery(strbuf *html, const network *n, const mistakes *worst, keel_error *error);

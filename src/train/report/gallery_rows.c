@@ -1,7 +1,7 @@
 /* The worst rows of a table, with their first inputs as the network had them. */
 #include <inttypes.h>
 
-#include "data/samples.h"
+#include "data/loading/samples.h"
 #include "train/report/gallery.h"
 #include "train/report/html.h"
 

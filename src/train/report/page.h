@@ -2,7 +2,7 @@
 #ifndef KEEL_TRAIN_REPORT_PAGE_H
 #define KEEL_TRAIN_REPORT_PAGE_H
 
-#include "train/checkpoint.h"
+#include "train/loop/checkpoint.h"
 #include "train/report/curve.h"
 #include "train/report/epoch_record.h"
 

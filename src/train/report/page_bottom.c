@@ -1,7 +1,7 @@
 #include "base/paths.h"
+#include "train/job/staffing.h"
 #include "train/report/html.h"
 #include "train/report/page.h"
-#include "train/staffing.h"
 
 /* A longer one, of a great many layers, is left to its file. */
 enum { MOST_RECIPE_BYTES = 12 << 10 };

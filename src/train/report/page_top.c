@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "train/loop/stopping.h"
 #include "train/report/chart.h"
 #include "train/report/html.h"
 #include "train/report/page.h"
-#include "train/stopping.h"
 
 enum { RATE_SAMPLES = 120 };
 

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 
 #include "base/machine.h"
+#include "train/loop/stopping.h"
 #include "train/report/event_file.h"
 #include "train/report/findings_html.h"
 #include "train/report/gallery.h"
 #include "train/report/metrics_file.h"
 #include "train/report/page.h"
-#include "train/stopping.h"
 
 #define PAGE_FILE "report.html"
 #define METRICS_FILE "metrics.csv"

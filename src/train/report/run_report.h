@@ -6,8 +6,8 @@
 #ifndef KEEL_TRAIN_REPORT_RUN_REPORT_H
 #define KEEL_TRAIN_REPORT_RUN_REPORT_H
 
-#include "train/checkpoint.h"
-#include "train/scoring.h"
+#include "train/job/scoring.h"
+#include "train/loop/checkpoint.h"
 
 typedef struct run_report run_report;
 
