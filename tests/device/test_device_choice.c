@@ -70,7 +70,8 @@ static void check_dealt(const char *list, int rank, int ranks, const char *wante
         else
             strbuf_append(&names, c, 1);
     device_set set;
-    ASSERT_OK(devices_open(&(device_request){names.data, 1, rank, .local_ranks = ranks}, &set, &last_error));
+    ASSERT_OK(devices_open(&(device_request){names.data, 1, rank, .local_ranks = ranks}, &set,
+                           &last_error));
     for (int i = 0; i < set.count; i++) {
         const char *number = strchr(set.at[i]->name.text, ':');
         strbuf_format(&got, "%s", i > 0 ? "," : "");
