@@ -9,7 +9,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+# Line numbers are enough for a backtrace or a profile, and full debug data is slow to compile.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
 
 # Equal bits need every fma written out, and no other.
 add_compile_options(-ffp-contract=off -fno-math-errno)
@@ -22,7 +23,7 @@ if(KEEL_WERROR)
 endif()
 
 if(KEEL_SANITIZE)
-  # This compiles three times as fast as -O2 -g, and a report still has its line numbers.
+  # With the checks, -O2 takes far longer to compile.
   set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
   add_compile_options(-fsanitize=${KEEL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KEEL_SANITIZE})

@@ -19,7 +19,11 @@
 #define GLOBAL
 /* Every kernel and helper, so that a constant lane count or opcode folds away. */
 #define INLINE static inline __attribute__((always_inline, unused))
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLL /* with a check on every access, unrolled tiles take minutes to compile */
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 /* A hint, which may point past the end of a tensor. */
 #define PREFETCH(pointer, bytes_ahead) __builtin_prefetch((const char *)(pointer) + (bytes_ahead))
 /* Many work items may raise one flag at once, while others read it. */

@@ -14,8 +14,8 @@ from helpers import long
 
 CASES = [
     ("test_gpu_kernels", "test_small_*"),
-    ("test_ops_vision", "test_resize"),
-    ("test_ops_vision", "test_keep_largest"),
+    pytest.param("test_ops_vision", "test_resize", marks=long),
+    pytest.param("test_ops_vision", "test_keep_largest", marks=long),
     pytest.param("test_ops_layers", "test_networks", marks=long),
     pytest.param("test_ops_axes", "test_losses", marks=long),
 ]
