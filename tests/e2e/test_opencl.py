@@ -12,12 +12,9 @@ from helpers import long, write_table
 TRAIN = ["train", "--model", "mlp", "--data", "table.csv", "--val", "none"]
 OP_TABLES = ["accuracy", "axes", "contractions", "dropout", "elementwise", "layers", "vision"]
 # PoCL takes over half a second for each kernel, and each new expression is one. These cases have
-# every kind of kernel, every activation and the layers' fusions, in half of the tables' kernels.
+# every activation and the layers' fusions; test_gpu_kernels has the edges of tiles and chains.
 USUAL_CASES = [
-    ("accuracy", "*"),
-    ("axes", "test_lengths_around_chains"),
     ("axes", "test_random_concats_and_transposes"),
-    ("contractions", "*"),
     ("dropout", "*"),
     ("elementwise", "test_activations"),
     ("layers", "test_networks"),
