@@ -12,12 +12,14 @@ import pytest
 
 from helpers import long
 
+pytestmark = long
+
 CASES = [
     ("test_gpu_kernels", "test_small_*"),
-    pytest.param("test_ops_vision", "test_resize", marks=long),
-    pytest.param("test_ops_vision", "test_keep_largest", marks=long),
-    pytest.param("test_ops_layers", "test_networks", marks=long),
-    pytest.param("test_ops_axes", "test_losses", marks=long),
+    ("test_ops_vision", "test_resize"),
+    ("test_ops_vision", "test_keep_largest"),
+    ("test_ops_layers", "test_networks"),
+    ("test_ops_axes", "test_losses"),
 ]
 
 
