@@ -23,6 +23,21 @@ def lay_out(maps, width, height):
     return np.array(priors)
 
 
+def corners_as_in_fluid(maps, width, height):
+    """The same priors, rounded where Fluid rounds: their last bits decide between equal matches."""
+    single, corners = np.float32, []
+    picture = single([width, height])
+    for rows, columns, least, most, *ratios in maps:
+        roots = np.sqrt([1, *(float(single(r)) for ratio in ratios for r in (ratio, 1 / ratio))])
+        shapes = [(least * root, least / root) for root in roots]
+        shapes += [(np.sqrt(single(least * most)),) * 2] if most else []
+        for y, x in np.ndindex(rows, columns):
+            centre = single([x + 0.5, y + 0.5]) * (picture / single([columns, rows]))
+            for half in single(shapes) / 2:
+                corners.append([*(centre - half) / picture, *(centre + half) / picture])
+    return single(corners)
+
+
 @dataclass
 class Case:
     maps: list

@@ -16,7 +16,7 @@ from torchvision import ops
 from torchvision.models.detection._utils import BoxCoder
 from torchvision.models.detection.ssd import SSD
 
-from box_cases import CASES
+from box_cases import CASES, corners_as_in_fluid
 
 CODER = BoxCoder(weights=(10, 10, 5, 5))
 OVERLAPS = [percent / 100 for percent in range(50, 100, 5)]
@@ -87,7 +87,7 @@ def voc_scores(classes, detections, truths, mode):
 
 
 def results(case):
-    priors = ops.box_convert(torch.from_numpy(case.priors()), "cxcywh", "xyxy").float()
+    priors = torch.from_numpy(corners_as_in_fluid(case.maps, case.width, case.height))
     truths, outputs = zip(*(map(torch.from_numpy, p) for p in case.pictures()), strict=True)
     matches = [match(priors, t[:, :4]) for t in truths]
     classes = [
