@@ -8,7 +8,7 @@
 typedef struct image_codec {
     /* `facts` start as those of an upright, lossy picture that cannot be reduced. */
     keel_status (*probe)(const image_file *file, image_facts *facts, keel_error *error);
-    /* For a file that has passed the probe. With no `target`, it only looks for faults. */
+    /* For a file that has passed the probe. */
     keel_status (*decode)(const image_file *file, int reduction, const canvas *target,
                           keel_error *error);
 } image_codec;

@@ -177,7 +177,7 @@ typedef struct pen {
  * with pixels beyond the edge. */
 static void paint(const bitmap *b, pen *p, const uint8_t *data, size_t count, size_t period) {
     for (size_t i = 0; i < count; i++, p->x++) {
-        if (!p->target || p->x >= b->size.width) continue;
+        if (p->x >= b->size.width) continue;
         pixel_run one = {.x = (int)p->x, .y = row_of(b, (int)p->y).y, .step = 1, .count = 1};
         canvas_put(p->target, one, colour_at(b, data, i % period), IMAGE_CHANNELS);
     }
@@ -226,9 +226,8 @@ static keel_status decode(const image_file *file, int reduction, const canvas *t
     (void)reduction;
     bitmap b;
     TRY(read_bitmap(file, &b, error));
-    if (target && target->verbatim) number_palette(&b, target->palette);
-    if (has_runs(&b)) return read_runs(&b, target, error);
-    return target ? read_rows(&b, target, error) : KEEL_OK;
+    if (target->verbatim) number_palette(&b, target->palette);
+    return has_runs(&b) ? read_runs(&b, target, error) : read_rows(&b, target, error);
 }
 
 const image_codec codec_bmp = {probe, decode};

@@ -158,7 +158,6 @@ static keel_status read_pixels(jpeg_reader *r) {
     JSAMPARRAY row = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * width, 1);
     for (JDIMENSION y = 0; y < jpeg->output_height; y++) {
         (void)jpeg_read_scanlines(jpeg, row, 1);
-        if (!r->target) continue;
         if (is_cmyk) cmyk_to_rgb(*row, width);
         canvas_put(r->target, whole_row((int)y, (int)width), *row, IMAGE_CHANNELS);
     }

@@ -102,8 +102,8 @@ static void put_row(const png_reader *r, pixel_run run, const canvas *target) {
 static void read_rows(png_reader *r, pixel_run run, int row_step, const canvas *target) {
     int height = (int)png_get_image_height(r->png, r->info);
     for (; run.count > 0 && run.y < height; run.y += row_step) {
-        png_read_row(r->png, target ? r->row : NULL, NULL);
-        if (target) put_row(r, run, target);
+        png_read_row(r->png, r->row, NULL);
+        put_row(r, run, target);
     }
 }
 
@@ -138,10 +138,10 @@ static keel_status read_or_escape(png_reader *r, const canvas *target) {
     png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_set_chunk_malloc_max(r->png, 0);
     png_read_info(r->png, r->info);
-    if (target && target->verbatim && holds_numbers(png_get_color_type(r->png, r->info))) {
+    if (target->verbatim && holds_numbers(png_get_color_type(r->png, r->info))) {
         png_set_packing(r->png);
         copy_palette(r, target->palette);
-    } else if (target) {
+    } else {
         png_set_expand(r->png);
         png_set_strip_16(r->png);
         png_set_gray_to_rgb(r->png);

@@ -81,16 +81,6 @@ static keel_status decode_into(const image_file *file, WebPDecoderConfig *config
     return explain(WebPDecode(file->data, stated_bytes(file), config), error);
 }
 
-/* A pixel of the last row cannot be had without parsing the whole file. */
-static keel_status decode_one_pixel(const image_file *file, WebPDecoderConfig *config,
-                                    keel_error *error) {
-    config->options.use_cropping = config->options.bypass_filtering = 1;
-    config->options.crop_top = config->input.height - 1;
-    config->options.crop_width = config->options.crop_height = 1;
-    uint8_t pixel[4];
-    return decode_into(file, config, pixel, (image_size){1, 1}, error);
-}
-
 /* libwebp gives whole pictures only, so one that must be turned or flattened is made aside. */
 static keel_status decode_aside(const image_file *file, WebPDecoderConfig *config, image_size size,
                                 const canvas *target, keel_error *error) {
@@ -112,7 +102,6 @@ static keel_status decode(const image_file *file, int reduction, const canvas *t
     if (!WebPInitDecoderConfig(&config))
         return fail(error, KEEL_ESYSTEM, "libwebp is not the release that Keel was built for");
     TRY(explain(WebPGetFeatures(file->data, stated_bytes(file), &config.input), error));
-    if (!target) return decode_one_pixel(file, &config, error);
 
     image_size size = {config.input.width, config.input.height};
     if (config.input.has_alpha || find_orientation(file) != ORIENTATION_UPRIGHT)

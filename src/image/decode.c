@@ -58,11 +58,6 @@ static keel_status run_codec(const image_file *file, const image_facts *facts, i
     return status == KEEL_EINPUT && errno == ENOMEM ? fail_memory(error) : status;
 }
 
-keel_status image_verify(const image_file *file, const image_facts *facts, keel_error *error) {
-    TRY(confirm(file, facts, error));
-    return with_path(run_codec(file, facts, facts->max_reduction, NULL, error), file, error);
-}
-
 image_size image_reduced_size(const image_facts *facts, int reduction) {
     return (image_size){(int)ceil_div(facts->size.width, reduction),
                         (int)ceil_div(facts->size.height, reduction)};

@@ -31,15 +31,12 @@ typedef struct image_facts {
 /* Reads the headers only, and refuses a picture beyond the limits. */
 keel_status image_probe(const image_file *file, image_facts *facts, keel_error *error);
 
-/* Succeeds if and only if image_decode() would. It keeps no pixels and skips all work that cannot
- * fail, so it needs decoder_bytes at most. */
-keel_status image_verify(const image_file *file, const image_facts *facts, keel_error *error);
-
 /* The size at 1 / `reduction`, rounded up. */
 image_size image_reduced_size(const image_facts *facts, int reduction);
 /* Where a region of the full picture lies in the reduced one. */
 image_region image_reduced_region(const image_facts *facts, int reduction, image_region region);
-/* `reduction` is a power of two up to max_reduction. On failure there is nothing to destroy. */
+/* `reduction` is a power of two up to max_reduction, and a file that decodes at one does at all.
+ * On failure there is nothing to destroy. */
 keel_status image_decode(const image_file *file, const image_facts *facts, int reduction,
                          image *picture, keel_error *error);
 /* The same at full size, onto a verbatim canvas: see canvas.h, and mask.h for its use. */

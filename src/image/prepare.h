@@ -23,9 +23,9 @@ keel_status image_render(const image_file *file, const image_facts *facts,
                          const image_preparation *preparation, image_view view, colour_shift shift,
                          uint8_t *pixels, keel_error *error);
 
-/* The most that either holds for any key, beside the file and `pixels`. It is at least
- * what image_verify() holds. Afterwards malloc() may keep facts->kept_bytes for the thread, and
- * three blocks below TRANSIENT_MAPPED_BYTES: a small file, its pixels, and those half resized. */
+/* The most that either holds for any key, beside the file and `pixels`. Afterwards malloc() may
+ * keep facts->kept_bytes for the thread, and three blocks below TRANSIENT_MAPPED_BYTES: a small
+ * file, its pixels, and those half resized. */
 size_t image_prepare_bytes(const image_facts *facts, const image_preparation *preparation,
                            const image_augmentation *augmentation);
 

@@ -10,8 +10,10 @@
 enum { MOST_PIXELS_DECODED = 1 << 16 };
 
 static void decode(const image_file *file, const image_facts *facts) {
-    bool is_sound = accepted(image_verify(file, facts, &last_error));
     image picture;
+    bool is_sound =
+        accepted(image_decode(file, facts, facts->max_reduction, &picture, &last_error));
+    image_destroy(&picture);
     REQUIRE(accepted(image_decode(file, facts, 1, &picture, &last_error)) == is_sound);
     if (!is_sound) return;
     REQUIRE(picture.size.width == facts->size.width && picture.size.height == facts->size.height);

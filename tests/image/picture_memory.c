@@ -1,4 +1,4 @@
-/* Checks a photo and prepares it a few times, on a thread as the loader does. Prints as JSON the
+/* Prepares a photo a few times, on a thread as the loader does. Prints as JSON the
  * bytes that were promised and those that the system counted.
  *
  *     picture_memory FILE AREA      (of a random crop, as a share; 0 for the centre crop) */
@@ -31,7 +31,6 @@ static keel_status measure(const image_file *file) {
     long before = resident("RssAnon:");
     image_facts facts;
     TRY(image_probe(file, &facts, &error));
-    TRY(image_verify(file, &facts, &error));
     for (sample_key key = {0}; key.epoch < EPOCHS; key.epoch++)
         TRY(image_prepare(file, &facts, &preparation, &augmentation, key, pixels, &error));
     printf("{\"promised_peak\": %zu, \"peak\": %ld, \"promised_kept\": %zu, \"kept\": %ld}\n",

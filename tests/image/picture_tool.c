@@ -79,12 +79,14 @@ static keel_status sample_mask(const image_file *file, const image_facts *facts,
     return status;
 }
 
-/* A file that passes the check and then fails to decode is a fault of Keel's, not of the file. */
+/* A scan decodes at a small size. A file that passes there and fails later is a fault of Keel's. */
 static keel_status perform(const image_file *file, const char *verb, const double *numbers,
                            image *result) {
     image_facts facts;
     TRY(image_probe(file, &facts, &error));
-    TRY(image_verify(file, &facts, &error));
+    image small;
+    TRY(image_decode(file, &facts, facts.max_reduction, &small, &error));
+    image_destroy(&small);
     if (strcmp(verb, "mask") == 0) return sample_mask(file, &facts, numbers);
     keel_status status;
     if (strcmp(verb, "resize") == 0)

@@ -10,12 +10,13 @@ static uint8_t *copy_of(const image_file *file, size_t bytes) {
     return memcpy(malloc(bytes), file->data, bytes);
 }
 
-/* What a scan finds, which must be what decoding finds later. */
+/* What a scan finds at a small size, which must be what decoding finds later. */
 static keel_status examine(const image_file *file) {
     image_facts facts;
     image picture;
     TRY(image_probe(file, &facts, &last_error));
-    keel_status found = image_verify(file, &facts, &last_error);
+    keel_status found = image_decode(file, &facts, facts.max_reduction, &picture, &last_error);
+    image_destroy(&picture);
     assert_int_equal(image_decode(file, &facts, 1, &picture, NULL), found);
     assert_true((picture.pixels != NULL) == (found == KEEL_OK));
     image_destroy(&picture);
