@@ -89,6 +89,10 @@ def test_the_deb_holds_the_same_files(deb, prefix, tmp_path):
     assert ".debug_info" not in run("objdump", "--section-headers", tmp_path / "usr/bin/keel")
 
 
+def test_the_deb_has_the_cache_of_libraries_renewed(deb):
+    assert run("dpkg", "--info", deb, "triggers") == "activate-noawait ldconfig\n"
+
+
 def test_the_deb_depends_on_the_package_of_each_library(deb, keel_path, version):
     assert run("dpkg", "--field", deb, "Version") == f"{version}\n"
     depends = {item.split()[0] for item in run("dpkg", "--field", deb, "Depends").split(",")}
