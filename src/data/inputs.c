@@ -49,14 +49,10 @@ typedef struct input_file {
     const char *problem;
 } input_file;
 
-static bool is_picture(const char *path) {
-    return is_named_like_picture(path) || holds_picture(path);
-}
-
 static bool is_passed_over(const input_stream *s, const walk_entry *entry) {
     const input_request *r = &s->request;
     if (!entry->was_found) return false;
-    if (r->schema->photo) return !is_picture(entry->path);
+    if (r->schema->photo) return !seems_picture(entry->path);
     if (r->schema->channels && idx_is_named_labels(entry->path)) return true;
     return r->output && paths_are_same(entry->path, r->output);
 }
@@ -64,7 +60,8 @@ static bool is_passed_over(const input_stream *s, const walk_entry *entry) {
 static keel_status begin_path(input_stream *s, keel_error *error) {
     const input_request *r = &s->request;
     const char *path = r->paths[s->paths_begun++];
-    if (r->schema->photo && !is_picture(path)) TRY(list_walk_open(path, r->root, &s->list, error));
+    if (r->schema->photo && !seems_picture(path))
+        TRY(list_walk_open(path, r->root, r->spelling.header, &s->list, error));
     s->walk.start = s->list ? NULL : path;
     s->path_is_barren = !s->list;
     return KEEL_OK;
@@ -118,7 +115,7 @@ keel_status inputs_include(const input_request *request, const char *file, bool 
                            keel_error *error) {
     *included = false;
     /* Among photos, an earlier job's results are a stray file, and not read. */
-    bool is_stray = request->schema->photo && !is_picture(file);
+    bool is_stray = request->schema->photo && !seems_picture(file);
     for (size_t i = 0; !*included && i < request->path_count; i++) {
         file_walk walk = {.start = request->paths[i]};
         keel_status status = KEEL_OK;

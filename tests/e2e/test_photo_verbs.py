@@ -89,6 +89,15 @@ def test_predict_takes_the_photos_of_a_list(keel, trained, tmp_path, form):
     assert keel.predict(trained / "run", "set/list", photos[1], "set/list") == wanted
 
 
+@pytest.mark.parametrize(("header", "inputs"), [("yes", ["a.jpg"]), ("no", ["gone", "a.jpg"])])
+def test_predict_is_told_whether_a_list_has_a_header(keel, trained, tmp_path, header, inputs):
+    shutil.copy(trained / "new/rows/00.jpg", tmp_path / "a.jpg")
+    (tmp_path / "list").write_text("file.name\na.jpg\n" if header == "yes" else "gone\na.jpg\n")
+    code = 0 if header == "yes" else 2
+    records = keel.predict(trained / "run", "list", "--header", header, code=code)
+    assert [record["input"] for record in records] == inputs
+
+
 def test_a_list_may_be_a_pipe_with_a_root(keel, trained):
     with keel.start("predict", trained / "run", "/dev/stdin", "--root", trained, stdin=PIPE) as job:
         lines = job.communicate("./new/rows/00.jpg\n")[0].splitlines()

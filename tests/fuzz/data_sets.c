@@ -118,9 +118,10 @@ void fuzz_tables(const part parts[PARTS]) {
 }
 
 /* As `predict` does. */
-static void walk_list(const char *path) {
+static void walk_list(const char *path, part letters) {
     list_walk *walk;
-    REQUIRE(accepted(list_walk_open(path, NULL, &walk, &last_error)));
+    data_header header = options_for(path, letters).spelling.header;
+    REQUIRE(accepted(list_walk_open(path, NULL, header, &walk, &last_error)));
     for (listed_photo next = {.path = path}; walk && next.path;)
         REQUIRE(accepted(list_walk_next(walk, &next, &last_error)));
     list_walk_close(walk);
@@ -128,7 +129,7 @@ static void walk_list(const char *path) {
 
 void fuzz_lists(const part parts[PARTS]) {
     load_text("list.txt", parts);
-    walk_list("list.txt");
+    walk_list("list.txt", parts[1]);
 }
 
 /* The parts are images, labels, options and other images. */

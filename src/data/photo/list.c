@@ -117,7 +117,9 @@ static bool leads_to_picture(arena *a, const char *list, const char *root, const
 }
 
 /* Titles count too. A first path that is only misspelt must not pass for a header. */
-static bool looks_like_header(arena *a, const char *list, const char *root, const list_entry *e) {
+static bool is_header(arena *a, const char *list, const char *root, const list_entry *e,
+                      data_header given, size_t lines_above) {
+    if (given != DATA_HEADER_AUTO) return given == DATA_HEADER_YES && lines_above == 0;
     return !strpbrk(e->path, "./") && !leads_to_picture(a, list, root, e);
 }
 
@@ -213,15 +215,9 @@ static keel_status add_entry(photo_scan *p, const list_entry *e, int64_t line, k
     return photo_scan_add(p, path, label, line, error);
 }
 
-static bool is_header(const photo_scan *p, const list_entry *e, size_t lines_above) {
-    const data_options *o = p->loader->options;
-    if (o->spelling.header != DATA_HEADER_AUTO)
-        return o->spelling.header == DATA_HEADER_YES && lines_above == 0;
-    return looks_like_header(p->loader->memory, p->scan->rows->path, o->root, e);
-}
-
 static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *error) {
     const char *list = p->scan->rows->path;
+    const data_options *o = p->loader->options;
     for (size_t lines = 0, headers = 0;;) {
         text_line line;
         list_entry e;
@@ -229,7 +225,8 @@ static keel_status add_entries(photo_scan *p, text_reader *text, keel_error *err
         if (!line.text) return KEEL_OK;
         if (line.fault) problem_add(&p->loader->problems, list, line.number, "%s", line.fault);
         if (line.fault || !read_entry(line.text, &e)) continue;
-        if (lines++ == headers && is_header(p, &e, headers)) {
+        if (lines++ == headers &&
+            is_header(p->loader->memory, list, o->root, &e, o->spelling.header, headers)) {
             if (p->loader->memory->failed) return fail_memory(error);
             report_notice(p->loader->reporter, "%s: line %d is a header (--header no)", list,
                           (int)line.number);
@@ -255,17 +252,20 @@ struct list_walk {
     const char *root;
     byte_source *source;
     text_reader *text;
-    bool is_past_header, has_failed;
+    data_header header;
+    size_t lines, headers;
+    bool has_failed;
     arena texts;
     keel_error fault;
 };
 
-keel_status list_walk_open(const char *path, const char *root, list_walk **walk,
+keel_status list_walk_open(const char *path, const char *root, data_header header, list_walk **walk,
                            keel_error *error) {
     *walk = NULL;
     list_walk *w = calloc(1, sizeof *w);
     if (!w) return fail_memory(error);
     w->root = root;
+    w->header = header;
     list_verdict verdict = LIST_NONE;
     keel_status status = source_open(path, &w->source, NULL);
     if (status == KEEL_OK) status = list_recognise(w->source, root, &verdict, NULL);
@@ -294,9 +294,11 @@ keel_status list_walk_next(list_walk *w, listed_photo *next, keel_error *error) 
             *next = (listed_photo){
                 list, arena_format(&w->texts, "line %" PRId64 ": %s", line.number, line.fault)};
         } else if (read_entry(line.text, &e)) {
-            w->is_past_header =
-                w->is_past_header || !looks_like_header(&w->texts, list, w->root, &e);
-            if (w->is_past_header) next->path = locate(&w->texts, list, w->root, e.path);
+            if (w->lines++ == w->headers &&
+                is_header(&w->texts, list, w->root, &e, w->header, w->headers))
+                w->headers++;
+            else
+                next->path = locate(&w->texts, list, w->root, e.path);
         }
         if (w->texts.failed) return fail_memory(error);
     }

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/text_source.h"
+#include "data/options.h"
 
 typedef enum list_verdict {
     LIST_NONE,
@@ -29,7 +30,8 @@ typedef struct listed_photo {
 } listed_photo;
 
 /* These two fail only for lack of memory. `walk` is NULL if the file is no list. */
-keel_status list_walk_open(const char *path, const char *root, list_walk **walk, keel_error *error);
+keel_status list_walk_open(const char *path, const char *root, data_header header, list_walk **walk,
+                           keel_error *error);
 keel_status list_walk_next(list_walk *w, listed_photo *next, keel_error *error);
 void list_walk_close(list_walk *w);
 

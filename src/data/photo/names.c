@@ -26,6 +26,10 @@ bool holds_picture(const char *path) {
     return image_format_of(head, file_peek(path, head, sizeof head)) != IMAGE_NONE;
 }
 
+bool seems_picture(const char *path) {
+    return is_named_like_picture(path) || holds_picture(path);
+}
+
 bool is_litter(const char *name) {
     static const char *const names[] = {"__MACOSX",   "__pycache__",  "@eaDir",
                                         "lost+found", "$RECYCLE.BIN", "System Volume Information"};

@@ -10,6 +10,8 @@ bool ends_like_picture(const char *text, size_t length);
 bool is_named_like_picture(const char *path);
 /* By its first bytes. False if it cannot be read. */
 bool holds_picture(const char *path);
+/* By its name, or else its first bytes. */
+bool seems_picture(const char *path);
 /* Whether systems and tools leave folders of this name among a user's own. */
 bool is_litter(const char *name);
 
