@@ -186,6 +186,55 @@ def test_a_list_may_be_spelled_in_any_way(album, line):
     assert album.check() == clean
 
 
+FOLDERS = {
+    "plain": ("images/{}.png", "masks/{}.png"),
+    "other suffixes": ("imgs/day.1/{}.JPG", "masks/day.1/{}_mask.PNG"),
+    "labels": ("images/{}", "labels/{}.png"),
+    "split within": ("images/{part}/{}.png", "masks/{part}/{}.png"),
+    "split around": ("{part}/images/{}.png", "{part}/masks/{}.png"),
+}
+
+
+def lay_out(album, photo, mask):
+    """Copies the album into set/. The last photo is for validation, if the paths name a part."""
+    for i, part in enumerate(["train", "train", "val"]):
+        for source, path in [("photos", photo), ("masks", mask)]:
+            data = (album.folder / f"{source}/{i}.png").read_bytes()
+            album.write(f"set/{path.format(i, part=part)}", data)
+    album.write("set/labels.txt", LISTED)
+
+
+@pytest.mark.parametrize("layout", FOLDERS)
+def test_folders_of_photos_and_masks_equal_their_list(album, layout):
+    lay_out(album, *FOLDERS[layout])
+    album.write("train.txt", "photos/0.png masks/0.png\nphotos/1.png masks/1.png\n")
+    album.write("val.txt", "photos/2.png masks/2.png\n")
+    listed = album.keel.json("check", "--data", "." if "split" in layout else "list.txt")
+    found = album.keel.json("check", "--data", "set/")
+    assert names_of(found) == NAMES
+    assert found == listed
+
+
+def test_files_of_folders_that_lack_a_partner_are_named(album):
+    def messages(*options, code=2):
+        return album.keel.run("check", "--data", "set", *options, code=code).stderr
+
+    lay_out(album, *FOLDERS["plain"])
+    album.write("set/images/Thumbs.db", "no photo")
+    (album.folder / "set/masks/1.png").rename(album.folder / "set/masks/7.png")
+    assert "set/masks/1.png: No such file" in messages()
+    text = messages("--skip-bad", code=0)
+    assert "1 mask with no photo, such as set/masks/7.png" in text
+    assert "1 stray file, such as set/images/Thumbs.db" in text
+    assert "try --model resnet18-unet" in messages("--task", "classify")
+    album.write("set/masks/0.bmp", encode(FULL[0], "BMP"))
+    assert "set/masks/0.png: set/masks/0.bmp has the same name" in messages("--skip-bad")
+    (album.folder / "set/images").rename(album.folder / "set/all")
+    (album.folder / "set/images").mkdir()
+    (album.folder / "set/all").rename(album.folder / "set/images/all")
+    assert "no photo of set/images has a mask of its name in set/masks" in messages()
+
+
 def test_the_fingerprint_knows_where_each_label_is(album):
     clean = album.check()
     album.save([FULL[0][::-1], *FULL[1:]])

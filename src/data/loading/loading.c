@@ -5,6 +5,7 @@
 #include "data/annotation/coco.h"
 #include "data/annotation/layouts.h"
 #include "data/idx/idx.h"
+#include "data/mask/folders.h"
 #include "data/photo/list.h"
 
 enum { PROGRESS_SAMPLES = 1 << 16 };
@@ -56,7 +57,7 @@ static keel_status scan_file(loader *l, byte_source *source, scan *s, keel_error
     list_verdict verdict;
     TRY(list_recognise(source, l->options->root, &verdict, error));
     if (verdict == LIST_OF_XML) return scan_boxes(l, photos_from_list, source, s, error);
-    if (verdict == LIST_OF_MASKS) return scan_masks(l, source, s, error);
+    if (verdict == LIST_OF_MASKS) return scan_masks(l, photos_from_list, source, s, error);
     if (verdict == LIST_PLAIN || verdict == LIST_UNLABELLED)
         return scan_photos(l, photos_from_list, source, s, error);
     if (verdict == LIST_TOO_WIDE)
@@ -73,12 +74,21 @@ static keel_status scan_file(loader *l, byte_source *source, scan *s, keel_error
     return scan_table(l, source, s, error);
 }
 
+static keel_status scan_folder(loader *l, scan *s, keel_error *error) {
+    arena scratch = {0};
+    bool has_masks = data_paths_scored(masks_find_parts(&scratch, s->rows->path)) != NULL;
+    bool failed = scratch.failed;
+    arena_free(&scratch);
+    if (failed) return fail_memory(error);
+    return has_masks ? scan_masks(l, photos_from_mask_folders, NULL, s, error)
+                     : scan_photos(l, photos_from_folders, NULL, s, error);
+}
+
 keel_status scan_source(loader *l, scan *s, keel_error *error) {
     photo_finder find;
     TRY(layout_recognise(s->rows->path, &find, error));
     if (find) return scan_boxes(l, find, NULL, s, error);
-    if (path_kind_of(s->rows->path) == PATH_FOLDER)
-        return scan_photos(l, photos_from_folders, NULL, s, error);
+    if (path_kind_of(s->rows->path) == PATH_FOLDER) return scan_folder(l, s, error);
     byte_source *source;
     TRY(source_open(s->rows->path, &source, error));
     keel_status status = scan_file(l, source, s, error);

@@ -53,7 +53,7 @@ typedef struct scan {
     dictionary listed_classes;          /* of --classes, or of a given schema */
     struct annotation_set *annotations; /* while photos with boxes are scanned, else NULL */
     bool has_masks;
-    bool is_scored;       /* of a file that describes both parts, read validation */
+    bool is_scored;       /* of a path that stands for both parts, read validation */
     size_t scratch_bytes; /* that the scan took beyond the samples */
 } scan;
 
@@ -75,8 +75,8 @@ typedef keel_status (*photo_finder)(struct photo_scan *p, byte_source *list, kee
 keel_status scan_photos(loader *l, photo_finder find, byte_source *list, scan *s,
                         keel_error *error);
 
-/* Scans an `image mask` list, and gives the masks their classes. */
-keel_status scan_masks(loader *l, byte_source *list, scan *s, keel_error *error);
+/* Scans photos with masks, and gives the masks their classes. */
+keel_status scan_masks(loader *l, photo_finder find, byte_source *list, scan *s, keel_error *error);
 
 /* Looks beside a file for the names of the classes, if they are still needed. */
 keel_status find_classes_beside(loader *l, const char *file, keel_error *error);

@@ -1,4 +1,4 @@
-/* Lists of photos with masks: from the values that the check found to classes. */
+/* Photos with masks: from the values that the check found to classes. */
 #include <string.h>
 
 #include "data/mask/classes.h"
@@ -109,7 +109,8 @@ static keel_status settle(loader *l, const scan *s, mask_census *census, keel_er
     return KEEL_OK;
 }
 
-keel_status scan_masks(loader *l, byte_source *list, scan *s, keel_error *error) {
+keel_status scan_masks(loader *l, photo_finder find, byte_source *list, scan *s,
+                       keel_error *error) {
     data_task *task = &l->schema->task;
     if (*task != DATA_TASK_AUTO && *task != DATA_TASK_SEGMENT)
         return fail(error, KEEL_EINPUT, "%s holds photos with masks, and %s", s->rows->path,
@@ -117,7 +118,7 @@ keel_status scan_masks(loader *l, byte_source *list, scan *s, keel_error *error)
                                 : "the model does not segment");
     *task = DATA_TASK_SEGMENT;
     s->has_masks = true;
-    TRY(scan_photos(l, photos_from_list, list, s, error));
+    TRY(scan_photos(l, find, list, s, error));
     mask_census census = {0};
     return settle(l, s, &census, error);
 }

@@ -247,8 +247,8 @@ keel_status scan_photos(loader *l, photo_finder find, byte_source *list, scan *s
                     s->rows->path);
     if (l->schema->task == DATA_TASK_SEGMENT && !s->has_masks)
         return fail(error, KEEL_EINPUT,
-                    "%s has no masks, and the model segments photos; give a list with a photo and "
-                    "its mask on each line",
+                    "%s has no masks, and the model segments photos; give a folder with images/ "
+                    "and masks/, or a list with a photo and its mask on each line",
                     s->rows->path);
     s->rows->row_bytes = sizeof(photo);
     photo_scan p = {.loader = l, .scan = s, .is_list = list != NULL};
