@@ -190,6 +190,7 @@ FOLDERS = {
     "plain": ("images/{}.png", "masks/{}.png"),
     "other suffixes": ("imgs/day.1/{}.JPG", "masks/day.1/{}_mask.PNG"),
     "labels": ("images/{}", "labels/{}.png"),
+    "VOC": ("JPEGImages/{}.jpg", "SegmentationClass/{}.png"),
     "split within": ("images/{part}/{}.png", "masks/{part}/{}.png"),
     "split around": ("{part}/images/{}.png", "{part}/masks/{}.png"),
 }

@@ -9,12 +9,13 @@
 /* ---- The folders ---- */
 
 static const char *photos_folder(arena *a, const char *folder) {
-    return first_present(a, folder, PATH_FOLDER, NAMES("images", "Images", "imgs"));
+    return first_present(a, folder, PATH_FOLDER, NAMES("images", "Images", "imgs", "JPEGImages"));
 }
 
 /* The last names are also those of folders of boxes. */
 static const char *masks_folder(arena *a, const char *folder) {
-    const char *masks = first_present(a, folder, PATH_FOLDER, NAMES("masks", "Masks"));
+    const char *masks =
+        first_present(a, folder, PATH_FOLDER, NAMES("masks", "Masks", "SegmentationClass"));
     if (masks) return masks;
     masks = first_present(a, folder, PATH_FOLDER, NAMES("labels", "annotations"));
     return masks && holds_files(a, masks, ".png") ? masks : NULL;
