@@ -7,6 +7,7 @@
 #include "ops/detection.h"
 #include "tasks/detect.h"
 #include "tasks/detect_verdicts.h"
+#include "tasks/ratio.h"
 
 static const float voc_overlap = 0.5f;
 
@@ -72,14 +73,10 @@ score box_scorer_finish(void *scorer) {
 
 /* ---- Findings ---- */
 
-static double recall_of(average_precision ap) {
-    return ap.truths > 0 ? (double)ap.hits / (double)ap.truths : 0;
-}
-
 bool box_scorer_figures(void *scorer, size_t label, class_figures *figures) {
     const box_scorer *s = scorer;
     average_precision ap = precision_of_class(s->tally, (int32_t)label, voc_overlap);
-    *figures = (class_figures){ap.truths, {recall_of(ap), ap.integral}};
+    *figures = (class_figures){ap.truths, {ratio(ap.hits, ap.truths), ap.integral}};
     return ap.truths > 0;
 }
 
@@ -118,7 +115,7 @@ static average_precision precision_at(const box_scorer *s, int32_t label, float 
 
 static class_row row_of(const box_scorer *s, int32_t label) {
     class_row row = {.voc = precision_at(s, label, voc_overlap)};
-    row.recall = recall_of(row.voc);
+    row.recall = ratio(row.voc.hits, row.voc.truths);
     for (int percent = 50; percent < 100; percent += 5)
         row.strict += precision_at(s, label, (float)percent / 100).integral;
     row.strict /= 10;

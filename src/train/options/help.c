@@ -33,7 +33,7 @@ static void append_models(strbuf *text) {
 static void append_overview(strbuf *text) {
     strbuf_format(text, "Keel trains neural networks, with the same bits on every machine.\n\n"
                         "Usage: keel VERB [arguments]\n\n");
-    for (verb v = VERB_TRAIN; v <= VERB_RECIPE; v++)
+    for (verb v = VERB_TRAIN; v < (verb)VERB_COUNT; v++)
         strbuf_format(text, "  %-9s %s\n", verb_specs[v].name, verb_specs[v].summary);
     strbuf_format(
         text,

@@ -103,7 +103,7 @@ static void reject_option(command_line *c, const typed_option *t) {
                        verb_specs[VERB_PREDICT].operands);
         return;
     }
-    for (verb v = VERB_TRAIN; v <= VERB_RECIPE; v++) {
+    for (verb v = VERB_TRAIN; v < (verb)VERB_COUNT; v++) {
         if (!find_option(v, t->name) && !find_key_option(v, t->name)) continue;
         if (strncmp(t->spelling, "--", 2) != 0) break;
         setting_reject(&c->reader, NULL, "%s is an option of `keel %s`, not of `keel %s`",
@@ -198,7 +198,7 @@ static bool reject_early_option(command_line *c, const char *word) {
 static bool take_verb(command_line *c) {
     const char *word = *c->next++;
     const char *names[VERB_COUNT] = {0};
-    for (verb v = VERB_TRAIN; v <= VERB_RECIPE; v++) {
+    for (verb v = VERB_TRAIN; v < (verb)VERB_COUNT; v++) {
         names[v - VERB_TRAIN] = verb_specs[v].name;
         if (strcmp(word, verb_specs[v].name) == 0) c->o->verb = v;
     }
