@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import suggested_megabytes, write_idx_folder, write_safetensors, write_table
+from helpers import suggested_megabytes, write, write_idx_folder, write_safetensors, write_table
 from photo_sets import write_photo_job
 from region_sets import write_segmentation_job
-from shape_sets import write_detection_job
+from shape_sets import RECIPE as DETECTOR
+from shape_sets import write_detection_job, write_shapes
 
 MIB = 2**20
 MLP = ["--model", "mlp", "--set", "hidden=[16]", "--data", "train.csv"]
@@ -103,8 +104,25 @@ def write_wide_table(folder):
     (folder / "net.yaml").write_text("{model: mlp, hidden: [4], data: train.csv}")
 
 
+def write_short_voc_list(folder):
+    """It names few of its folder's photos."""
+    (folder / "net.yaml").write_text(DETECTOR)
+    names = [shot.stem for shot in write_shapes(folder / "photos/JPEGImages", 12)]
+    (folder / "photos/Annotations").symlink_to("JPEGImages")
+    write(folder / "photos/ImageSets/Main/train.txt", "\n".join(names))
+    for i in range(500):
+        (folder / f"photos/JPEGImages/unused{i}.png").touch()
+
+
 @pytest.mark.parametrize(
-    "write_job", [write_wide_table, write_photo_job, write_detection_job, write_segmentation_job]
+    "write_job",
+    [
+        write_wide_table,
+        write_photo_job,
+        write_detection_job,
+        write_short_voc_list,
+        write_segmentation_job,
+    ],
 )
 def test_a_run_resumes_in_the_smallest_budget_that_starts_it(keel, write_job):
     """A resume matches columns by name, and finds photos by their absolute paths."""
@@ -114,6 +132,9 @@ def test_a_run_resumes_in_the_smallest_budget_that_starts_it(keel, write_job):
     budget = ["--memory", keel.json("plan", "net.yaml")["minimum_bytes"], "--out", "run"]
     keel.run("train", "net.yaml", *budget, "--steps", 1)
     assert "resuming after step 1" in keel.run("train", "--resume", *budget, "--steps", 1).stderr
+    for saved in keel.folder.glob("run/*.safetensors"):
+        saved.unlink()
+    keel.run("train", "--resume", *budget, "--steps", 1)
 
 
 def test_plan_tells_what_recomputation_costs(keel, narrow):

@@ -410,23 +410,72 @@ def test_every_changed_setting_is_refused_by_name(keel):
     assert contents(keel) == before
 
 
-def test_starting_files_may_move_and_not_change(keel):
+STARTING = ["--weights", "first", "--classes", "names.txt"]
+
+
+@pytest.fixture
+def started(keel):
+    """A stopped run from first and names.txt, beside other and other.txt, which differ."""
     keel.run(*COMMAND[:-1], "first", "--steps", 1)
     keel.run(*COMMAND[:-1], "other", "--steps", 2)
     (keel.folder / "names.txt").write_text("class2\nclass0\nclass1\n")
     (keel.folder / "other.txt").write_text("class0\nclass1\nclass2\n")
-    starting = ["--weights", "first", "--classes", "names.txt"]
-    whole = keel.json(*COMMAND[:-1], "whole", *starting)
-    keel.run(*COMMAND, *starting, "--steps", 8)
+    keel.run(*COMMAND, *STARTING, "--steps", 8)
+
+
+def edit_paths(keel, **names):
+    recipe = keel.folder / "run/recipe.yaml"
+    text = recipe.read_text()
+    for key, name in names.items():
+        text = re.sub(rf"^{key}: .*", f"{key}: {keel.folder / name}", text, flags=re.MULTILINE)
+    recipe.write_text(text)
+
+
+@pytest.mark.usefixtures("started")
+def test_other_starting_files_are_refused_by_name(keel):
+    """Also when the file of the other key has only moved."""
+    shutil.copytree(keel.folder / "first", keel.folder / "copy")
+    shutil.copy(keel.folder / "names.txt", keel.folder / "copy.txt")
     before = contents(keel)
-    for key, path in [("weights", "other"), ("classes", "other.txt")]:
-        assert f"another {key}: " in keel.run(*RESUME, f"--{key}", path, code=2).stderr
+    for key, paths in [
+        ("weights", {"weights": "other"}),
+        ("classes", {"classes": "other.txt"}),
+        ("weights", {"weights": "other", "classes": "copy.txt"}),
+        ("classes", {"weights": "copy", "classes": "other.txt"}),
+    ]:
+        words = rf"another {key}: \S*{paths[key]} does not give the start"
+        options = [f"--{name}={path}" for name, path in paths.items()]
+        assert re.search(words, keel.run(*RESUME, *options, code=2).stderr)
+        edit_paths(keel, **paths)
+        assert re.search(words, keel.run(*RESUME, code=2).stderr)
+        edit_paths(keel, weights="nowhere")
+        assert "a path of theirs has changed" in keel.run(*RESUME, code=2).stderr
+        (keel.folder / "run/recipe.yaml").write_bytes(before["recipe.yaml"])
     assert contents(keel) == before
+
+
+@pytest.mark.usefixtures("started")
+def test_changed_data_is_not_blamed_on_starting_files_that_moved(keel):
+    shutil.move(keel.folder / "first", keel.folder / "moved")
+    write_table(keel.folder / "train.csv", rows=120, seed=1)
+    assert "the data has changed" in keel.run(*RESUME, "--weights", "moved", code=2).stderr
+
+
+@pytest.mark.usefixtures("started")
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_starting_files_may_move_and_are_then_not_needed(keel, is_edited):
+    whole = keel.json(*COMMAND[:-1], "whole", *STARTING)["fingerprint"]
     shutil.move(keel.folder / "first", keel.folder / "moved")
     shutil.move(keel.folder / "names.txt", keel.folder / "moved.txt")
-    resumed = keel.json(*RESUME, "--weights", "moved", "--classes", "moved.txt")
-    assert resumed["fingerprint"] == whole["fingerprint"]
-    assert keel.json("train", "run/recipe.yaml")["fingerprint"] == whole["fingerprint"]
+    keel.run(*RESUME, "--steps", 9)
+    if is_edited:
+        edit_paths(keel, weights="moved", classes="moved.txt")
+    options = [] if is_edited else ["--weights", "moved", "--classes", "moved.txt"]
+    keel.run(*RESUME, *options, "--steps", 9)
+    assert keel.json("train", "run/recipe.yaml")["fingerprint"] == whole
+    shutil.rmtree(keel.folder / "moved")
+    (keel.folder / "moved.txt").unlink()
+    assert keel.json(*RESUME)["fingerprint"] == whole
 
 
 @pytest.mark.parametrize("stop", [8, 24])

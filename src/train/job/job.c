@@ -93,7 +93,6 @@ keel_status job_load_data(job *j, const data_schema *schema, keel_error *error) 
     if (source.task == DATA_TASK_AUTO && recipe_names_model(&j->recipe))
         source.task = model_task(&j->recipe.model);
     source.threads = min_int(decoding_threads(network_place_of(j)), MOST_SCANNING_THREADS);
-    j->is_reloaded = schema != NULL;
     if (schema) {
         TRY(dataset_load(&source, schema, j->report, &j->data, error));
     } else {
@@ -152,19 +151,29 @@ static int64_t path_growth(arena *a, const char *path) {
     return round_up(max_i64(growth, 0), alignof(max_align_t));
 }
 
+/* How many paths a scan holds at most. One of a VOC folder has that of every photo in it, used or
+ * not, and only the memory that it took tells of those. */
+static uint64_t paths_scanned(const dataset *data) {
+    enum { PATHS_OF_MARKED_PHOTO = 4, LEAST_BYTES_OF_UNUSED_PHOTO = 96 };
+    uint64_t photos = data->train.count + data->val.count;
+    if (!task_marks_photos(data->schema.task)) return photos;
+    uint64_t scanning = data->schema.task == DATA_TASK_DETECT ? data->peak_bytes - data->bytes : 0;
+    return photos * PATHS_OF_MARKED_PHOTO + scanning / LEAST_BYTES_OF_UNUSED_PHOTO;
+}
+
 /* What loading the data again may take beyond learning it, so that a budget that starts a run also
  * resumes it. Columns are then matched by name, and photos may be named by longer paths. */
 static uint64_t reloading_bytes(job *j) {
-    enum { ROUNDING_BYTES = 64 << 10, COLUMN_BYTES = 64, PATHS_OF_MARKED_PHOTO = 4 };
+    enum { ROUNDING_BYTES = 64 << 10, COLUMN_BYTES = 64 };
     const data_schema *schema = &j->data->schema;
     uint64_t bytes = ROUNDING_BYTES + schema->column_count * COLUMN_BYTES;
     if (!schema->photo) return bytes;
     const data_options *source = &j->recipe.data;
-    int64_t growth = path_growth(&j->memory, source->root ? source->root : source->data);
-    growth = max_i64(growth, path_growth(&j->memory, source->val));
-    size_t photos = j->data->train.count + j->data->val.count;
-    size_t paths = task_marks_photos(schema->task) ? photos * PATHS_OF_MARKED_PHOTO : photos;
-    return bytes + paths * (uint64_t)growth;
+    const char *starts[] = {source->data, source->val, source->root};
+    int64_t growth = 0;
+    for (size_t i = 0; i < COUNT(starts); i++)
+        growth = max_i64(growth, path_growth(&j->memory, starts[i]));
+    return bytes + paths_scanned(j->data) * (uint64_t)growth;
 }
 
 static keel_status plan_network(job *j, int threads, keel_error *error) {
@@ -180,7 +189,7 @@ static keel_status plan_network(job *j, int threads, keel_error *error) {
     for (size_t i = 0; i < j->description.count; i++)
         header_bytes += strlen(j->description.notes[i].value);
     j->plan = plan_memory(&j->net, j->data, header_bytes);
-    if (!j->is_reloaded) memory_plan_add_reloading(&j->plan, reloading_bytes(j));
+    if (!j->is_resumed) memory_plan_add_reloading(&j->plan, reloading_bytes(j));
     if (j->memory.failed) return fail_memory(error);
     memory_plan_add_start(&j->plan, paddle_weights_bytes(&j->start.paddle));
     memory_plan_add_report(&j->plan, run_report_bytes(j->data));

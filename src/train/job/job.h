@@ -19,11 +19,11 @@ typedef struct job {
     reporter *report;
     cluster *cluster; /* optional, like the next */
     watcher watch;
+    bool is_resumed;
     arena memory;
 
     recipe recipe;
     dataset *data;
-    bool is_reloaded;        /* the data, with a checkpoint's schema */
     weights_file start;      /* what --weights names, until job_reserve() */
     spec_list start_tensors; /* what it supplies */
     network net;

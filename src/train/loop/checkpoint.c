@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_build.h"
 #include "base/json_read.h"
 #include "base/text.h"
 #include "train/recipe/keys.h"
@@ -14,6 +15,7 @@
 
 /* Jansson writes 17 digits, so each double comes back exactly. */
 #define PROGRESS_FORMAT "{s:I, s:I, s:{s:f, s:f, s:f}, s:o, s:o, s:I, s:I, s:f, s:I, s:s, s:s}"
+#define PATHS_MEMBER "start_paths_hash" /* left out for 0 */
 #define SCORE_FORMAT "{s:I, s:f, s:f}"
 #define SAMPLES_FORMAT "{s:I, s:I, s:s, s:s}"
 
@@ -47,21 +49,23 @@ static json_t *score_to_json(score s) {
 
 static json_t *progress_to_json(const progress *p) {
     // clang-format off
-    return json_pack(PROGRESS_FORMAT,
-                     "steps", (json_int_t)p->steps,
-                     "epochs", (json_int_t)p->epochs,
-                     "train_sums", "loss", p->train.loss,
-                                   "tally", p->train.tally,
-                                   "count", p->train.count,
-                     "val", score_to_json(p->val),
-                     "best", score_to_json(p->best),
-                     "best_epoch", (json_int_t)p->best_epoch,
-                     "goals_met", (json_int_t)p->goals_met,
-                     "first_loss", p->first_loss,
-                     "good_step", (json_int_t)p->good_step,
-                     "start_hash", show_hash(p->start_hash).text,
-                     "batches_hash", show_hash(p->batches_hash).text);
+    json_t *json = json_pack(PROGRESS_FORMAT,
+                             "steps", (json_int_t)p->steps,
+                             "epochs", (json_int_t)p->epochs,
+                             "train_sums", "loss", p->train.loss,
+                                           "tally", p->train.tally,
+                                           "count", p->train.count,
+                             "val", score_to_json(p->val),
+                             "best", score_to_json(p->best),
+                             "best_epoch", (json_int_t)p->best_epoch,
+                             "goals_met", (json_int_t)p->goals_met,
+                             "first_loss", p->first_loss,
+                             "good_step", (json_int_t)p->good_step,
+                             "start_hash", show_hash(p->start_hash).text,
+                             "batches_hash", show_hash(p->batches_hash).text);
     // clang-format on
+    if (p->paths_hash == 0) return json;
+    return with_member(json, PATHS_MEMBER, json_string(show_hash(p->paths_hash).text));
 }
 
 static json_t *samples_to_json(const dataset *data) {
@@ -134,6 +138,8 @@ static keel_status progress_from_json(json_t *json, checkpoint *saved) {
     p->good_step = good_step;
     p->start_hash = strtoull(start_hash, NULL, 16);
     p->batches_hash = strtoull(batches_hash, NULL, 16);
+    const char *paths_hash = json_string_value(json_object_get(json, PATHS_MEMBER));
+    p->paths_hash = paths_hash ? strtoull(paths_hash, NULL, 16) : 0;
     TRY(score_from_json(val, &p->val));
     TRY(score_from_json(best, &p->best));
     return valid_if(min_i64(best_epoch, goals_met) >= 0 &&

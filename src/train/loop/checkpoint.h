@@ -17,6 +17,7 @@ typedef struct progress {
     int64_t goals_met; /* checks in a row, up to the last, that met a goal of the recipe */
     double first_loss;
     uint64_t start_hash;   /* see checkpoint_hash_start() */
+    uint64_t paths_hash;   /* see checkpoint_hash_start_paths() */
     uint64_t batches_hash; /* of all that was fed in these steps: see train/job/batches.h */
     int64_t good_step;     /* the newest checkpoint from which training was seen to go on well */
 } progress;
@@ -56,8 +57,9 @@ keel_status checkpoint_check_data(const checkpoint *saved, const dataset *data, 
 /* Of what a run takes from the files of `weights` and `classes`, which it reads only at its start.
  * The job must be reserved, and not yet trained. */
 keel_status checkpoint_hash_start(const job *j, uint64_t *hash, keel_error *error);
-/* For a job that was prepared like a new one, since `moved_key` names another file than before. */
-keel_status checkpoint_check_start(const checkpoint *saved, const job *j, const char *moved_key,
-                                   keel_error *error);
+/* Of where those files are, or 0 if there are none. While that stays, a resume needs neither. */
+keel_status checkpoint_hash_start_paths(const recipe *r, uint64_t *hash, keel_error *error);
+/* For a job on the run's data that was prepared like a new one, since those paths have changed. */
+keel_status checkpoint_check_start(const checkpoint *saved, const job *j, keel_error *error);
 
 #endif

@@ -3,7 +3,9 @@
 #include <xxhash.h>
 
 #include "base/json_text.h"
+#include "base/paths.h"
 #include "train/loop/checkpoint.h"
+#include "train/recipe/keys.h"
 
 /* ---- The recipe ---- */
 
@@ -94,14 +96,30 @@ keel_status checkpoint_hash_start(const job *j, uint64_t *hash, keel_error *erro
     return KEEL_OK;
 }
 
-keel_status checkpoint_check_start(const checkpoint *saved, const job *j, const char *moved_key,
-                                   keel_error *error) {
+keel_status checkpoint_hash_start_paths(const recipe *r, uint64_t *hash, keel_error *error) {
+    const char *paths[] = {recipe_key_path(recipe_key_find("weights"), r), r->data.classes};
+    arena scratch = {0};
+    *hash = 0;
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        const char *whole = paths[i] ? path_absolute(&scratch, paths[i]) : NULL;
+        if (whole) *hash = XXH3_64bits_withSeed(whole, strlen(whole), *hash);
+    }
+    bool failed = scratch.failed;
+    arena_free(&scratch);
+    return failed ? fail_memory(error) : KEEL_OK;
+}
+
+keel_status checkpoint_check_start(const checkpoint *saved, const job *j, keel_error *error) {
     uint64_t hash;
     TRY(checkpoint_hash_start(j, &hash, error));
     if (hash == saved->done.start_hash) return KEEL_OK;
+    const recipe *r = &j->recipe;
+    bool in_classes =
+        !r->weights || (r->data.classes && !same_answers(&saved->file.schema, &j->data->schema));
+    const char *key = in_classes ? "classes" : "weights";
     return fail(error, KEEL_EINPUT,
-                "cannot resume with another %s: this command's --%s does not give the start that "
-                "the run had\n"
-                "leave it out to go on, since a resume does not need it",
-                moved_key, moved_key);
+                "cannot resume with another %s: %s does not give the start that the run had\n"
+                "to go on, leave out --%s and keep the path that " RUN_RECIPE
+                " had; that file need not exist",
+                key, in_classes ? r->data.classes : r->weights, key);
 }

@@ -114,11 +114,6 @@ keel_status recipe_resolve(recipe *r, inheritance inherited, unsigned needs, rep
 keel_status recipe_resume(recipe *run, const recipe *asked, int64_t step, bool *changed,
                           keel_error *error);
 
-/* `key` is "weights" or "classes" if `asked` names another file for it than the run did, else NULL.
- * Only a run's start reads these two, so only starting again shows whether they are the same. */
-keel_status recipe_find_moved_start(recipe *run, const recipe *asked, const char **key,
-                                    keel_error *error);
-
 /* Whether a run with the first patience goes on at least as long as one with the second. */
 bool patience_outlasts(int64_t patience, int64_t other);
 

@@ -47,40 +47,15 @@ static keel_status check_key(const recipe_key *key, const recipe *run, const rec
                 name, show_value(key, run).text, show_value(key, asked).text);
 }
 
-static keel_status path_has_moved(const recipe_key *key, recipe *run, const recipe *asked,
-                                  bool *moved, keel_error *error) {
-    const char *old = recipe_key_path(key, run), *path = recipe_key_path(key, asked);
-    *moved = path != NULL;
-    if (!old || !path) return KEEL_OK;
-    const char *before = path_absolute(&run->memory, old);
-    const char *now = path_absolute(&run->memory, path);
-    if (!before || !now) return fail_memory(error);
-    *moved = strcmp(before, now) != 0;
-    return KEEL_OK;
-}
-
 static keel_status take_path(const recipe_key *key, recipe *run, const recipe *asked, bool *changed,
                              keel_error *error) {
-    const char *path = recipe_key_path(key, asked);
+    const char *old = recipe_key_path(key, run), *path = recipe_key_path(key, asked);
     if (!path) return KEEL_OK;
-    bool moved;
-    TRY(path_has_moved(key, run, asked, &moved, error));
-    *changed |= moved;
-    const char *copy = arena_text(&run->memory, path);
-    if (!copy) return fail_memory(error);
+    const char *before = old ? path_absolute(&run->memory, old) : "";
+    const char *now = path_absolute(&run->memory, path), *copy = arena_text(&run->memory, path);
+    if (!before || !now || !copy) return fail_memory(error);
+    *changed |= strcmp(before, now) != 0;
     recipe_key_set_path(key, run, copy);
-    return KEEL_OK;
-}
-
-keel_status recipe_find_moved_start(recipe *run, const recipe *asked, const char **key,
-                                    keel_error *error) {
-    static const char *const names[] = {"weights", "classes"};
-    *key = NULL;
-    for (size_t i = 0; i < COUNT(names) && !*key; i++) {
-        bool moved;
-        TRY(path_has_moved(recipe_key_find(names[i]), run, asked, &moved, error));
-        if (moved) *key = names[i];
-    }
     return KEEL_OK;
 }
 

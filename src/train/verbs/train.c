@@ -18,7 +18,7 @@ typedef struct training {
     run_folder folder;               /* rank 0's only, like the next */
     checkpoint saved;                /* open from when it is found until it is loaded */
     const data_schema *saved_schema; /* NULL unless the run goes on from a checkpoint */
-    const char *moved_start;         /* see recipe_find_moved_start() */
+    bool start_has_moved;            /* see checkpoint_hash_start_paths() */
     progress done;
     bool recipe_is_new; /* the folder's recipe has to be written */
     profiling profiling;
@@ -35,6 +35,7 @@ static keel_status prepare_new(training *t, keel_error *error) {
                     j->options->out);
     t->recipe_is_new = true;
     TRY(job_resolve(j, NEEDS_ALL, error));
+    TRY(checkpoint_hash_start_paths(&j->recipe, &t->done.paths_hash, error));
     return job_load_data(j, NULL, error);
 }
 
@@ -54,11 +55,11 @@ static keel_status open_old_run(training *t, const recipe *asked, keel_error *er
     TRY(run_folder_file(&t->folder, RUN_RECIPE, &path, error));
     TRY(recipe_read(r, path, NULL, 0, error));
     TRY(recipe_resolve(r, (inheritance){0}, NEEDS_ALL, t->job.report, error));
-    if (t->saved_schema) {
-        TRY(checkpoint_check_recipe(&t->saved, r, error));
-        TRY(recipe_find_moved_start(r, asked, &t->moved_start, error));
-    }
-    return recipe_resume(r, asked, t->done.steps, &t->recipe_is_new, error);
+    if (t->saved_schema) TRY(checkpoint_check_recipe(&t->saved, r, error));
+    TRY(recipe_resume(r, asked, t->done.steps, &t->recipe_is_new, error));
+    TRY(checkpoint_hash_start_paths(r, &t->done.paths_hash, error));
+    t->start_has_moved = t->saved_schema && t->done.paths_hash != t->saved.done.paths_hash;
+    return KEEL_OK;
 }
 
 static keel_status send_recipe(job *j, keel_error *error) {
@@ -96,6 +97,17 @@ static keel_status load_same_data(training *t, keel_error *error) {
     return job_leads(&t->job) ? checkpoint_check_data(&t->saved, t->job.data, error) : KEEL_OK;
 }
 
+/* Only starting again shows whether other files give the same start. */
+static keel_status load_as_at_first(job *j, keel_error *error) {
+    dataset_destroy(j->data);
+    j->data = NULL;
+    keel_status status = job_load_data(j, NULL, error);
+    if (status == KEEL_EINPUT)
+        error_append(error, "\na resume reads weights and classes only since a path of theirs has "
+                            "changed, in this command or in " RUN_RECIPE);
+    return status;
+}
+
 static keel_status prepare_resumed(training *t, keel_error *error) {
     job *j = &t->job;
     recipe asked = j->recipe;
@@ -104,13 +116,15 @@ static keel_status prepare_resumed(training *t, keel_error *error) {
     if (status == KEEL_OK && j->cluster) status = share_old_run(t, &asked, error);
     recipe_free(&asked);
     TRY(status);
-    bool starts_over = !t->saved_schema || t->moved_start;
-    return starts_over ? job_load_data(j, NULL, error) : load_same_data(t, error);
+    j->is_resumed = true;
+    if (!t->saved_schema) return job_load_data(j, NULL, error);
+    TRY(load_same_data(t, error));
+    return t->start_has_moved ? load_as_at_first(j, error) : KEEL_OK;
 }
 
 static keel_status load_checkpoint(training *t, keel_error *error) {
     job *j = &t->job;
-    if (t->moved_start) TRY(checkpoint_check_start(&t->saved, j, t->moved_start, error));
+    if (t->start_has_moved) TRY(checkpoint_check_start(&t->saved, j, error));
     if (job_leads(j)) TRY(checkpoint_load(&t->saved, j->net.store, error));
     checkpoint_close(&t->saved);
     return ranks_share_state(j, error);
@@ -149,6 +163,13 @@ static keel_status begin_folder(training *t, keel_error *error) {
         status = file_replace(path, strbuf_text(&yaml), yaml.length, error);
     strbuf_free(&yaml);
     return status;
+}
+
+/* So that the next resume needs no starting files, even if this one takes no step. */
+static keel_status record_moved_start(training *t, keel_error *error) {
+    const char *path;
+    TRY(run_folder_checkpoint(&t->folder, t->done.steps, &path, error));
+    return checkpoint_write(&t->job, &t->done, path, error);
 }
 
 static keel_status open_report(training *t, keel_error *error) {
@@ -323,6 +344,7 @@ static keel_status train(training *t, json_t **result, keel_error *error) {
     if (j->report->stop_wanted) return fail(error, KEEL_ESTOPPED, "stopped before any step");
     if (job_leads(j)) {
         TRY(begin_folder(t, error));
+        if (t->start_has_moved) TRY(record_moved_start(t, error));
         announce(t);
         TRY(open_report(t, error));
         if (t->done.steps == 0) TRY(job_review_data(j, NULL, NULL, error));

@@ -32,7 +32,7 @@ keel_status warm_start_load_data(const weights_file *start, const data_options *
 
 /* ---- Tensors ---- */
 
-static bool same_answers(const data_schema *a, const data_schema *b) {
+bool same_answers(const data_schema *a, const data_schema *b) {
     if (a->task != b->task || a->class_count != b->class_count) return false;
     for (size_t i = 0; i < a->class_count; i++)
         if (strcmp(a->classes[i], b->classes[i]) != 0) return false;

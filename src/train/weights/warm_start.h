@@ -20,4 +20,7 @@ keel_status warm_start_match(arena *a, weights_file *start, const keel_store *st
                              const data_schema *schema, reporter *report, spec_list *matched,
                              keel_error *error);
 
+/* Whether both have one task, and the same classes in the same order. */
+bool same_answers(const data_schema *a, const data_schema *b);
+
 #endif
