@@ -1,6 +1,7 @@
 """`keel plan` and `--memory`: what is counted, what is refused, and that no budget moves a bit."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -114,6 +115,17 @@ def write_short_voc_list(folder):
         (folder / f"photos/JPEGImages/unused{i}.png").touch()
 
 
+def write_lone_masks(folder):
+    write_segmentation_job(folder)
+    for old, new in [("val", "images"), ("val-masks", "masks")]:
+        (folder / "photos" / old).rename(folder / "photos" / new)
+    for name in ["train.txt", "val.txt"]:
+        (folder / "photos" / name).unlink()
+    shutil.rmtree(folder / "photos/train")
+    for i in range(500):
+        (folder / f"photos/masks/unused{i}.png").touch()
+
+
 @pytest.mark.parametrize(
     "write_job",
     [
@@ -122,6 +134,7 @@ def write_short_voc_list(folder):
         write_detection_job,
         write_short_voc_list,
         write_segmentation_job,
+        write_lone_masks,
     ],
 )
 def test_a_run_resumes_in_the_smallest_budget_that_starts_it(keel, write_job):

@@ -151,14 +151,14 @@ static int64_t path_growth(arena *a, const char *path) {
     return round_up(max_i64(growth, 0), alignof(max_align_t));
 }
 
-/* How many paths a scan holds at most. One of a VOC folder has that of every photo in it, used or
- * not, and only the memory that it took tells of those. */
+/* How many paths a scan holds at most. To pair files by name it keeps those of a whole folder, used
+ * or not, and only the memory that it took tells how many. */
 static uint64_t paths_scanned(const dataset *data) {
-    enum { PATHS_OF_MARKED_PHOTO = 4, LEAST_BYTES_OF_UNUSED_PHOTO = 96 };
+    enum { PATHS_OF_MARKED_PHOTO = 4, LEAST_BYTES_OF_UNUSED_FILE = 48 };
     uint64_t photos = data->train.count + data->val.count;
     if (!task_marks_photos(data->schema.task)) return photos;
-    uint64_t scanning = data->schema.task == DATA_TASK_DETECT ? data->peak_bytes - data->bytes : 0;
-    return photos * PATHS_OF_MARKED_PHOTO + scanning / LEAST_BYTES_OF_UNUSED_PHOTO;
+    uint64_t unused = (data->peak_bytes - data->bytes) / LEAST_BYTES_OF_UNUSED_FILE;
+    return photos * PATHS_OF_MARKED_PHOTO + unused;
 }
 
 /* What loading the data again may take beyond learning it, so that a budget that starts a run also
