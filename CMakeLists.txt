@@ -35,10 +35,11 @@ target_link_libraries(keel_objects PRIVATE keel_interface)
 add_protobuf_messages(keel_objects)
 
 # Only these files may use instructions that a CPU can lack; they are chosen at run time.
+# Haswell, the one CPU with AVX2 and no prefetchw, takes that for a no-op.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_property(SOURCE src/device/cpu/isa_avx2.c PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  set_property(SOURCE src/device/cpu/isa_avx2.c PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mprfchw)
   set_property(SOURCE src/device/cpu/isa_avx512.c
-               PROPERTY COMPILE_OPTIONS -mavx512f -mavx512dq -mfma)
+               PROPERTY COMPILE_OPTIONS -mavx512f -mavx512dq -mfma -mprfchw)
 endif()
 
 add_library(keel_shared SHARED $<TARGET_OBJECTS:keel_objects>)

@@ -9,6 +9,7 @@
 #define constant constant_value
 #define UNROLL _Pragma("unroll")
 #define PREFETCH(pointer, bytes_ahead) (void)0
+#define PREFETCH_TO_WRITE(pointer, bytes_ahead) (void)0
 #define UNROLL_BY_FOUR _Pragma("unroll 4")
 #else
 #include <math.h>
@@ -26,6 +27,9 @@
 #endif
 /* A hint, which may point past the end of a tensor. */
 #define PREFETCH(pointer, bytes_ahead) __builtin_prefetch((const char *)(pointer) + (bytes_ahead))
+/* This one also takes the line from other cores' caches, which a store would have to wait for. */
+#define PREFETCH_TO_WRITE(pointer, bytes_ahead)                                                    \
+    __builtin_prefetch((const char *)(pointer) + (bytes_ahead), 1)
 /* Many work items may raise one flag at once, while others read it. */
 #define RAISE_FLAG(flag) __atomic_store_n(flag, 1U, __ATOMIC_RELAXED)
 #endif

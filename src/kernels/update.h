@@ -25,8 +25,10 @@ INLINE void guard_kernel(const guard_arguments *a, const operands *p, work_item 
     flag_if_faulty(lane_stream(VIEW_F32, p->at[1], at.channel, at.lanes), &control->bad_totals);
 }
 
+/* State that is about to be replaced. */
 INLINE lane load_slot(const operands *p, int slot, work_item at) {
-    return lane_stream(VIEW_F32, p->at[slot], at.channel, at.lanes);
+    if (LANES > 1) PREFETCH_TO_WRITE(p->at[slot] + at.channel, 2048);
+    return lane_load(p->at[slot] + at.channel, at.lanes);
 }
 
 /* Stores new state, checks it, and returns it as stored. */
@@ -91,7 +93,8 @@ INLINE lane optimizer_step(const update_arguments *a, const operands *p, work_it
 }
 
 INLINE lane mean_gradient(const operands *p, work_item at) {
-    return load_slot(p, UPDATE_GRADIENT, at) / lane_splat(*p->at[UPDATE_DIVISOR]);
+    lane total = lane_stream(VIEW_F32, p->at[UPDATE_GRADIENT], at.channel, at.lanes);
+    return total / lane_splat(*p->at[UPDATE_DIVISOR]);
 }
 
 INLINE lane adjusted_gradient(const update_arguments *a, const operands *p, work_item at) {

@@ -26,6 +26,8 @@ static const op_case dense_cases[] = {
     {"a chain of rows plus one", {"1025x7"}, {DO(dense, .units = 17)}, .out = "1025x17"},
     {"five chains of rows", {"4200x2"}, {DO(dense, .units = 3)}, .out = "4200x3"},
     {"enough for threads", {"50x130"}, {DO(dense, .units = 100)}, .out = "50x100"},
+    {"panels copied partly on the way", {"13x401"}, {DO(dense, .units = 135)}, .out = "13x135"},
+    {"panels copied wholly on the way", {"110x99"}, {DO(dense, .units = 263)}, .out = "110x263"},
     {"rank 1", {"9"}, {DO(dense, .units = 4)}, .out = "4"},
     {"rank 6", {"2x1x3x2x2x9"}, {DO(dense, .units = 4)}, .out = "2x1x3x2x2x4"},
     {"a batch", {"Nx3x9"}, {DO(dense, .units = 20)}, .out = "Nx3x20", .samples = 5},

@@ -191,7 +191,7 @@ static void run(const cpu_task *task) {
             pixel_lists lists = {room.pixels, room.out_rows, (int)sums.pitch};
             zoning zones = list_zones(&p, pixels, ph, room.taps, whole.depth, lists);
             whole.rows = zones.at[zones.count - 1].rows.end;
-            if (whole.rows > 0) multiply_panels(task->isa, whole, &zones, &right, room.panel);
+            if (whole.rows > 0) multiply_panels(task->isa, whole, &zones, &right, room.panels);
         }
     finish_sums(task, room.rest, region, sums);
     if (task->sequel) reduce_region(task->sequel, room.rest, region);

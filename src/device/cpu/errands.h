@@ -14,13 +14,29 @@ typedef struct errand {
     ptrdiff_t done; /* of the first row */
 } errand;
 
+/* Rows as wide as a tile, which are not only prefetched but copied: into the next panel. Where
+ * they lie a power of two apart, the cache could not keep them until a copy of them all. */
+typedef struct delivery {
+    float *from, *to;
+    ptrdiff_t pitch; /* of `from` */
+    int rows;
+} delivery;
+
 enum { MOST_ERRANDS = 8 };
 
 /* The last to be added is run first. */
 typedef struct errands {
     errand at[MOST_ERRANDS];
     int count;
+    delivery panel; /* comes before them all */
 } errands;
+
+enum { ROWS_DELIVERED_IN_A_TURN = 4, ROWS_PREFETCHED_FOR_DELIVERY = 16 };
+
+INLINE void prefetch_row(const float *row, int columns) {
+    UNROLL for (int c = 0; c < columns; c += CACHE_LINE / 4) __builtin_prefetch(row + c, 0, 2);
+    __builtin_prefetch(row + columns - 1, 0, 2);
+}
 
 /* An errand is only a hint, so one that finds no room is dropped. */
 static inline void add_errand(errands *list, errand e) {

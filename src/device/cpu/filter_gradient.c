@@ -164,7 +164,7 @@ static void multiply_stretch(const cpu_task *task, const product_room *room, con
     if (p->form == TERMS_SWAPPED) swap_pixels(&whole, room->pixels);
     if (p->form == TERMS_PAIRED) join_pixels(task->isa, &whole, image, room);
     zoning zones = one_zone(whole.rows, whole.depth);
-    multiply_panels(task->isa, whole, &zones, &right, room->panel);
+    multiply_panels(task->isa, whole, &zones, &right, room->panels);
 }
 
 static void run(const cpu_task *task) {

@@ -120,6 +120,24 @@ INLINE int errand_lines(const product *job, tile_area at) {
                      CACHE_LINE);
 }
 
+INLINE void deliver_rows(delivery *shared) {
+    delivery d = *shared;
+    UNROLL for (int r = 0; r < ROWS_DELIVERED_IN_A_TURN; r++) {
+        prefetch_row(d.from + ROWS_PREFETCHED_FOR_DELIVERY * d.pitch, TILE_COLUMNS);
+        UNROLL for (int c = 0; c < TILE_COLUMNS; c += LANES)
+            lane_store(d.to + c, lane_load(d.from + c, LANES), LANES);
+        d = (delivery){d.from + d.pitch, d.to + TILE_COLUMNS, d.pitch, d.rows - 1};
+    }
+    *shared = d;
+}
+
+INLINE void take_turn(const product *job, tile_area at) {
+    if (!job->depthwise && job->errands->panel.rows >= ROWS_DELIVERED_IN_A_TURN)
+        deliver_rows(&job->errands->panel);
+    else
+        run_errands(job->errands, errand_lines(job, at));
+}
+
 INLINE void multiply_tile(const product *job, tile_area at) {
     tile t;
     start_tile(job, at, &t);
@@ -128,7 +146,7 @@ INLINE void multiply_tile(const product *job, tile_area at) {
     const int stride = UNROLLED_STEPS * terms_of_a_step(job);
     const bool unrolls = !job->depthwise && job->panel_pitch == at.vectors * LANES;
     do {
-        run_errands(job->errands, errand_lines(job, at));
+        take_turn(job, at);
         int turn = min_int((int)(end - depth), STEPS_OF_A_TURN * terms_of_a_step(job));
         const int *turn_end = depth + turn, *unrolled_end = depth + (unrolls ? turn & -stride : 0);
         for (; depth < unrolled_end; depth += stride, panel += UNROLLED_STEPS * at.vectors * LANES)

@@ -32,8 +32,8 @@ int64_t lay_out_room(const patches *p, const cpu_isa *isa, int pixels, int64_t s
                      char *scratch, product_room *room) {
     int64_t taps = (int64_t)p->y.taps * p->x.taps, pairs = taps * p->tap_depth;
     const int64_t words[] = {
-        panel_floats(isa),    slab_floats(p, pixels), spare_floats, pixels + DEPTHS_AHEAD,
-        pairs + DEPTHS_AHEAD, max_i64(pixels, pairs), taps};
+        2 * panel_floats(isa), slab_floats(p, pixels), spare_floats, pixels + DEPTHS_AHEAD,
+        pairs + DEPTHS_AHEAD,  max_i64(pixels, pairs), taps};
     void *at[COUNT(words)];
     int64_t bytes = 0;
     for (size_t i = 0; i < COUNT(words); i++) {
@@ -117,44 +117,83 @@ static void multiply_zone(const cpu_isa *isa, const product *block, range depths
     }
 }
 
+/* The part of the right operand that one panel holds. */
+typedef struct panel_area {
+    range depths, columns;
+} panel_area;
+
 /* What pack() will read; of several taps, the first. */
-static errand panel_errand(const right_operand *right, range depths, range columns) {
-    int tap_depth = tap_depth_of(right), within = depths.first % tap_depth;
-    int terms = min_int(depths.end - depths.first, right->terms - within);
-    typed_matrix from = block_at(right, depths.first, columns.first);
-    if (right->column_pitch == 1) return errand_for(from, terms, columns.end - columns.first);
+static errand panel_errand(const right_operand *right, panel_area at) {
+    int tap_depth = tap_depth_of(right), within = at.depths.first % tap_depth;
+    int terms = min_int(at.depths.end - at.depths.first, right->terms - within);
+    int columns = at.columns.end - at.columns.first;
+    typed_matrix from = block_at(right, at.depths.first, at.columns.first);
+    if (right->column_pitch == 1) return errand_for(from, terms, columns);
     from.pitch = (int)right->column_pitch;
-    return errand_for(from, columns.end - columns.first, terms);
+    return errand_for(from, columns, terms);
+}
+
+/* Has the job fetch the next panel as it multiplies: right into `spare`, if packing is a plain
+ * copy. */
+static void send_for(const cpu_isa *isa, const product *job, const right_operand *right,
+                     panel_area next, float *spare) {
+    bool is_plain = right->form == TERMS_EXACT && !right->taps && right->column_pitch == 1;
+    if (!is_plain || job->depthwise || next.columns.end - next.columns.first < isa->panel_columns) {
+        add_errand(job->errands, panel_errand(right, next));
+        return;
+    }
+    delivery *d = &job->errands->panel;
+    *d = (delivery){block_at(right, next.depths.first, next.columns.first).data, spare,
+                    right->block.pitch, next.depths.end - next.depths.first};
+    for (int r = 0; r < ROWS_PREFETCHED_FOR_DELIVERY; r++)
+        prefetch_row(d->from + r * d->pitch, isa->panel_columns);
+}
+
+/* Copies the rows that the last job had no turn for. */
+static void take_delivery(const cpu_isa *isa, const float *panel, product *job) {
+    delivery *d = &job->errands->panel;
+    isa->copy((matrix){d->to, job->columns}, (matrix){d->from, d->pitch}, d->rows, job->columns);
+    *d = (delivery){0};
+    job->panel = panel;
+    job->panel_pitch = job->columns;
+}
+
+/* Panels go across all the columns, and then deeper. */
+static panel_area area_of(const product *whole, int width, int blocks, int index) {
+    int across = pieces_of(whole->columns, width);
+    return (panel_area){units_of_part(whole->depth, CONSECUTIVE_DEPTHS, blocks, index / across),
+                        units_of_part(whole->columns, width, across, index % across)};
 }
 
 void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
-                     const right_operand *right, float *panel) {
+                     const right_operand *right, float *panels) {
     int width =
         whole.depthwise ? (int)round_up(whole.columns, isa->panel_columns) : isa->panel_columns;
     int deepest =
         min_int(DEPTH_BLOCK, panel_floats(isa) / width / CONSECUTIVE_DEPTHS * CONSECUTIVE_DEPTHS);
-    int blocks = max_int(1, pieces_of(whole.depth, deepest)),
-        panels = pieces_of(whole.columns, width);
+    int blocks = max_int(1, pieces_of(whole.depth, deepest));
+    int count = blocks * pieces_of(whole.columns, width);
+    float *panel = panels, *spare = panels + panel_floats(isa);
     whole.paired = right->form == TERMS_PAIRED;
-    for (int i = 0; i < blocks * panels; i++) {
-        range depths = units_of_part(whole.depth, CONSECUTIVE_DEPTHS, blocks, i / panels);
-        range columns = units_of_part(whole.columns, width, panels, i % panels);
+    for (int i = 0; i < count; i++) {
+        panel_area at = area_of(&whole, width, blocks, i);
         product job = whole;
-        job.columns = columns.end - columns.first;
-        job.out = whole.out + columns.first;
+        job.columns = at.columns.end - at.columns.first;
+        job.out = whole.out + at.columns.first;
 
-        if (is_read_in_place(isa, &job, right)) {
+        if (job.errands->panel.to) {
+            float *filled = spare;
+            spare = panel;
+            panel = filled;
+            take_delivery(isa, panel, &job);
+        } else if (is_read_in_place(isa, &job, right)) {
             job.panel_pitch = right->block.pitch;
-            job.panel = block_at(right, depths.first, columns.first).data;
+            job.panel = block_at(right, at.depths.first, at.columns.first).data;
         } else {
-            pack(isa, right, depths, columns.first, panel, &job);
+            pack(isa, right, at.depths, at.columns.first, panel, &job);
         }
-        if (i + 1 < blocks * panels && !right->is_cached)
-            add_errand(job.errands,
-                       panel_errand(
-                           right,
-                           units_of_part(whole.depth, CONSECUTIVE_DEPTHS, blocks, (i + 1) / panels),
-                           units_of_part(whole.columns, width, panels, (i + 1) % panels)));
-        for (int z = 0; z < zones->count; z++) multiply_zone(isa, &job, depths, &zones->at[z]);
+        if (i + 1 < count && !right->is_cached)
+            send_for(isa, &job, right, area_of(&whole, width, blocks, i + 1), spare);
+        for (int z = 0; z < zones->count; z++) multiply_zone(isa, &job, at.depths, &zones->at[z]);
     }
 }

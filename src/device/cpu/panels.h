@@ -34,7 +34,8 @@ range columns_of_part(const product_sizes *s, const cpu_isa *isa, int parts, int
 
 /* A task's scratch memory. */
 typedef struct product_room {
-    float *panel, *slab, *spare;
+    float *panels; /* two: one is multiplied while the other is filled */
+    float *slab, *spare;
     int *pixels, *pairs, *out_rows, *taps;
     void *rest;
 } product_room;
@@ -55,6 +56,6 @@ typedef struct right_operand {
 
 /* `whole` has all the depth and all the columns, and no panel. */
 void multiply_panels(const cpu_isa *isa, product whole, const zoning *zones,
-                     const right_operand *right, float *panel);
+                     const right_operand *right, float *panels);
 
 #endif
