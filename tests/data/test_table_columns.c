@@ -204,6 +204,27 @@ static void a_value_may_overflow_only_once_scaled(void **state) {
                  "v.csv:1: column 1: 3e+38, once standardised, is beyond");
 }
 
+static void a_categorical_column_may_be_empty(void **state) {
+    (void)state;
+    dataset *d = table("1,,a\n3,NA,b\n", (data_options){.categorical = COLUMNS("2")});
+    CHECK_FEATURES(d, train, 0, -1, 1, 0);
+    CHECK_FEATURES(d, train, 1, 1, 1, 0);
+    dataset_destroy(d);
+}
+
+/* As --resume loads it. Knowing the names, one could take line 2 for the header. */
+static void a_table_fits_the_schema_that_came_of_it(void **state) {
+    (void)state;
+    dataset *first = table("size colour kind\ntall kind colour\nwide pale plain\nwide pale other\n",
+                           (data_options){0});
+    dataset *again =
+        must_load((data_options){.data = scratch_path("t.csv"), .val = "none"}, &first->schema);
+    assert_int_equal(again->train.count, 3);
+    assert_true(again->hash == first->hash);
+    dataset_destroy(again);
+    dataset_destroy(first);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(training_rows_alone_scale_and_fill),
@@ -215,6 +236,8 @@ int main(void) {
         cmocka_unit_test(the_labels_decide_the_task),
         cmocka_unit_test(a_classes_file_names_and_orders),
         cmocka_unit_test(a_value_may_overflow_only_once_scaled),
+        cmocka_unit_test(a_categorical_column_may_be_empty),
+        cmocka_unit_test(a_table_fits_the_schema_that_came_of_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

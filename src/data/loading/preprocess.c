@@ -96,7 +96,7 @@ static keel_status learn_categories(loader *l, const scan *s, size_t column,
     qsort(counts, names->count, sizeof *counts, compare_commonest);
     if (counts[0].count == 0) counts[0] = (category_count){"", 1}; /* to fill missing cells */
     size_t kept = 0;
-    while (kept < DATA_MAX_CATEGORIES && counts[kept].count > 0) kept++;
+    while (kept < DATA_MAX_CATEGORIES && kept <= names->count && counts[kept].count > 0) kept++;
     schema_column *described = &l->schema->columns[s->columns[column].index];
     described->values = ARENA_NEW(l->memory, const char *, kept);
     for (size_t i = 0; described->values && i < kept; i++)

@@ -232,10 +232,15 @@ static votes count_votes(const header_judge *j, size_t at) {
     return v;
 }
 
+const char *header_name(const row *header, size_t column) {
+    const char *text = header->cells[column].text;
+    return column == 0 && strncmp(text, "# ", 2) == 0 ? text + 2 : text; /* as NumPy writes it */
+}
+
 static bool repeats_known_names(const data_schema *known, const row *r) {
     size_t shared = known ? (size_t)min_i64((int64_t)known->column_count, (int64_t)r->filled) : 0;
     for (size_t i = 0; i < shared; i++)
-        if (strcmp(r->cells[i].text, known->columns[i].name) != 0) return false;
+        if (strcmp(header_name(r, i), known->columns[i].name) != 0) return false;
     return shared > 1;
 }
 
@@ -274,15 +279,17 @@ static table_top find_top(const header_judge *j, data_header header) {
 }
 
 bool guess_top(const preview *p, data_header header, const data_schema *known, table_top *top) {
+    /* The file that a schema came from must be read as it was when nothing was known. */
+    *top = find_top(&(header_judge){.all = p}, header);
+    if (!known || (top->header && repeats_known_names(known, top->header))) return true;
     header_judge j = {.all = p, .known = known};
-    for (size_t i = 0; known && i < known->column_count; i++) {
+    for (size_t i = 0; i < known->column_count; i++) {
         const schema_column *column = &known->columns[i];
         dictionary_add(&j.names, column->name);
         for (size_t k = 0; k < column->value_count; k++)
             dictionary_add(&j.values, column->values[k]);
     }
-    for (size_t i = 0; known && i < known->class_count; i++)
-        dictionary_add(&j.values, known->classes[i]);
+    for (size_t i = 0; i < known->class_count; i++) dictionary_add(&j.values, known->classes[i]);
     *top = find_top(&j, header);
     bool failed = j.names.failed || j.values.failed;
     dictionary_free(&j.names);

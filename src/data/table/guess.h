@@ -29,6 +29,7 @@ typedef struct table_top {
 
 /* `known` is the schema that the table should fit, or NULL. False when memory runs out. */
 bool guess_top(const preview *p, data_header header, const data_schema *known, table_top *top);
+const char *header_name(const row *header, size_t column);
 
 /* These two take a preview of data rows alone. */
 number_style guess_number_style(const preview *p, data_decimal decimal);

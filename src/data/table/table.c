@@ -85,8 +85,7 @@ static keel_status take_names(table *t, const row *header, keel_error *error) {
                     t->path, header->line, header->filled, t->width);
     t->names = ARENA_NEW(&t->head.memory, const char *, t->padded_width);
     if (!t->names) return fail_memory(error);
-    for (size_t i = 0; i < t->padded_width; i++) t->names[i] = header->cells[i].text;
-    if (strncmp(t->names[0], "# ", 2) == 0) t->names[0] += 2; /* as NumPy writes a header */
+    for (size_t i = 0; i < t->padded_width; i++) t->names[i] = header_name(header, i);
     return KEEL_OK;
 }
 
