@@ -75,7 +75,7 @@ def main():
     parser.add_argument("targets", nargs="*", help=f"of {', '.join(TARGETS)}; by default all")
     parser.add_argument("--seconds", type=int, default=600, help="of CPU time, for each target")
     parser.add_argument("--replay", type=Path, help="an input to run in place of fuzzing")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.targets) - set(TARGETS):
         parser.error(f"there is no target {min(unknown)}; choose from {', '.join(TARGETS)}")
     build = arguments.build.resolve()
