@@ -106,7 +106,7 @@ static void multiply_zone(const cpu_isa *isa, const product *block, range depths
     job.left_rows += z->rows.first;
     job.out_rows += z->rows.first;
     job.rows = z->rows.end - z->rows.first;
-    for (const range *run = z->runs; run < z->runs + z->run_count; run++) {
+    FOR_EACH (const range, run, z->runs, z->run_count) {
         int first = max_int(run->first, depths.first);
         job.depth = min_int(run->end, depths.end) - first;
         if (job.depth <= 0 && run->end > 0) continue;
@@ -126,11 +126,11 @@ typedef struct panel_area {
 static errand panel_errand(const right_operand *right, panel_area at) {
     int tap_depth = tap_depth_of(right), within = at.depths.first % tap_depth;
     int terms = min_int(at.depths.end - at.depths.first, right->terms - within);
-    int columns = at.columns.end - at.columns.first;
+    int width = at.columns.end - at.columns.first;
     typed_matrix from = block_at(right, at.depths.first, at.columns.first);
-    if (right->column_pitch == 1) return errand_for(from, terms, columns);
+    if (right->column_pitch == 1) return errand_for(from, terms, width);
     from.pitch = (int)right->column_pitch;
-    return errand_for(from, columns, terms);
+    return errand_for(from, width, terms);
 }
 
 /* Has the job fetch the next panel as it multiplies: right into `spare`, if packing is a plain
@@ -143,8 +143,10 @@ static void send_for(const cpu_isa *isa, const product *job, const right_operand
         return;
     }
     delivery *d = &job->errands->panel;
-    *d = (delivery){block_at(right, next.depths.first, next.columns.first).data, spare,
-                    right->block.pitch, next.depths.end - next.depths.first};
+    d->from = block_at(right, next.depths.first, next.columns.first).data;
+    d->to = spare;
+    d->pitch = right->block.pitch;
+    d->rows = next.depths.end - next.depths.first;
     for (int r = 0; r < ROWS_PREFETCHED_FOR_DELIVERY; r++)
         prefetch_row(d->from + r * d->pitch, isa->panel_columns);
 }
