@@ -38,7 +38,7 @@ file(GLOB parsers CONFIGURE_DEPENDS
      src/data/annotation/truths.c src/data/annotation/voc.c src/data/annotation/xml_text.c
      src/data/annotation/yolo.c src/models/layers.c src/train/loop/checkpoint.c
      src/train/recipe/recipe.c src/train/recipe/fields.c src/train/weights/state_file.c
-     src/train/weights/weights_file.c)
+     src/train/weights/weights_file.c src/train/paddle/predictor.c)
 add_library(checked_parsers OBJECT EXCLUDE_FROM_ALL ${parsers})
 add_dependencies(checked_parsers keel_messages)
 target_link_libraries(checked_parsers PRIVATE keel_internal)

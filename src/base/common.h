@@ -7,6 +7,10 @@
 #include <stdint.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* Points `name` at each item in turn. If there are none, `first` may be NULL, to which C11 lets
+ * nothing be added, not even 0. */
+#define FOR_EACH(type, name, first, count) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */        \
+    for (type *name = (first); (count) > 0 && (name) < (first) + (count); (name)++)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 static inline int64_t min_i64(int64_t a, int64_t b) {

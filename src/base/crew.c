@@ -164,7 +164,7 @@ static void drop_if_queued(crew *c, crew_job *job) {
 }
 
 static void drop_if_let_go(crew *c, crew_job *job) {
-    for (crew_worker *w = c->workers; w < c->workers + c->size; w++) {
+    FOR_EACH (crew_worker, w, c->workers, c->size) {
         if (w->job != job || !w->has_let_go) continue;
         w->job = NULL;
         job->unfinished = false;
@@ -183,7 +183,7 @@ void crew_withdraw(crew *c, crew_job *job) {
 double crew_oldest_read(crew *c, char path[CREW_PATH_BYTES]) {
     lock(c);
     double now = machine_seconds(), longest = 0;
-    for (const crew_worker *w = c->workers; w < c->workers + c->size; w++) {
+    FOR_EACH (const crew_worker, w, c->workers, c->size) {
         if (!w->is_reading || now - w->reading_since <= longest) continue;
         longest = now - w->reading_since;
         memcpy(path, w->path, sizeof w->path);
@@ -240,7 +240,7 @@ void crew_destroy(crew *c) {
     lock(c);
     c->closing = true;
     (void)pthread_cond_broadcast(&c->submitted);
-    for (crew_worker *w = c->workers; w < c->workers + c->size; w++) {
+    FOR_EACH (crew_worker, w, c->workers, c->size) {
         while (!w->has_ended && wait_for_change(c, &deadline)) continue;
         (void)(w->has_ended ? pthread_join(w->thread, NULL) : pthread_detach(w->thread));
     }

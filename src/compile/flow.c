@@ -138,7 +138,7 @@ static void choose_keeping(flow *f) {
     int64_t largest = 0;
     for (int id = 0; id < f->value_count && f->values[id].first_writer < f->turn; id++)
         largest = max_i64(largest, f->values[id].bytes);
-    for (flow_value *v = f->values; v < f->values + f->value_count; v++) {
+    FOR_EACH (flow_value, v, f->values, f->value_count) {
         if (v->bytes * SMALL_RATIO < largest || !can_be_remade(f, v)) continue;
         v->keeping = is_free_to_remake(f, v) ? KEEP_NEVER : KEEP_IF_ROOM;
         if (v->keeping == KEEP_NEVER) pass_uses_to_sources(f, v);

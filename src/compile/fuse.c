@@ -57,7 +57,7 @@ static bool repeats_elements(const expression *e, const view *v) {
 static int streamed_bytes(const fuser *f, primitive *p) {
     const expression *e = expression_of(p);
     int bytes = 0;
-    for (const view *v = e->loads; v < e->loads + e->load_count; v++)
+    FOR_EACH (const view, v, e->loads, e->load_count)
         if (v->kind != VIEW_POSITION && !repeats_elements(e, v))
             bytes += element_bytes(f->values[p->values[v->slot]].fits_bf16 ? VIEW_BF16 : VIEW_F32);
     return bytes;

@@ -36,7 +36,7 @@ static void narrow_slot(primitive *p, int slot) {
     if (kind) *kind = VIEW_BF16;
     expression *e = expression_of(p);
     if (!e) return;
-    for (view *v = e->loads; v < e->loads + e->load_count; v++)
+    FOR_EACH (view, v, e->loads, e->load_count)
         if (v->slot == slot && v->kind == VIEW_F32) v->kind = VIEW_BF16;
     if (slot == 0) drop_last_rounding(e);
 }

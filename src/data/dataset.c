@@ -219,7 +219,7 @@ static keel_status load_for_scoring(loader *l, dataset_storage *d, keel_error *e
 
 static uint64_t hash_photo(uint64_t hash, const photo *p) {
     hash = XXH3_64bits_withSeed(&p->likeness, sizeof p->likeness, hash);
-    for (const truth_box *t = p->truths; p->truths && t < p->truths + p->truth_count; t++)
+    FOR_EACH (const truth_box, t, p->truths, p->truth_count)
         hash = XXH3_64bits_withSeed(&t->box, sizeof t->box,
                                     hash + 2 * (uint64_t)t->label + t->difficult);
     return p->mask ? hash + mask_hash(p->mask) : hash;

@@ -38,7 +38,7 @@ static bool is_same_card(card_place a, card_place b) {
 
 int cards_automatic(card_inventory *inventory, card_place places[MAX_ALL_CARDS]) {
     int count = 0;
-    for (driver_cards *d = inventory->of; d < inventory->of + DRIVER_COUNT; d++) {
+    FOR_EACH (driver_cards, d, inventory->of, DRIVER_COUNT) {
         if (d->driver->may_have_gpu && !d->driver->may_have_gpu()) continue;
         for (int index = 0; index < cards_list(d); index++) {
             card_place place = {d, index};

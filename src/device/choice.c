@@ -53,7 +53,7 @@ static keel_status find_named(card_inventory *inventory, name_range name, wanted
                               keel_error *error) {
     *w = (wanted_device){.kind = is_named(name, "ref") ? DEVICE_REF : DEVICE_CPU};
     if (is_named(name, "cpu") || is_named(name, "ref")) return KEEL_OK;
-    for (driver_cards *d = inventory->of; d < inventory->of + DRIVER_COUNT; d++)
+    FOR_EACH (driver_cards, d, inventory->of, DRIVER_COUNT)
         for (int index = 0; index < MAX_CARDS; index++)
             if (is_named(name, gpu_name(d->driver, index).text))
                 return find_card(d, index, w, error);
@@ -96,7 +96,7 @@ static bool is_dealt(int card, int cards, int rank, int ranks) {
 
 static int count_sharers(const wish_list *all, card_place place, int ranks) {
     int cards = count_of_kind(all, DEVICE_CARD), card = 0, sharers = 0;
-    for (const wanted_device *w = all->at; w < all->at + all->count; w++) {
+    FOR_EACH (const wanted_device, w, all->at, all->count) {
         if (w->kind != DEVICE_CARD) continue;
         if (w->card.among == place.among && w->card.index == place.index)
             for (int rank = 0; rank < ranks; rank++) sharers += is_dealt(card, cards, rank, ranks);
@@ -109,7 +109,7 @@ static int count_sharers(const wish_list *all, card_place place, int ranks) {
 static wish_list deal(const wish_list *all, int rank, int ranks) {
     wish_list own = {.automatic = all->automatic};
     int cards = count_of_kind(all, DEVICE_CARD), card = 0;
-    for (const wanted_device *w = all->at; w < all->at + all->count; w++) {
+    FOR_EACH (const wanted_device, w, all->at, all->count) {
         if (w->kind == DEVICE_CARD && !is_dealt(card++, cards, rank, ranks)) continue;
         own.at[own.count] = *w;
         own.at[own.count++].sharers = count_sharers(all, w->card, ranks);
@@ -165,7 +165,7 @@ static keel_status open_with_vendor(const device_request *request, const wish_li
 static keel_status open_all(const device_request *request, const wish_list *own, device_set *set,
                             keel_error *error) {
     int threads = threads_for(request, max_int(1, count_of_kind(own, DEVICE_CPU)));
-    for (const wanted_device *w = own->at; w < own->at + own->count; w++)
+    FOR_EACH (const wanted_device, w, own->at, own->count)
         TRY(w->kind == DEVICE_CARD ? add_card(w, own->automatic, set, error)
                                    : add_host_device(w->kind, threads, set, error));
     return set->count > 0 ? KEEL_OK : add_host_device(DEVICE_CPU, threads, set, error);

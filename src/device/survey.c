@@ -64,7 +64,7 @@ keel_status devices_survey(arena *a, device_survey *survey, keel_error *error) {
     cards_begin(&inventory);
     int candidate_count = cards_automatic(&inventory, candidates);
     bool takes_a_card = false;
-    for (driver_cards *d = inventory.of; d < inventory.of + DRIVER_COUNT; d++) {
+    FOR_EACH (driver_cards, d, inventory.of, DRIVER_COUNT) {
         if (cards_list(d) == 0)
             (void)LIST_PUSH(a, &survey->absent,
                             (absent_driver){d->driver->name, arena_text(a, d->absence)});

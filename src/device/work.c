@@ -46,7 +46,7 @@ launch_work work_of(const launch *first, size_t count) {
     launch_work w = {kernel_name(first->kernel), .grid = first->footprint.grid,
                      .launches = (int)count};
     if (first->kernel == KERNEL_CONTRACT) describe_contraction(&first->arguments.contract, &w);
-    for (const launch *l = first; l < first + count; l++) {
+    FOR_EACH (const launch, l, first, count) {
         w.flops += (double)kernel_flops(l->kernel, &l->arguments);
         w.bytes += (double)traffic(l, first);
     }

@@ -22,7 +22,7 @@ static void arrange_scores(const float *given, size_t classes, size_t boxes, int
 /* By label, and within a label in the order that they have. Gives the end of what it wrote. */
 static float *write_rows(const detection *found, size_t count, size_t classes, float *row) {
     for (int32_t label = 0; (size_t)label < classes; label++) {
-        for (const detection *d = found; d < found + count; d++) {
+        FOR_EACH (const detection, d, found, count) {
             if (d->label != label) continue;
             *row++ = (float)label;
             *row++ = d->score;

@@ -290,7 +290,8 @@ keel_status safetensors_holds(safetensors *file, safetensors *part, bool *holds,
                               keel_error *error) {
     unsigned char wanted[CHUNK_BYTES], found[CHUNK_BYTES];
     *holds = true;
-    for (const stored_tensor *t = part->tensors; *holds && t < part->tensors + part->count; t++) {
+    for (size_t i = 0; *holds && i < part->count; i++) {
+        const stored_tensor *t = &part->tensors[i];
         const stored_tensor *own = safetensors_find(file, t->name);
         int64_t size = t->end - t->begin;
         *holds = own && own->end - own->begin == size;

@@ -86,7 +86,7 @@ static bool add_head(setting_reader *r, const field *f, const setting *s, layer_
 
 /* The first other layer whose name overlaps, since rate factors could not tell the two apart. */
 static const layer *find_clash(const layer *layers, size_t count, const char *name) {
-    for (const layer *l = layers; l < layers + count; l++)
+    FOR_EACH (const layer, l, layers, count)
         if (l->name && (name_covers(l->name, name) || name_covers(name, l->name))) return l;
     return NULL;
 }

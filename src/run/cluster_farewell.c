@@ -73,7 +73,7 @@ static int first_to_fail(const cluster *c, ending why) {
 static int count_alike(const cluster *c, const keel_error *failure) {
     size_t length = strcspn(failure->message, "\n");
     int alike = 0;
-    for (const peer *p = c->peers; p < c->peers + c->place.ranks; p++)
+    FOR_EACH (const peer, p, c->peers, c->place.ranks)
         alike += p->heard && p->farewell.error.status == failure->status &&
                  strcspn(p->farewell.error.message, "\n") == length &&
                  strncmp(p->farewell.error.message, failure->message, length) == 0;

@@ -78,7 +78,7 @@ double class_f1(const class_score *s) {
 
 static json_t *classes_to_json(const confusion *c) {
     json_t *list = json_array();
-    for (const class_score *s = c->classes; s < c->classes + c->class_count; s++) {
+    FOR_EACH (const class_score, s, c->classes, c->class_count) {
         // clang-format off
         json_t *item = json_pack("{s:s, s:I, s:f, s:f, s:f}",
                                  "name", c->schema->classes[s->class_index],
@@ -95,7 +95,7 @@ static json_t *classes_to_json(const confusion *c) {
 static json_t *cells_to_json(const confusion *c) {
     const char *const *names = c->schema->classes;
     json_t *rows = json_object();
-    for (const confusion_cell *cell = c->cells; cell < c->cells + c->cell_count; cell++) {
+    FOR_EACH (const confusion_cell, cell, c->cells, c->cell_count) {
         const char *label = names[cell->label];
         /* If this fails, so does the next. */
         if (!json_object_get(rows, label)) (void)json_object_set_new(rows, label, json_object());

@@ -26,7 +26,7 @@ static void format_classes(const confusion *c, strbuf *text) {
     strbuf_format(text, "%9s %9s %7s %7s  class\n", "samples", "precision", "recall", "F1");
     worst_list weakest = {.limit = WORST_ROWS};
     double precision = 0, recall = 0, f1 = 0, count = (double)c->class_count;
-    for (const class_score *s = c->classes; s < c->classes + c->class_count; s++) {
+    FOR_EACH (const class_score, s, c->classes, c->class_count) {
         precision += class_precision(s);
         recall += class_recall(s);
         f1 += class_f1(s);
@@ -61,7 +61,7 @@ static void format_matrix(const confusion *c, int width, strbuf *text) {
     for (size_t row = 0; row < c->class_count; row++) {
         uint32_t label = c->classes[row].class_index;
         strbuf_format(text, "%3zu:", row + 1);
-        for (const class_score *s = c->classes; s < c->classes + c->class_count; s++) {
+        FOR_EACH (const class_score, s, c->classes, c->class_count) {
             if (next < end && next->label == label && next->answer == s->class_index)
                 strbuf_format(text, "%*" PRId64, width, next++->count);
             else
@@ -73,7 +73,7 @@ static void format_matrix(const confusion *c, int width, strbuf *text) {
 
 static void format_mistakes(const confusion *c, strbuf *text) {
     worst_list commonest = {.limit = WORST_ROWS};
-    for (const confusion_cell *cell = c->cells; cell < c->cells + c->cell_count; cell++)
+    FOR_EACH (const confusion_cell, cell, c->cells, c->cell_count)
         if (cell->label != cell->answer)
             worst_list_offer(&commonest, (size_t)(cell - c->cells), (double)cell->count);
     strbuf_format(text, "%s\n",

@@ -122,7 +122,7 @@ static prediction read_boxes(void *reader, const float *outputs, image_size phot
         take_list(r, outputs);
     }
     prediction_field *next = r->fields;
-    for (const detection *d = r->found; d < r->found + r->count; d++) {
+    FOR_EACH (const detection, d, r->found, r->count) {
         *next++ = (prediction_field){.text = r->schema->classes[d->label]};
         *next++ = (prediction_field){.number = d->score, .digits = 7};
         *next++ = edge_field(d->box.xmin, photo.width);

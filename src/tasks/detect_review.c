@@ -121,7 +121,7 @@ static void name_classes(review *r) {
 /* Whether a class's boxes are so small that they fall between the cells of the finest map. */
 static bool needs_more_cells(const review *r, const prior_set *priors, const class_fit *classes) {
     double step = (double)priors->width / priors->maps[0].columns;
-    for (const class_fit *c = classes; c < classes + r->data->schema.class_count; c++)
+    FOR_EACH (const class_fit, c, classes, r->data->schema.class_count)
         if (is_ill_served(c) && fmin(c->width, c->height) / (double)c->unfit < 2 * step)
             return true;
     return false;

@@ -194,7 +194,12 @@ def paddle(keel):
         yield tuple((exported / name).read_bytes() for name in names)
         shutil.rmtree(exported)
     yield tuple((PADDLE / f"classifier/net.{end}").read_bytes() for end in ["pdmodel", "pdiparams"])
-    yield tuple((PADDLE / f"digits/__{name}__").read_bytes() for name in ["model", "params"])
+    model, params = ((PADDLE / f"digits/__{name}__").read_bytes() for name in ["model", "params"])
+    yield model, params
+    # A finding: an op with no inputs. Under another tag, the feed's slot is an unknown field.
+    slot = b"\x09\x0a\x01X\x12\x04feed"
+    assert b"\x0a" + slot in model
+    yield model.replace(b"\x0a" + slot, b"\x7a" + slot), params
     yield "", "", "", (PADDLE / "regressor/fc_0.w_0").read_bytes()
 
 

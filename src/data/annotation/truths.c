@@ -80,7 +80,7 @@ static bool shape_box(settling *t, written_box *w, const photo *p) {
 static void refuse_shares(const settling *t) {
     const annotation_set *set = t->set;
     bool has_area = false;
-    for (const written_box *w = set->boxes; w < set->boxes + set->box_count; w++) {
+    FOR_EACH (const written_box, w, set->boxes, set->box_count) {
         if (set->in_shares || w->right >= 2 || w->bottom >= 2) return;
         has_area |= w->left < w->right && w->top < w->bottom;
     }

@@ -218,7 +218,7 @@ static keel_status prepare_categories(loader *l, const scan *s, size_t column, k
 static void report_missing(loader *l, const scan *s) {
     size_t cells = 0, columns = 0;
     const scanned_column *worst = s->columns;
-    for (const scanned_column *c = s->columns; c < s->columns + s->column_count; c++) {
+    FOR_EACH (const scanned_column, c, s->columns, s->column_count) {
         cells += c->missing;
         columns += c->missing > 0;
         if (c->missing > worst->missing) worst = c;

@@ -23,7 +23,7 @@ static stratum *stratum_of(const splitter *s, uint32_t sample) {
 static void set_quotas(const splitter *s, size_t strata, double share) {
     for (uint32_t i = 0; i < s->rows->count; i++) stratum_of(s, i)->size++;
     int64_t seen = 0, wanted = 0;
-    for (stratum *c = s->strata; c < s->strata + strata; c++) {
+    FOR_EACH (stratum, c, s->strata, strata) {
         seen += c->size;
         int64_t due = max_i64(1, (int64_t)(share * (double)seen + 0.5));
         c->wanted = max_i64(0, min_i64(due - wanted, c->size - 1));

@@ -5,7 +5,7 @@
 /* A mask's values rise as the census's do, so one pass merges them. */
 static void add_mask(mask_census *c, const photo_mask *mask) {
     size_t place = 0;
-    for (const value_tally *t = mask->tallies; t < mask->tallies + mask->tally_count; t++) {
+    FOR_EACH (const value_tally, t, mask->tallies, mask->tally_count) {
         while (place < c->count && c->uses[place].value < t->value) place++;
         value_use *use = &c->uses[place];
         if (place == c->count || use->value != t->value) {

@@ -102,7 +102,7 @@ static keel_status value_listed_classes(naming *n, keel_error *error) {
 static void warn_of_rare_values(const naming *n) {
     const value_use *rarest = NULL;
     size_t rare = 0;
-    for (const value_use *use = n->census->uses; use < n->census->uses + n->census->count; use++) {
+    FOR_EACH (const value_use, use, n->census->uses, n->census->count) {
         if (use->value == n->ignored || use->pixels * RARE_SHARE >= n->census->pixels) continue;
         rare++;
         if (!rarest || use->pixels < rarest->pixels) rarest = use;

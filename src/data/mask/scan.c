@@ -27,7 +27,7 @@ static void label_mask(loader *l, const sample_rows *rows, size_t sample) {
     const photo_mask *mask = photo_at(rows, sample)->mask;
     const value_tally *commonest = NULL;
     size_t unknown = 0;
-    for (value_tally *t = mask->tallies; t < mask->tallies + mask->tally_count; t++) {
+    FOR_EACH (value_tally, t, mask->tallies, mask->tally_count) {
         t->label = label_of(l->schema, t->value);
         if (t->label != NO_LABEL || t->value == l->schema->masks.ignored) continue;
         unknown++;

@@ -47,7 +47,7 @@ bool mask_tally(const image_mask *pixels, photo_mask *mask) {
             if (!add_run(mask, value, start, (size_t)(end - x))) return false;
         }
     }
-    for (value_tally *t = mask->tallies; t < mask->tallies + mask->tally_count; t++) {
+    FOR_EACH (value_tally, t, mask->tallies, mask->tally_count) {
         t->is_index = t->value < pixels->palette.count;
         if (t->is_index) t->colour = pixels->palette.colours[t->value];
     }

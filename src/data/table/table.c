@@ -111,7 +111,7 @@ static void report_layout(const table *t, const char *separator, table_spelling 
 /* The first row that cannot be decoded, above the first that is certainly part of the table. It
  * may be the header, so nothing else can be trusted. */
 static const row *undecodable_top(const preview *p, const row *header) {
-    for (const row *r = p->rows; r < p->rows + p->count; r++) {
+    FOR_EACH (const row, r, p->rows, p->count) {
         if (r->undecodable) return r;
         if (header ? r == header : row_fits(r, p->width) && r->filled > 1) break;
     }

@@ -146,7 +146,7 @@ static void list_errands(const cpu_task *task, const product_sizes *s, block reg
             add_errand(list, source_errand(&p.patches, task, p.pixels));
     }
     if (is_depthwise(a)) return;
-    for (const view *v = a->epilogue.loads; v < a->epilogue.loads + a->epilogue.load_count; v++) {
+    FOR_EACH (const view, v, a->epilogue.loads, a->epilogue.load_count) {
         if (v->slot == 0 || v->stride[ROW_AXIS] != pitch || v->stride[COLUMN_AXIS] != 1) continue;
         typed_matrix image = {task->operands->at[v->slot], pitch, v->kind};
         image = from_element(image, v->start + region.row * pitch + region.column);

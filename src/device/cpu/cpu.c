@@ -75,7 +75,7 @@ static bool is_sequel(const launch *l, const launch *next) {
         return false;
     for (int slot = 0; slot < l->footprint.operand_count; slot++)
         if (overlap(l, slot, next, 0)) return false;
-    for (const view *v = a->body.loads; v < a->body.loads + a->body.load_count; v++) {
+    FOR_EACH (const view, v, a->body.loads, a->body.load_count) {
         bool in_step = next->operands[v->slot].offset == l->operands[0].offset && v->start == 0 &&
                        v->kind == stored_kind(&l->footprint, 0) &&
                        v->stride[ROW_AXIS] == a->inner && v->stride[COLUMN_AXIS] == 1;

@@ -293,7 +293,7 @@ static keel_status await(gpu_context *c, gpu_event *event, keel_error *error) {
 static keel_status chain_nodes(const cuda_api *api, cuda_graph graph, const gpu_launch *launches,
                                size_t count, keel_error *error) {
     cuda_node last = NULL;
-    for (const gpu_launch *l = launches; l < launches + count; l++) {
+    FOR_EACH (const gpu_launch, l, launches, count) {
         argument_list arguments;
         cuda_kernel_node node = {.function = l->kernel->function,
                                  .grid = {(unsigned)l->groups, 1, 1},

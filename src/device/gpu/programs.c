@@ -99,7 +99,7 @@ void gpu_unload(device *d, device_program *program) {
 
 void programs_forget(gpu *g, const device_buffer *buffer) {
     for (loaded_program *p = g->programs; p; p = p->next)
-        for (recorded_job *r = p->recorded; r < p->recorded + MAX_RECORDINGS; r++)
+        FOR_EACH (recorded_job, r, p->recorded, MAX_RECORDINGS)
             for (size_t i = 0; i < r->buffer_count; i++)
                 if (r->buffers[i] == buffer) discard(g, r);
 }
@@ -109,7 +109,7 @@ static size_t table_bytes(const device_job *job) {
 }
 
 static recorded_job *find_recording(loaded_program *p, const device_job *job) {
-    for (recorded_job *r = p->recorded; r < p->recorded + MAX_RECORDINGS; r++)
+    FOR_EACH (recorded_job, r, p->recorded, MAX_RECORDINGS)
         if (r->recording && r->first == job->first && r->count == job->count &&
             r->buffer_count == job->buffer_count &&
             memcmp(r->buffers, job->buffers, table_bytes(job)) == 0)

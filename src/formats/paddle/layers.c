@@ -55,7 +55,7 @@ static paddle_layer layer_at(const paddle_model *m, size_t at, const layer_op *f
 
 bool paddle_layers_of_model(arena *a, const paddle_model *m, paddle_layers *layers) {
     for (size_t at = 0; at < m->program.ops.count; at++)
-        for (const layer_op *form = layer_ops; form < layer_ops + COUNT(layer_ops); form++) {
+        FOR_EACH (const layer_op, form, layer_ops, COUNT(layer_ops)) {
             if (!same_name(m->program.ops.items[at]->type, form->type)) continue;
             paddle_layer layer = layer_at(m, at, form);
             if (layer.parts[PART_WEIGHT]) (void)LIST_PUSH(a, &layers->of[form->kind], layer);

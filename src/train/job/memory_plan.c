@@ -157,7 +157,7 @@ short_text memory_plan_cost(const memory_plan *plan) {
 }
 
 void memory_plan_announce(const memory_plan *plan, reporter *report) {
-    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
+    FOR_EACH (const gpu_plan, gpu, plan->gpus, plan->gpu_count)
         report_notice(report, "%s planned in the memory of %s", show_bytes(gpu->total).text,
                       gpu->device->name.text);
     if (plan->recomputation > 0)
@@ -167,7 +167,7 @@ void memory_plan_announce(const memory_plan *plan, reporter *report) {
 
 /* NULL if all fit. */
 static const gpu_plan *first_overfull(const memory_plan *plan) {
-    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
+    FOR_EACH (const gpu_plan, gpu, plan->gpus, plan->gpu_count)
         if (gpu->minimum > gpu->limit.bytes) return gpu;
     return NULL;
 }

@@ -80,7 +80,7 @@ void profiling_format(const profiling *p, strbuf *text) {
 
 static json_t *table_to_json(const profile_table *t, double steps) {
     json_t *list = json_array();
-    for (const profile_sum *sum = t->sums.items; sum < t->sums.items + t->sums.count; sum++) {
+    FOR_EACH (const profile_sum, sum, t->sums.items, t->sums.count) {
         json_t *item = json_pack("{s:s, s:s*, s:f, s:f, s:f}", "name", show_text(sum->name).text,
                                  "pass", sum->pass, "seconds", sum->seconds / steps, "flops",
                                  sum->flops / steps, "bytes", sum->bytes / steps);

@@ -169,7 +169,7 @@ static keel_status pair_layers(pairing *p, const model *m, const char **fresh, k
     if (!output) return fail_memory(error);
     size_t body_end = 0, hidden_end = 0, *count = &p->weights->transfers.count;
     int64_t channels = 0;
-    for (const layer_summary *l = layers.items; l < layers.items + layers.count; l++) {
+    FOR_EACH (const layer_summary, l, layers.items, layers.count) {
         own_layer own = describe(p, l, channels);
         channels = l->shape.dim[l->shape.rank - 1];
         if (!own.parts[PART_WEIGHT]) continue;
@@ -195,7 +195,7 @@ static size_t find_unused(pairing *p, bool *used, name_sample *unused) {
     const paddle_weights *w = p->weights;
     const paddle_tensor *first = w->model.parameters.items;
     size_t count = 0;
-    for (const transfer *t = w->transfers.items; t < w->transfers.items + w->transfers.count; t++) {
+    FOR_EACH (const transfer, t, w->transfers.items, w->transfers.count) {
         const paddle_tensor *sources[] = {t->from, t->less, t->scores};
         for (size_t i = 0; i < COUNT(sources); i++)
             if (sources[i]) used[sources[i] - first] = true, count++;

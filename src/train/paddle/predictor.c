@@ -18,7 +18,7 @@ enum { MOST_FEEDS = 16 };
 static bool is_read(const paddle_program *program, const char *var) {
     for (size_t at = 0; at < program->ops.count; at++) {
         const paddle_slots *slots = &program->ops.items[at]->inputs;
-        for (const paddle_slot *s = slots->items; s < slots->items + slots->count; s++)
+        FOR_EACH (const paddle_slot, s, slots->items, slots->count)
             for (size_t i = 0; i < s->vars.count; i++)
                 if (strcmp(s->vars.items[i], var) == 0) return true;
     }

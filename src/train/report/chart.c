@@ -87,7 +87,7 @@ static bool has_points(const chart_line *line) {
 
 static chart_axis axis_around(const line_chart *chart) {
     double low = INFINITY, high = -INFINITY;
-    for (const chart_line *line = chart->lines; line < chart->lines + MOST_CHART_LINES; line++) {
+    FOR_EACH (const chart_line, line, chart->lines, MOST_CHART_LINES) {
         curve_point points[MOST_CURVE_POINTS];
         size_t count = has_points(line) ? curve_points(line->curve, points) : 0;
         for (size_t i = 0; i < count; i++) {

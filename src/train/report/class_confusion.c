@@ -63,7 +63,7 @@ static void choose_most_mistaken(matrix *m, const confusion_cell *cells, size_t 
 }
 
 static void fill_matrix(matrix *m, const confusion_cell *cells, size_t count) {
-    for (const confusion_cell *cell = cells; cell < cells + count; cell++) {
+    FOR_EACH (const confusion_cell, cell, cells, count) {
         size_t row = place_of_class(m, cell->label), column = place_of_class(m, cell->answer);
         if (row == m->size) continue;
         m->row_totals[row] += cell->count;

@@ -22,7 +22,7 @@ static void write_kind(strbuf *html, const memory_plan *plan, size_t kind) {
     strbuf_format(html, "%s<tr><th>%s<td>%s<td class=wide>", is_total ? "<tfoot>" : "",
                   is_total ? "total" : plan->kinds[kind].name, show_bytes(bytes).text);
     if (!is_total) html_bar(html, (double)bytes / (double)plan->total);
-    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
+    FOR_EACH (const gpu_plan, gpu, plan->gpus, plan->gpu_count) {
         html_put(html, "<td>");
         if (is_total || kind < ENGINE_KINDS)
             html_put(html, show_bytes(is_total ? gpu->total : gpu->kinds[kind]).text);

@@ -63,7 +63,7 @@ static void format_memory(const job *j, strbuf *text) {
 /* NULL when memory runs out. */
 static json_t *gpus_to_json(const memory_plan *plan) {
     json_t *list = json_array();
-    for (const gpu_plan *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
+    FOR_EACH (const gpu_plan, gpu, plan->gpus, plan->gpu_count) {
         json_t *item = json_pack("{s:s, s:I, s:I}", "name", gpu->device->name.text, "planned_bytes",
                                  (json_int_t)gpu->total, "minimum_bytes", (json_int_t)gpu->minimum);
         list = with_item(list, item);

@@ -136,7 +136,7 @@ static keel_status conclude(const verifier *v, const difference *d, json_t **res
                             keel_error *error) {
     json_t *devices = json_array();
     bool failed = false;
-    for (const trial *t = v->trials; t < v->trials + v->count; t++) {
+    FOR_EACH (const trial, t, v->trials, v->count) {
         const char *fingerprint = t->fingerprint.text[0] ? t->fingerprint.text : NULL;
         failed |= json_array_append_new(devices, json_pack("{s:s, s:s?}", "name", t->device.text,
                                                            "fingerprint", fingerprint)) != 0;
