@@ -115,8 +115,8 @@ static keel_status search_folder(const listed_folder *f, data_paths *paths, keel
     if (description && !lists_labels(f->memory, paths->train))
         return yolo_find_parts(description, paths, error);
     if (!is_found(*paths)) *paths = find_annotated(f, find_split_folders(f));
-    if (!is_found(*paths)) *paths = masks_find_parts(f->memory, f->path);
     if (!is_found(*paths)) TRY(idx_find_split(f->memory, f->path, &f->names, paths, error));
+    if (!is_found(*paths)) *paths = masks_find_parts(f->memory, f->path);
     if (!is_found(*paths) && has_subfolder(f->memory, f->path)) paths->train = f->path;
     return is_found(*paths) ? KEEL_OK : fail_unknown_folder(f, error);
 }

@@ -11,7 +11,7 @@ typedef struct data_paths {
 } data_paths;
 
 /* A file is the training part, but YOLO's data.yaml may be both. A folder is tried as: train.txt
- * with val.txt; data.yaml; train/ with val/; VOC; COCO; images/ with masks/; IDX files; class
+ * with val.txt; data.yaml; train/ with val/; VOC; COCO; IDX files; images/ with masks/; class
  * folders. */
 keel_status data_paths_find(arena *a, const char *path, data_paths *paths, keel_error *error);
 /* The part that is scored: the validation one, if there is any. */
